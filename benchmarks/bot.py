@@ -19,9 +19,9 @@ from importlib.resources import files
 from markdown_it import MarkdownIt
 
 from noxrig_bot.plans.issues import plan_issue
-from noxrig_bot.report import LONGEST_BODY
+from noxrig_bot.report_text import LONGEST_BODY
 from noxrig_bot.settings import RulesFile, Settings
-from noxrig_bot.thread import Issue, Moment, Person, Thread
+from noxrig_bot.tracker.model import Issue, Moment, Person, Thread
 
 BUDGET_MS = 200
 ROUNDS = 5

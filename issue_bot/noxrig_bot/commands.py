@@ -11,16 +11,16 @@ from datetime import datetime, timezone
 from pathlib import Path
 from textwrap import indent
 
-from noxrig_bot import handling
-from noxrig_bot.actions import Verb
+from noxrig_bot import runner
+from noxrig_bot.ci_results import read_results
 from noxrig_bot.diagnosis import failed_examples
 from noxrig_bot.errors import ForgeError, InputError
-from noxrig_bot.events import is_repo, parse_event
 from noxrig_bot.fields import Fields
-from noxrig_bot.files import parse_json, read_input
+from noxrig_bot.input_files import parse_json, read_input
+from noxrig_bot.plans.actions import Verb
 from noxrig_bot.plans.issues import Plan
-from noxrig_bot.results import read_results
 from noxrig_bot.settings import RulesFile
+from noxrig_bot.tracker.events import is_repo, parse_event
 
 __all__ = ["check", "serve", "sweep", "triage"]
 
@@ -80,18 +80,18 @@ def triage(
         rules.settings(event.job.repo if event.job else ""),
         read_results(results, event.run_failed),
     )
-    reason = handling.reason_to_ignore(event, settings)
+    reason = runner.reason_to_ignore(event, settings)
     if reason or event.job is None:
         plan = Plan(skipped=reason)
     elif dry_run:
-        plan = handling.preview(event.job, event.issue, settings, sections, changed)
+        plan = runner.preview(event.job, event.issue, settings, sections, changed)
     elif not event.job.repo:
         raise InputError(f"{event_file} names no repository", "add `repository.full_name`, or use --dry-run")
     else:
         from noxrig_bot.forges import connect
 
         with connect(os.environ) as forge:
-            plan = handling.handle(forge, event.job, settings, sections)
+            plan = runner.handle(forge, event.job, settings, sections)
     if as_json:
         _print_json(_plan_json(plan))
     else:
@@ -124,7 +124,7 @@ def sweep(repo: str, rules: RulesFile, dry_run: bool, as_json: bool) -> None:
     settings, swept = rules.settings(repo), []
     out = sys.stderr if as_json else sys.stdout
     with connect(os.environ, token_needed=not dry_run) as forge:
-        for issue in handling.sweep(forge, repo, settings, datetime.now(timezone.utc), dry_run):
+        for issue in runner.sweep(forge, repo, settings, datetime.now(timezone.utc), dry_run):
             swept.append(issue)
             if issue.error or issue.actions:
                 done = issue.error or ("would " if dry_run else "") + ", ".join(map(str, issue.actions))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from noxrig_bot.fields import Fields, read_fields
-from noxrig_bot.report import Report, read_report
-from noxrig_bot.rules import Example, Rule, Verdict, judge
+from noxrig_bot.report_text import Report, read_report
+from noxrig_bot.rules.matching import Example, Rule, Verdict, judge
 from noxrig_bot.settings import Component, Settings
 
 __all__ = ["Diagnosis", "diagnose", "failed_examples"]

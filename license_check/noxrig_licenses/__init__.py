@@ -6,10 +6,10 @@ from noxrig_licenses.errors import BadArtifact, BadInput, LicenseError, Unavaila
 from noxrig_licenses.findings import Bundled, Finding, Gap, Report, Scope, Verdict
 from noxrig_licenses.formats import FORMATS, render
 from noxrig_licenses.formats.as_table import conclusion
-from noxrig_licenses.packages import check_locks
+from noxrig_licenses.lock_check import check_locks
 from noxrig_licenses.pins import Lock, Pin, Root, Sources
 from noxrig_licenses.policy import Policy, Waiver, allowed_license, excepted_license
-from noxrig_licenses.starter import starter_policy
+from noxrig_licenses.policy_draft import starter_policy
 
 __all__ = [
     "FORMATS",

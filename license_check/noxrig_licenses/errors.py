@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from noxrig_licenses.formats.wording import plain
+from noxrig_licenses.formats.messages import plain
 
 __all__ = ["BadArtifact", "BadInput", "LicenseError", "Unavailable"]
 

@@ -94,7 +94,7 @@ def _nearest(word: str, is_exception: bool) -> str:
 
     from license_expression import get_license_index  # type: ignore[import-untyped]
 
-    from noxrig_licenses.evidence.names import mentions
+    from noxrig_licenses.evidence.license_names import mentions
 
     word = unicodedata.normalize("NFKC", word)
     named = [mention.claim.id for mention in mentions(word) if mention.end - mention.start >= len(word) * 0.6]

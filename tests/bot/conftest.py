@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from noxrig.cli import main
-from noxrig_bot import handling
-from noxrig_bot.events import Job, Trigger
+from noxrig_bot import runner
 from noxrig_bot.forges import connect
 from noxrig_bot.settings import RulesFile
+from noxrig_bot.tracker.events import Job, Trigger
 
 from .gitea_driver import Gitea, Site
 from .github_standin import Description, GitHub
@@ -86,11 +86,11 @@ class Bot:
 
     def handle(self, number, trigger="report", head="", results=None):
         job = Job(Trigger(trigger), self.repo, number, head)
-        return handling.handle(self.forge, job, self.settings, results or {})
+        return runner.handle(self.forge, job, self.settings, results or {})
 
     def sweep(self, days):
         now = datetime.now(timezone.utc) + timedelta(days=days)
-        return list(handling.sweep(self.forge, self.repo, self.settings, now))
+        return list(runner.sweep(self.forge, self.repo, self.settings, now))
 
 
 @pytest.fixture

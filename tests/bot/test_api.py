@@ -7,9 +7,9 @@ from email.utils import formatdate
 import pytest
 
 from noxrig_bot.errors import ForgeError
-from noxrig_bot.events import Trigger, parse_event
-from noxrig_bot.handling import preview
+from noxrig_bot.runner import preview
 from noxrig_bot.settings import RulesFile
+from noxrig_bot.tracker.events import Trigger, parse_event
 
 from .github_standin import ROUTES
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from noxrig_bot.results import read_results
+from noxrig_bot.ci_results import read_results
 
 RULES = """
 components:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from noxrig_bot import markup
+from noxrig_bot import markdown
 from noxrig_bot.masking import is_secret_name, mask_secrets
 
 ERROR = "RuntimeError: CUDA out of memory."
@@ -115,10 +115,10 @@ HOSTILE = st.lists(st.sampled_from([*"`|\\\n\r@<>a* ", "```", "~~~", "<!--"]) | 
 @given(HOSTILE)
 def test_any_text_renders_as_one_piece_of_code(text):
     parser = MarkdownIt().enable("table")
-    assert [token.type for token in parser.parse(markup.block(text))] == ["fence"]
+    assert [token.type for token in parser.parse(markdown.block(text))] == ["fence"]
     cells = [
         t
-        for t in parser.parse(f"| a | b |\n| - | - |\n| {markup.inline(text)} | end |")
+        for t in parser.parse(f"| a | b |\n| - | - |\n| {markdown.inline(text)} | end |")
         if t.type == "inline"
     ]
     assert [child.type for child in cells[2].children] in (["code_inline"], [])

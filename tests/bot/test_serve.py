@@ -18,8 +18,8 @@ import httpx
 import pytest
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.events import Job, Trigger
-from noxrig_bot.service.inbox import Inbox
+from noxrig_bot.service.queue import Inbox
+from noxrig_bot.tracker.events import Job, Trigger
 
 SECRET = "made-up secret"
 SETUP = "OS: Fedora\nPython: 3.12\nwidget 1.4\n"

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from noxrig_bot.actions import Verb
-from noxrig_bot.comment import Note
-from noxrig_bot.plans.silence import plan_sweep
+from noxrig_bot.plans.actions import Verb
+from noxrig_bot.plans.stale import plan_sweep
 from noxrig_bot.settings import RulesFile
-from noxrig_bot.thread import Change, ChangeKind, Comment, Issue, Moment, Person, Thread
+from noxrig_bot.tracker.bot_comment import Note
+from noxrig_bot.tracker.model import Change, ChangeKind, Comment, Issue, Moment, Person, Thread
 
 AWAITING = "awaiting-response"
 START = datetime(2030, 1, 1, tzinfo=timezone.utc)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from noxrig_licenses import Policy, Scope, spdx
 from noxrig_licenses.evidence.decision import Case, decide
-from noxrig_licenses.evidence.declared import Declared, from_classifiers
+from noxrig_licenses.evidence.metadata import Declared, from_classifiers
 
 
 def classifier(name):

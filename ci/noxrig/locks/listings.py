@@ -15,12 +15,12 @@ from noxrig.indexes import Indexes, local_folder
 from noxrig.locks.lockfile import Pin
 
 if TYPE_CHECKING:
-    from noxrig_licenses.artifacts.web import Web
+    from noxrig_licenses.artifacts.index_client import Web
 
 
 @contextmanager
 def _web(indexes: Indexes) -> Iterator[Web]:
-    from noxrig_licenses.artifacts.web import Web
+    from noxrig_licenses.artifacts.index_client import Web
     from noxrig_licenses.errors import LicenseError
     from noxrig_licenses.pins import Sources
 
@@ -94,7 +94,7 @@ def hashes_of(pins: Sequence[Pin], indexes: Indexes) -> list[set[str]]:
     if not pins:
         return []
     from noxrig_licenses.artifacts.download import digests, opened
-    from noxrig_licenses.artifacts.listing import Link, release_files
+    from noxrig_licenses.artifacts.index_pages import Link, release_files
     from noxrig_licenses.pins import Pin as Release
 
     def digest(link: Link) -> str:

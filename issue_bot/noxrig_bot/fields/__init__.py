@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from noxrig_bot.fields import systems, versions
-from noxrig_bot.fields.answers import read_answers
 from noxrig_bot.fields.env_block import split_env_block
-from noxrig_bot.product import Product
+from noxrig_bot.fields.form_answers import read_answers
+from noxrig_bot.fields.product import Product
 
 __all__ = ["FIELD_NAMES", "Fields", "read_fields"]
 

@@ -7,7 +7,7 @@ import re
 from itertools import islice
 
 from noxrig_bot.fields import systems, versions
-from noxrig_bot.product import Product
+from noxrig_bot.fields.product import Product
 
 __all__ = ["split_env_block"]
 

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from noxrig_bot.fields.mentions import first_claim
-from noxrig_bot.product import Product
+from noxrig_bot.fields.product import Product
 
 __all__ = [
     "cuda_in_answer",

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import httpx
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.forges.api import Api
-from noxrig_bot.forges.forge import Forge
+from noxrig_bot.forges.base import Forge
+from noxrig_bot.forges.client import Api
 from noxrig_bot.forges.gitea import Gitea
 from noxrig_bot.forges.github import GitHub
 

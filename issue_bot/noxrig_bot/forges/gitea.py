@@ -8,9 +8,9 @@ from itertools import count
 from typing import Any
 
 from noxrig_bot.errors import ForgeError
-from noxrig_bot.forges.forge import Forge, unless_gone, well_formed
-from noxrig_bot.payloads import parse_comment, parse_issue, parse_moment, parse_person, text_of
-from noxrig_bot.thread import Change, ChangeKind, Comment, Issue
+from noxrig_bot.forges.base import Forge, unless_gone, well_formed
+from noxrig_bot.tracker.model import Change, ChangeKind, Comment, Issue
+from noxrig_bot.tracker.payloads import parse_comment, parse_issue, parse_moment, parse_person, text_of
 
 __all__ = ["Gitea"]
 

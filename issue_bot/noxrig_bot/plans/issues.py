@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from noxrig_bot import markup
-from noxrig_bot.actions import Action, Verb, add_labels, assign, write_note
-from noxrig_bot.comment import Note, read_note
+from noxrig_bot import markdown
 from noxrig_bot.diagnosis import Diagnosis, diagnose
 from noxrig_bot.fields import Fields, read_fields
-from noxrig_bot.plans.silence import plan_replies, replies, with_deadline
-from noxrig_bot.report import read_report
+from noxrig_bot.plans.actions import Action, Verb, add_labels, assign, write_note
+from noxrig_bot.plans.stale import plan_replies, replies, with_deadline
+from noxrig_bot.report_text import read_report
 from noxrig_bot.settings import Settings
-from noxrig_bot.thread import Thread
+from noxrig_bot.tracker.bot_comment import Note, read_note
+from noxrig_bot.tracker.model import Thread
 
 __all__ = ["Plan", "plan_issue"]
 
@@ -60,7 +60,7 @@ def _advice(diagnosis: Diagnosis, settings: Settings) -> str:
     advice = settings.render(cause.rule.comment, diagnosis.fields)
     if cause.line is None:
         return advice
-    return f"This line of your report points to a known cause:\n\n{markup.block(cause.line)}\n\n{advice}"
+    return f"This line of your report points to a known cause:\n\n{markdown.block(cause.line)}\n\n{advice}"
 
 
 def _request(missing: list[str], settings: Settings) -> str:

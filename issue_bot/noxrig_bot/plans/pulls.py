@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from noxrig_bot.actions import add_labels, assign, write_note
-from noxrig_bot.comment import read_note
 from noxrig_bot.fields import Fields
+from noxrig_bot.plans.actions import add_labels, assign, write_note
 from noxrig_bot.plans.issues import Plan
 from noxrig_bot.settings import Settings
-from noxrig_bot.thread import Thread
+from noxrig_bot.tracker.bot_comment import read_note
+from noxrig_bot.tracker.model import Thread
 
 __all__ = ["plan_pull"]
 

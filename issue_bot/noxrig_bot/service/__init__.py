@@ -11,7 +11,7 @@ from pathlib import Path
 from waitress.server import create_server
 
 from noxrig_bot.forges import Forge
-from noxrig_bot.service.inbox import Inbox
+from noxrig_bot.service.queue import Inbox
 from noxrig_bot.service.webhook import Webhook
 from noxrig_bot.service.worker import work
 from noxrig_bot.settings import RulesFile

@@ -13,11 +13,11 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.events import parse_event
-from noxrig_bot.files import parse_json
-from noxrig_bot.handling import reason_to_ignore
-from noxrig_bot.service.inbox import Inbox
+from noxrig_bot.input_files import parse_json
+from noxrig_bot.runner import reason_to_ignore
+from noxrig_bot.service.queue import Inbox
 from noxrig_bot.settings import RulesFile
+from noxrig_bot.tracker.events import parse_event
 
 __all__ = ["Webhook"]
 

@@ -6,8 +6,8 @@ import logging
 
 from noxrig_bot.errors import BotError, ForgeError
 from noxrig_bot.forges import Forge
-from noxrig_bot.handling import handle
-from noxrig_bot.service.inbox import Inbox, Ticket
+from noxrig_bot.runner import handle
+from noxrig_bot.service.queue import Inbox, Ticket
 from noxrig_bot.settings import RulesFile
 
 __all__ = ["work"]

@@ -11,14 +11,14 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from noxrig_bot.fields import FIELD_NAMES
-from noxrig_bot.files import read_input
-from noxrig_bot.product import Product
-from noxrig_bot.rules import Rule
-from noxrig_bot.settings import tensorflow
+from noxrig_bot.fields.product import Product
+from noxrig_bot.input_files import read_input
+from noxrig_bot.rules.matching import Rule
+from noxrig_bot.rules.templates import Template
+from noxrig_bot.settings import tensorflow_config
 from noxrig_bot.settings.model import Ask, Component, Settings, Sweep
-from noxrig_bot.settings.nodes import Node, parse_yaml
-from noxrig_bot.settings.rule_syntax import RULE_KEYS, TERM_NAME, Vocabulary, read_logins, read_rule
-from noxrig_bot.templates import Template
+from noxrig_bot.settings.rule_parser import RULE_KEYS, TERM_NAME, Vocabulary, read_logins, read_rule
+from noxrig_bot.settings.yaml_nodes import Node, parse_yaml
 
 __all__ = ["Component", "RulesFile", "Settings"]
 
@@ -105,7 +105,7 @@ def _rules(default: dict[str, Node], own: dict[str, Node], vocabulary: Vocabular
     keep = own["default_rules"].switch() if "default_rules" in own else True
     shipped = default["rules"].table() if keep else {}
     written = own["rules"].table() if "rules" in own else {}
-    comments = tensorflow.comments(own)
+    comments = tensorflow_config.comments(own)
     rules = []
     for name in (*(name for name in written if name not in shipped), *shipped):
         node = written.get(name) or shipped[name]
@@ -119,7 +119,7 @@ def _rules(default: dict[str, Node], own: dict[str, Node], vocabulary: Vocabular
 
 def _own_table(file: RulesFile) -> dict[str, Node]:
     root = parse_yaml(file.data, file.name)
-    foreign = tensorflow.own_keys(root.table())
+    foreign = tensorflow_config.own_keys(root.table())
     table = root.table((*_KEYS, *foreign))
     if "schema" in table and table["schema"].text() != "1":
         raise table["schema"].error("this noxrig reads `schema: 1` only", "upgrade noxrig")
@@ -158,6 +158,6 @@ def _settings(file: RulesFile, repo_name: str) -> Settings:
             label=sweep["label"].text(),
             exempt=sweep["exempt"].words(),
         ),
-        components=(*components, *tensorflow.components(own)),
+        components=(*components, *tensorflow_config.components(own)),
         rules=_rules(default, own, vocabulary),
     )

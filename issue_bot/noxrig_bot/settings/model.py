@@ -8,11 +8,11 @@ from datetime import timedelta
 from pathspec import GitIgnoreSpec
 
 from noxrig_bot.fields import Fields
-from noxrig_bot.patterns import Pattern
-from noxrig_bot.product import Product
-from noxrig_bot.rules import Rule
-from noxrig_bot.templates import Template
-from noxrig_bot.thread import Person
+from noxrig_bot.fields.product import Product
+from noxrig_bot.rules.matching import Rule
+from noxrig_bot.rules.patterns import Pattern
+from noxrig_bot.rules.templates import Template
+from noxrig_bot.tracker.model import Person
 
 __all__ = ["Ask", "Component", "Settings", "Sweep"]
 

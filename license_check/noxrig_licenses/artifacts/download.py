@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING
 
-from noxrig_licenses.artifacts.listing import Link, local_path
-from noxrig_licenses.artifacts.web import Web, origin, refusal
+from noxrig_licenses.artifacts.index_client import Web, origin, refusal
+from noxrig_licenses.artifacts.index_pages import Link, local_path
 from noxrig_licenses.errors import BadArtifact, Unavailable
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from noxrig_licenses.bazel.graph import Graph, Node, dependencies, with_inputs
 from noxrig_licenses.bazel.labels import Label
 from noxrig_licenses.bazel.workspace import Workspace
 from noxrig_licenses.errors import BadArtifact
-from noxrig_licenses.evidence import files
+from noxrig_licenses.evidence import filenames
 from noxrig_licenses.evidence.bundled import in_folder
 from noxrig_licenses.evidence.decision import Case, decide
-from noxrig_licenses.evidence.declared import Declared
+from noxrig_licenses.evidence.metadata import Declared
 from noxrig_licenses.findings import Answer, Finding, Gap, Report
 from noxrig_licenses.policy import Policy
 from noxrig_licenses.verdicts import judge
@@ -84,10 +84,10 @@ def _license_files(component: Component, rules: dict[Label, Node]) -> list[Path]
     )
     declared = [rules[label].path for label in named if label in rules and rules[label].path.is_file()]
     found = [path for path in component.files if not is_credit(path)]
-    general = [path for path in found if files.is_general(path.name)]
+    general = [path for path in found if filenames.is_general(path.name)]
     return list(
         dict.fromkeys(
-            [*declared, *sorted(general or found, key=lambda path: bool(files.qualifier(path.name)))]
+            [*declared, *sorted(general or found, key=lambda path: bool(filenames.qualifier(path.name)))]
         )
     )
 

@@ -12,10 +12,10 @@ from string import digits
 
 from noxrig_licenses import spdx
 from noxrig_licenses.artifacts.contents import Contents, in_vendor_folder, is_notice
-from noxrig_licenses.evidence import files, natives, sections, texts
+from noxrig_licenses.evidence import filenames, native_libs, sections, texts
 from noxrig_licenses.evidence.decision import FIELD, Case, decide
-from noxrig_licenses.evidence.declared import Declared, read_metadata
-from noxrig_licenses.evidence.names import mentions
+from noxrig_licenses.evidence.license_names import mentions
+from noxrig_licenses.evidence.metadata import Declared, read_metadata
 from noxrig_licenses.families import family
 from noxrig_licenses.findings import Answer, Bundled
 
@@ -45,7 +45,7 @@ def find_bundled(contents: Contents, case: Case, own: Answer) -> tuple[Bundled, 
 
 def _restates(work: _Work, own: Answer) -> bool:
     """Whether it is only a NOTICE or a LICENSE-APACHE that repeats the package's own terms."""
-    nameless = work.name.upper() == "NOTICE" or (is_notice(work.name) and files.is_general(work.name))
+    nameless = work.name.upper() == "NOTICE" or (is_notice(work.name) and filenames.is_general(work.name))
     return nameless and set(spdx.terms(work.answer.spdx)) <= set(spdx.terms(own.spdx))
 
 
@@ -140,12 +140,12 @@ def _in_other_files(contents: Contents, case: Case) -> Iterator[_Work]:
     yield from (_distribution(contents, path) for path in vendored)
     folders: dict[str, dict[str, str]] = defaultdict(dict)
     for path, text in contents.texts.items():
-        if path in case.own or path.startswith(homes) or files.is_credits(path):
+        if path in case.own or path.startswith(homes) or filenames.is_credits(path):
             continue
         if text in case.own.values() and not any(path.startswith(f"{v}/") for v in contents.vendored):
             continue
         folder = posixpath.dirname(path)
-        if files.is_general(path) and _folder_name(folder):
+        if filenames.is_general(path) and _folder_name(folder):
             folders[folder][path] = text
         else:
             yield from _file(path, text)
@@ -161,7 +161,7 @@ def _folder_name(folder: str) -> str:
 def _distribution(contents: Contents, metadata: str) -> _Work:
     home = posixpath.dirname(metadata)
     declared = read_metadata(contents.texts[metadata])
-    own = {path: contents.texts[path] for path in files.own_files(list(contents.texts), home)}
+    own = {path: contents.texts[path] for path in filenames.own_files(list(contents.texts), home)}
     name = declared.name or posixpath.basename(home).partition("-")[0]
     code = posixpath.join(posixpath.dirname(home), name.replace("-", "_"))
     headers = tuple(h for h in contents.headers if h[0] in (f"{code}.py", f"{code}/__init__.py"))
@@ -181,8 +181,8 @@ def _folder(folder: str, held: dict[str, str]) -> Iterator[_Work]:
 
 def _file(path: str, text: str) -> Iterator[_Work]:
     folder = _folder_name(posixpath.dirname(path))
-    word = files.qualifier(path)
-    anonymous = files.is_general(path) or re.match(r"(?i)notices?$|others$", word)
+    word = filenames.qualifier(path)
+    anonymous = filenames.is_general(path) or re.match(r"(?i)notices?$|others$", word)
     name = folder if anonymous else re.sub(r"(?i)[-_.]+(gpl|mit|bsd)$", "", word)
     name = name or re.sub(r"(?i)\.(txt|md|rst)$", "", posixpath.basename(path))
     for section in sections.split(texts.scan(text)):
@@ -224,11 +224,11 @@ def _with_libraries(contents: Contents, own: Answer, works: list[_Work]) -> list
     libraries: list[_Work] = []
     explained: set[_Work] = set()
     for path in contents.libraries:
-        if natives.is_extension(path):
+        if native_libs.is_extension(path):
             continue
         notices = [work for work in works if _is_about(work, path)]
         answer = _library(path, notices, own)
-        libraries.append(_Work(natives.library_name(path), answer))
+        libraries.append(_Work(native_libs.library_name(path), answer))
         if answer.known:
             explained.update(notices)
     return [work for work in works if work not in explained] + libraries
@@ -239,7 +239,7 @@ def _is_about(work: _Work, path: str) -> bool:
     patterns = (posixpath.basename(glob) for glob in work.globs)
     if any(re.match(r"\w{3}", pattern) and fnmatch(filename, f"{pattern}*") for pattern in patterns):
         return True
-    library, name = (_key(word).rstrip(digits) for word in (natives.library_name(path), work.name))
+    library, name = (_key(word).rstrip(digits) for word in (native_libs.library_name(path), work.name))
     # A heading for WEBP covers libwebpmux; a folder's name is too often a common word for that.
     return library == name or (len(name) > 3 and not work.folder and library.startswith(name))
 
@@ -249,9 +249,9 @@ def _library(path: str, notices: list[_Work], own: Answer) -> Answer:
     if told and len(told) == len(notices):
         evidence = "; ".join(dict.fromkeys(answer.evidence for answer in told))
         return Answer(spdx.join("AND", (answer.spdx for answer in told)), f"{path}: {evidence}")
-    if system := natives.system_terms(path):
+    if system := native_libs.system_terms(path):
         terms = spdx.join("AND", [system, *(answer.spdx for answer in told)])
         return Answer(terms, f"{path}: the wheel does not say; these are that system library's terms")
-    if notices or natives.is_copied(path) or in_vendor_folder(path):
+    if notices or native_libs.is_copied(path) or in_vendor_folder(path):
         return Answer(spdx.UNKNOWN, f"{path}: the wheel holds no recognisable licence for it")
     return Answer(own.spdx, f"{path}: among the package's own files, with no notice of its own")

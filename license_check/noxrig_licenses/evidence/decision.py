@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from noxrig_licenses import spdx
-from noxrig_licenses.evidence import declared, files, texts
-from noxrig_licenses.evidence.declared import Declared, Statement
-from noxrig_licenses.evidence.itemised import itemised_terms
-from noxrig_licenses.evidence.names import Claim, claim_of, distinct, mentions, sharpens
+from noxrig_licenses.evidence import filenames, metadata, texts
+from noxrig_licenses.evidence.license_names import Claim, claim_of, distinct, mentions, sharpens
+from noxrig_licenses.evidence.metadata import Declared, Statement
+from noxrig_licenses.evidence.per_path import itemised_terms
 from noxrig_licenses.families import GNU, family, is_restrictive
 from noxrig_licenses.findings import Answer
 
@@ -38,13 +38,13 @@ class Case:
             name = posixpath.basename(path)
             found[path if name in found else name] = texts.scan(text)
         field = self.declared.field
-        if len(field) > 150 and (texts.scan(field).passages or len(field) > declared.MAX_NAME):
+        if len(field) > 150 and (texts.scan(field).passages or len(field) > metadata.MAX_NAME):
             return {FIELD: texts.scan(field), **found}
         return found
 
     @cached_property
     def classified(self) -> Statement:
-        return declared.from_classifiers(self.declared.classifiers)
+        return metadata.from_classifiers(self.declared.classifiers)
 
     @property
     def classed_proprietary(self) -> bool:
@@ -72,7 +72,7 @@ def _named(prose: str) -> list[str]:
 
 
 def decide(case: Case) -> Answer:
-    if expression := declared.exact(case.declared.expression):
+    if expression := metadata.exact(case.declared.expression):
         return Answer(expression, f"License-Expression: {case.declared.expression}")
     doubts: list[str] = []
     for step in (_by_field, _by_field_text, _by_classifiers, _by_texts):
@@ -88,12 +88,12 @@ def _dropped(case: Case, answer: Answer) -> bool:
     """Whether a weaker source would call permissive what the field, however vaguely, says is not."""
     if any(is_restrictive(term.id) for term in spdx.terms(answer.spdx)):
         return False
-    return any(claim.restrictive or claim == declared.FURTHER_TERMS for claim in _field(case).claims)
+    return any(claim.restrictive or claim == metadata.FURTHER_TERMS for claim in _field(case).claims)
 
 
 def _field(case: Case) -> Statement:
     field = case.declared.field or case.declared.expression
-    return Statement(()) if FIELD in case.scans else declared.from_field(field)
+    return Statement(()) if FIELD in case.scans else metadata.from_field(field)
 
 
 def _by_field(case: Case) -> Answer | None:
@@ -106,7 +106,7 @@ def _by_field(case: Case) -> Answer | None:
     if case.classed_proprietary and (limit := next(filter(None, limits), None)):
         return Answer(spdx.PROPRIETARY, f'{source}; classed as proprietary, and its text says "{limit}"')
     statement = _field(case)
-    expression = declared.exact(field)
+    expression = metadata.exact(field)
     if isinstance(expression, spdx.Term):
         # "GPL-3.0" is valid, but often stands where "or later" is meant.
         open_ended = re.fullmatch(r"(?i)[AL]?GPL-\d\.\d(-with-.*)?", field)
@@ -240,7 +240,7 @@ def _sharpened(case: Case, claim: Claim, hedged: bool) -> tuple[str | None, str]
     if claim.family == "Apache" and not hedged:
         return "Apache-2.0", "2.0 has been its only current version since 2004"
     vague = f"nothing says which {claim.family}"
-    return None, "it adds other terms" if claim == declared.FURTHER_TERMS else vague
+    return None, "it adds other terms" if claim == metadata.FURTHER_TERMS else vague
 
 
 def _gnu_ending(case: Case, claim: Claim) -> tuple[str | None, str]:
@@ -271,5 +271,5 @@ def _operator(case: Case, ids: list[str]) -> str:
     if any(texts.offers_choice(prose, ids) for prose in proses):
         return "OR"
     # LICENSE-MIT beside LICENSE-APACHE, with no main file, is the usual way to offer a choice.
-    paired = len(case.own) > 1 and all(files.names_a_license(path) for path in case.own)
+    paired = len(case.own) > 1 and all(filenames.names_a_license(path) for path in case.own)
     return "OR" if paired and not any(is_restrictive(name) for name in ids) else "AND"

@@ -7,10 +7,10 @@ import re
 from email.parser import Parser
 
 from noxrig_licenses.artifacts.contents import Contents
-from noxrig_licenses.evidence import files
+from noxrig_licenses.evidence import filenames
 from noxrig_licenses.evidence.bundled import find_bundled
 from noxrig_licenses.evidence.decision import FIELD, Case, decide
-from noxrig_licenses.evidence.declared import read_metadata
+from noxrig_licenses.evidence.metadata import read_metadata
 from noxrig_licenses.releases import Release
 
 
@@ -36,10 +36,10 @@ def examine(contents: Contents) -> Release:
 
 def _own_files(contents: Contents) -> list[str]:
     paths = list(contents.texts)
-    if own := files.own_files(paths, posixpath.dirname(contents.metadata)):
+    if own := filenames.own_files(paths, posixpath.dirname(contents.metadata)):
         return own
     # Older wheels keep the file among their code or data.
-    outside = [p for p in paths if not p.startswith(contents.vendored) and not files.qualifier(p)]
+    outside = [p for p in paths if not p.startswith(contents.vendored) and not filenames.qualifier(p)]
     shallow = [
         p for p in outside if p.count("/") <= 1 or re.match(r"[^/]+\.(data/data|dist-info/licenses)/", p)
     ]

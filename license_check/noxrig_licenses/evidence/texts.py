@@ -12,7 +12,7 @@ from licenseclassifier import identify_license
 
 from noxrig_licenses import spdx
 from noxrig_licenses.evidence import clauses
-from noxrig_licenses.evidence.names import mentions
+from noxrig_licenses.evidence.license_names import mentions
 from noxrig_licenses.families import GNU, family, is_restrictive
 
 _SCANNER = threading.Lock()  # it builds its automaton as it goes

@@ -6,8 +6,8 @@ import json
 
 from noxrig_licenses import spdx
 from noxrig_licenses.findings import Finding, Report, Scope
+from noxrig_licenses.formats.messages import line
 from noxrig_licenses.formats.purl import purl
-from noxrig_licenses.formats.wording import line
 
 _ROOT = "project"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from noxrig_licenses.findings import Finding, Report, Scope
-from noxrig_licenses.formats.wording import bundled_groups, line, plain
+from noxrig_licenses.formats.messages import bundled_groups, line, plain
 
 
 def render(report: Report) -> str:

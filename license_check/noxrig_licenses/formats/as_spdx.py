@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 from noxrig_licenses import spdx
 from noxrig_licenses.findings import Finding, Report, Scope
+from noxrig_licenses.formats.messages import line
 from noxrig_licenses.formats.purl import purl
-from noxrig_licenses.formats.wording import line
 
 _ROOT = "SPDXRef-Project"
 _MEANINGS = {

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from noxrig_licenses.findings import Report
-from noxrig_licenses.formats import wording
+from noxrig_licenses.formats import messages
 
 _WIDEST = 46  # a longer cell pushes its own row along, and no other
 
 
 def render(report: Report) -> str:
     rows = [
-        [wording.line(cell) if at else wording.plain(cell) for at, cell in enumerate(row)]
+        [messages.line(cell) if at else messages.plain(cell) for at, cell in enumerate(row)]
         for row in _rows(report)
     ]
     if not report.judged:
@@ -27,23 +27,23 @@ def render(report: Report) -> str:
 def conclusion(report: Report) -> str:
     """What failed and the count, which other formats also show, on standard error."""
     lines: list[str] = []
-    for heading, details in wording.failures(report):
-        lines += [wording.line(heading), *(f"  {wording.line(detail)}" for detail in details)]
-    lines += map(wording.line, wording.warnings(report))
-    return "\n".join([*lines, *[""] * bool(lines), wording.summary(report)]) + "\n"
+    for heading, details in messages.failures(report):
+        lines += [messages.line(heading), *(f"  {messages.line(detail)}" for detail in details)]
+    lines += map(messages.line, messages.warnings(report))
+    return "\n".join([*lines, *[""] * bool(lines), messages.summary(report)]) + "\n"
 
 
 def _rows(report: Report) -> Iterator[list[str]]:
     yield ["package", "licence", "verdict", "scope", "via"]
     for finding in report.findings:
-        title = wording.line(finding.title)
+        title = messages.line(finding.title)
         yield [
             title,
             str(finding.spdx),
             finding.verdict.value,
             finding.scope.value,
-            wording.route(finding.via[:-1]),
+            messages.route(finding.via[:-1]),
         ]
-        for terms, verdict, names in wording.bundled_groups(finding):
+        for terms, verdict, names in messages.bundled_groups(finding):
             more = f" +{len(names) - 1}" if len(names) > 1 else ""
-            yield [f"  bundles {wording.line(names[0])[:26]}{more}", terms, verdict.value, "", ""]
+            yield [f"  bundles {messages.line(names[0])[:26]}{more}", terms, verdict.value, "", ""]

@@ -9,10 +9,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
 from noxrig_bot.fields import Fields
-from noxrig_bot.markup import excerpt
-from noxrig_bot.patterns import Pattern
-from noxrig_bot.report import Report
-from noxrig_bot.templates import Template
+from noxrig_bot.markdown import excerpt
+from noxrig_bot.report_text import Report
+from noxrig_bot.rules.patterns import Pattern
+from noxrig_bot.rules.templates import Template
 
 __all__ = ["Case", "Example", "FieldTest", "Guard", "Rule", "Scope", "Verdict", "judge"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timezone
 from typing import Any
 
-from noxrig_bot.thread import Comment, Issue, Moment, Person
+from noxrig_bot.tracker.model import Comment, Issue, Moment, Person
 
 __all__ = ["MALFORMED", "parse_comment", "parse_issue", "parse_moment", "parse_person", "text_of"]
 

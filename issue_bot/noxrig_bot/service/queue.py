@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.events import Job, Trigger
+from noxrig_bot.tracker.events import Job, Trigger
 
 __all__ = ["Inbox", "Ticket"]
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from noxrig_bot.actions import Action, Verb, write_note
-from noxrig_bot.comment import Note, Stage, own_comments, read_note
+from noxrig_bot.plans.actions import Action, Verb, write_note
 from noxrig_bot.settings import Settings
-from noxrig_bot.thread import ChangeKind, Comment, Moment, Thread
+from noxrig_bot.tracker.bot_comment import Note, Stage, own_comments, read_note
+from noxrig_bot.tracker.model import ChangeKind, Comment, Moment, Thread
 
 __all__ = ["plan_replies", "plan_sweep", "replies", "with_deadline"]
 

@@ -6,7 +6,7 @@ import posixpath
 import re
 
 from noxrig_licenses import spdx
-from noxrig_licenses.evidence.names import mentions
+from noxrig_licenses.evidence.license_names import mentions
 
 _GENERIC = re.compile(
     r"(?i)(un)?licen[cs](e|ing)|copy(ing|right)v?\d?|\.(txt|md|rst|html?)$|header|lesser|\blib\b"

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from noxrig_bot.fields import FIELD_NAMES
-from noxrig_bot.patterns import Pattern
-from noxrig_bot.report import straighten
-from noxrig_bot.rules import Case, Example, FieldTest, Guard, Rule, Scope
-from noxrig_bot.settings.nodes import Node
-from noxrig_bot.templates import Template
+from noxrig_bot.report_text import straighten
+from noxrig_bot.rules.matching import Case, Example, FieldTest, Guard, Rule, Scope
+from noxrig_bot.rules.patterns import Pattern
+from noxrig_bot.rules.templates import Template
+from noxrig_bot.settings.yaml_nodes import Node
 
 __all__ = ["RULE_KEYS", "TERM_NAME", "Vocabulary", "read_logins", "read_rule"]
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import IO, cast
 
 from noxrig_licenses.artifacts.archive import read_archive
-from noxrig_licenses.artifacts.choice import FOREIGN, rank
 from noxrig_licenses.artifacts.contents import Contents
 from noxrig_licenses.artifacts.download import RemoteFile, digests, opened
-from noxrig_licenses.artifacts.listing import Link, link_to, local_path, release_files
-from noxrig_licenses.artifacts.web import Web
+from noxrig_licenses.artifacts.index_client import Web
+from noxrig_licenses.artifacts.index_pages import Link, link_to, local_path, release_files
+from noxrig_licenses.artifacts.ranking import FOREIGN, rank
 from noxrig_licenses.errors import BadArtifact, Unavailable
 from noxrig_licenses.pins import Pin, Sources
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from noxrig_bot.comment import MARKER
 from noxrig_bot.errors import InputError
-from noxrig_bot.payloads import MALFORMED, parse_issue, parse_person, text_of
-from noxrig_bot.thread import Issue, Person
+from noxrig_bot.tracker.bot_comment import MARKER
+from noxrig_bot.tracker.model import Issue, Person
+from noxrig_bot.tracker.payloads import MALFORMED, parse_issue, parse_person, text_of
 
 __all__ = ["Event", "Job", "Trigger", "is_repo", "parse_event"]
 

@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from noxrig_bot.errors import ForgeError
-from noxrig_bot.markup import excerpt
+from noxrig_bot.markdown import excerpt
 
 __all__ = ["Api"]
 

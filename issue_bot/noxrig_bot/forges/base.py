@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
-from noxrig_bot.comment import own_comments
 from noxrig_bot.errors import ForgeError, OvertakenError
-from noxrig_bot.forges.api import Api
-from noxrig_bot.payloads import MALFORMED, parse_issue, parse_person, text_of
-from noxrig_bot.thread import Change, Comment, Issue, Thread
+from noxrig_bot.forges.client import Api
+from noxrig_bot.tracker.bot_comment import own_comments
+from noxrig_bot.tracker.model import Change, Comment, Issue, Thread
+from noxrig_bot.tracker.payloads import MALFORMED, parse_issue, parse_person, text_of
 
 __all__ = ["Forge", "unless_gone", "well_formed"]
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from noxrig_bot.actions import Action, Verb
 from noxrig_bot.errors import ForgeError, OvertakenError
-from noxrig_bot.events import Event, Job, Trigger
+from noxrig_bot.plans.actions import Action, Verb
 from noxrig_bot.plans.issues import Plan, plan_issue
 from noxrig_bot.plans.pulls import plan_pull
-from noxrig_bot.plans.silence import plan_sweep
+from noxrig_bot.plans.stale import plan_sweep
 from noxrig_bot.settings import Settings
-from noxrig_bot.thread import Issue, Thread
+from noxrig_bot.tracker.events import Event, Job, Trigger
+from noxrig_bot.tracker.model import Issue, Thread
 
 if TYPE_CHECKING:
     from noxrig_bot.forges import Forge

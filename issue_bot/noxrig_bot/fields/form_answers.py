@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from noxrig_bot.product import Product
+from noxrig_bot.fields.product import Product
 
 __all__ = ["read_answers"]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from noxrig_bot.comment import Note, own_comments
-from noxrig_bot.thread import ChangeKind, Thread
+from noxrig_bot.tracker.bot_comment import Note, own_comments
+from noxrig_bot.tracker.model import ChangeKind, Thread
 
 __all__ = ["Action", "Verb", "add_labels", "assign", "write_note"]
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.files import parse_json, read_input
-from noxrig_bot.markup import inline
-from noxrig_bot.payloads import MALFORMED, text_of
+from noxrig_bot.input_files import parse_json, read_input
+from noxrig_bot.markdown import inline
+from noxrig_bot.tracker.payloads import MALFORMED, text_of
 
 __all__ = ["read_results"]
 

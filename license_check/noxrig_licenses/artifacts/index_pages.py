@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from noxrig_licenses.artifacts.web import Web, origin, refusal
+from noxrig_licenses.artifacts.index_client import Web, origin, refusal
 from noxrig_licenses.errors import Unavailable
 from noxrig_licenses.pins import Pin
 

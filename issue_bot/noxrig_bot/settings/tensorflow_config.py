@@ -6,11 +6,11 @@ import re
 
 from pathspec import GitIgnoreSpec
 
-from noxrig_bot.patterns import Pattern
+from noxrig_bot.rules.patterns import Pattern
+from noxrig_bot.rules.templates import Template
 from noxrig_bot.settings.model import Component
-from noxrig_bot.settings.nodes import Node
-from noxrig_bot.settings.rule_syntax import read_logins
-from noxrig_bot.templates import Template
+from noxrig_bot.settings.rule_parser import read_logins
+from noxrig_bot.settings.yaml_nodes import Node
 
 __all__ = ["comments", "components", "own_keys"]
 

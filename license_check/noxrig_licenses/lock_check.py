@@ -8,11 +8,11 @@ from pathlib import Path
 
 from noxrig_licenses import spdx
 from noxrig_licenses.cache import Cache
+from noxrig_licenses.dependency_paths import trace
 from noxrig_licenses.findings import Finding, Report, Scope
 from noxrig_licenses.pins import Lock, Pin, Sources
 from noxrig_licenses.policy import Policy
 from noxrig_licenses.releases import Release
-from noxrig_licenses.routes import trace
 from noxrig_licenses.verdicts import judge
 
 __all__ = ["check_locks"]
@@ -49,7 +49,9 @@ def _releases(locks: Sequence[Lock], sources: Sources, cache: Cache) -> _Release
         else:
             wanted.setdefault(pin, []).append(python)
     if wanted:
-        from noxrig_licenses.gather import gather  # a cached check loads neither httpx nor the text scanner
+        from noxrig_licenses.release_reader import (
+            gather,  # a cached check loads neither httpx nor the text scanner
+        )
 
         releases |= gather(wanted, sources, cache)
     return releases

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from noxrig_licenses import spdx
-from noxrig_licenses.evidence.names import mentions
+from noxrig_licenses.evidence.license_names import mentions
 
 _ITEM = re.compile(r"(?m)^[*-] +")
 _PATH = re.compile(r"(?<![\w:/.<])([\w.-]+)/[\w./*\\-]*\.(\w+)")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.parser import Parser
 
 from noxrig_licenses import spdx
-from noxrig_licenses.evidence.names import Claim, Mention, claim_of, distinct, mentions
+from noxrig_licenses.evidence.license_names import Claim, Mention, claim_of, distinct, mentions
 
 MAX_NAME = 600  # a longer License field is a text
 FURTHER_TERMS = Claim("further terms", None)  # words that are no known licence, and may bind all the same

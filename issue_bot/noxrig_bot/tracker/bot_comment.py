@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from noxrig_bot.thread import Comment, Thread
+from noxrig_bot.tracker.model import Comment, Thread
 
 __all__ = ["MARKER", "Note", "Stage", "own_comments", "read_note"]
 

@@ -6,8 +6,8 @@ import sysconfig
 from contextlib import closing
 from multiprocessing.pool import ThreadPool
 
-from noxrig_licenses.artifacts.fetch import Search
-from noxrig_licenses.artifacts.web import Web
+from noxrig_licenses.artifacts.finder import Search
+from noxrig_licenses.artifacts.index_client import Web
 from noxrig_licenses.cache import Cache
 from noxrig_licenses.errors import BadArtifact, LicenseError
 from noxrig_licenses.evidence.release import examine

@@ -1,0 +1,1 @@
+"""Triage rules: their patterns, their comment templates, and matching them against a report."""

@@ -1,0 +1,1 @@
+"""Issues, comments and events, in the same form for GitHub and Gitea."""

@@ -21,7 +21,7 @@ from markdown_it import MarkdownIt
 from noxrig_bot.plans.issues import plan_issue
 from noxrig_bot.report_text import LONGEST_BODY
 from noxrig_bot.settings import RulesFile, Settings
-from noxrig_bot.tracker.model import Issue, Moment, Person, Thread
+from noxrig_bot.tracker.model import Issue, Thread, Timestamp, User
 
 BUDGET_MS = 200
 ROUNDS = 5
@@ -79,7 +79,7 @@ def milliseconds(call: Callable[[], object]) -> float:
 
 def measure(body: str, settings: Settings) -> tuple[float, float, float]:
     """The bot's first time, when RE2 builds its automata, then the medians of the bot and the peer."""
-    issue = Issue(1, "Import fails", body, Person("reporter"), Moment(datetime.now(timezone.utc)))
+    issue = Issue(1, "Import fails", body, User("reporter"), Timestamp(datetime.now(timezone.utc)))
     bot, peer = partial(plan_issue, Thread(issue, "bot"), settings), partial(MarkdownIt().render, body)
     rounds = [(milliseconds(bot), milliseconds(peer)) for _ in range(ROUNDS)]
     ours, theirs = zip(*rounds, strict=True)

@@ -144,7 +144,7 @@ def _keep_file(target: Path, *sources: Path) -> None:
 
 def _keep_config(root: Path) -> str | None:
     """For a job whose `inputs` leave the file out. One with a secret in it is not kept."""
-    from noxrig_bot.masking import mask_secrets
+    from noxrig_bot import mask_secrets
 
     path = root / config.PATH
     if not path.is_file():

@@ -77,19 +77,15 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
 def check_bazel(
     config: Config, target: str, shipped: str | None, flags: Sequence[str] = ()
 ) -> checker.Report:
-    from noxrig_licenses import bazel
-
     with _running(config):
-        workspace = bazel.Workspace(Path.cwd(), tuple(flags))
-        return _saved(config, bazel.check_target(workspace, target, shipped, read_policy(config)))
+        workspace = checker.Workspace(Path.cwd(), tuple(flags))
+        return _saved(config, checker.check_target(workspace, target, shipped, read_policy(config)))
 
 
 def bazel_paths(folder: Path, target: str, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """A dependency path from `target` to each of `names` that it reaches."""
-    from noxrig_licenses import bazel
-
     with _translated():
-        return bazel.paths_to(bazel.Workspace(folder), target, names)
+        return checker.paths_to(checker.Workspace(folder), target, names)
 
 
 def read_policy(config: Config) -> checker.Policy | None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 
 from noxrig import storage
-from noxrig_bot.masking import MASK, is_secret_name, mask_secrets
+from noxrig_bot import MASK, is_secret_name, mask_secrets
 
 # Masking a shorter value, such as `1` or `test`, would make a log unreadable.
 SHORTEST = 6

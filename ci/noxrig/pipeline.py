@@ -21,7 +21,7 @@ from noxrig.locks.plan import Plan
 from noxrig.logs import Log, Rewriter
 from noxrig.results import Counts, Phase, Result, Status
 from noxrig.staging import Locks, Stage
-from noxrig_bot.masking import mask_secrets
+from noxrig_bot import mask_secrets
 
 if TYPE_CHECKING:
     from collections.abc import Mapping

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from noxrig import history, logs, terminal
 from noxrig.results import Result, Status
-from noxrig_bot.masking import mask_secrets
+from noxrig_bot import mask_secrets
 
 MAX_FAILURES = 10
 STYLES = {"passed": "green", "cached": "green", "flaky": "yellow", "skipped": "yellow"}

@@ -1,6 +1,6 @@
-"""Turns the JSON of `noxrig check` and `noxrig test` into sections of a pull request's comment.
+"""Formats the JSON of `noxrig check` and `noxrig test` as sections of a pull request's comment.
 
-A pull request's own code wrote these files, so all their text is a stranger's.
+The pull request's own code wrote these files, so all their text is untrusted.
 """
 
 from __future__ import annotations
@@ -13,10 +13,8 @@ from typing import Any
 
 from noxrig_bot.errors import InputError
 from noxrig_bot.input_files import parse_json, read_input
-from noxrig_bot.markdown import inline
+from noxrig_bot.markdown import inline_code
 from noxrig_bot.tracker.payloads import MALFORMED, text_of
-
-__all__ = ["read_results"]
 
 _LARGEST_FILE = 16 << 20
 _MOST_ROWS = 40
@@ -60,9 +58,9 @@ def _check(check: Any) -> _Row:
 
 
 def _line(row: _Row) -> str:
-    details = [row.counts, *map(inline, row.details), f"and {row.more} more" if row.more else ""]
+    details = [row.counts, *map(inline_code, row.details), f"and {row.more} more" if row.more else ""]
     status = f"**{row.status}**" if row.status in _FAILURES else row.status
-    return f"| {inline(row.name, 80)} | {status} | {'<br>'.join(filter(None, details))} |"
+    return f"| {inline_code(row.name, 80)} | {status} | {'<br>'.join(filter(None, details))} |"
 
 
 def _section(command: str, noun: str, rows: list[_Row]) -> str:
@@ -90,7 +88,7 @@ def _files(paths: Sequence[Path]) -> Iterable[Path]:
 
 
 def read_results(paths: Sequence[Path], run_failed: bool = False) -> dict[str, str]:
-    """The sections `check` and `test`, each where any of the files, or of the folders' files, is one."""
+    """Read result files and folders, and return the Markdown of the `check` and `test` sections."""
     rows: dict[str, list[_Row]] = {}
     hint = "give the output of `noxrig check --json` or `noxrig test --json`"
     for path in _files(paths):

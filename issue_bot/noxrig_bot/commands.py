@@ -1,4 +1,4 @@
-"""What `noxrig bot triage`, `serve`, `sweep` and `check` do and print."""
+"""Runs `noxrig bot triage`, `serve`, `sweep` and `check`, and prints their output."""
 
 from __future__ import annotations
 
@@ -17,12 +17,10 @@ from noxrig_bot.diagnosis import failed_examples
 from noxrig_bot.errors import ForgeError, InputError
 from noxrig_bot.fields import Fields
 from noxrig_bot.input_files import parse_json, read_input
-from noxrig_bot.plans.actions import Verb
+from noxrig_bot.plans.actions import ActionKind
 from noxrig_bot.plans.issues import Plan
 from noxrig_bot.settings import RulesFile
 from noxrig_bot.tracker.events import is_repo, parse_event
-
-__all__ = ["check", "serve", "sweep", "triage"]
 
 _LARGEST_EVENT = 25 << 20
 
@@ -62,7 +60,7 @@ def _print_plan(plan: Plan, dry_run: bool) -> None:
     print("would do:" if dry_run else "done:")
     for action in plan.actions:
         print(f"  {action}")
-        if dry_run and action.verb is Verb.COMMENT:
+        if dry_run and action.kind is ActionKind.COMMENT:
             shown = (part for part in action.value.split("\n\n") if not part.startswith("<!-- noxrig-bot"))
             print(indent("\n\n".join(shown), "    | ", lambda _: True))
 
@@ -146,7 +144,7 @@ def sweep(repo: str, rules: RulesFile, dry_run: bool, as_json: bool) -> None:
 
 
 def check(rules: RulesFile, as_json: bool) -> bool:
-    """Whether every example got the right answer."""
+    """Run every rule's examples, print the outcome, and return whether all passed."""
     settings = rules.settings(os.environ.get("GITHUB_REPOSITORY", ""))
     comments = [rule.comment for rule in settings.rules] + [part.comment for part in settings.components]
     for comment in filter(None, comments):

@@ -1,4 +1,4 @@
-"""Reads one report: its fields, the rule that explains it, and the components that it concerns."""
+"""Diagnoses one bug report: its environment, the rule that matches it, and its components."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from dataclasses import dataclass
 
 from noxrig_bot.fields import Fields, read_fields
 from noxrig_bot.report_text import Report, read_report
-from noxrig_bot.rules.matching import Example, Rule, Verdict, judge
+from noxrig_bot.rules.matching import Example, Rule, Verdict, match_rule
 from noxrig_bot.settings import Component, Settings
-
-__all__ = ["Diagnosis", "diagnose", "failed_examples"]
 
 _COMPONENT_ANSWER = re.compile(
     r"^(?:#{1,6} |- )?\*{0,2}(?:component|area)s?\*{0,2}(?::\*{0,2} ?|\n{1,3})(.+)",
@@ -32,7 +30,7 @@ class Diagnosis:
 
 
 def _components(report: Report, settings: Settings) -> tuple[Component, ...]:
-    """Those that the reporter chose in a form or, failing that, those whose words occur."""
+    """Return the components chosen in the issue form, or else those whose pattern matches."""
     answer = _COMPONENT_ANSWER.search(report.body) if settings.components else None
     names = {name.strip().lower() for name in answer[1].split(",")} if answer else set()
     chosen = tuple(component for component in settings.components if component.name.lower() in names)
@@ -46,12 +44,12 @@ def _components(report: Report, settings: Settings) -> tuple[Component, ...]:
 def diagnose(title: str, body: str, settings: Settings) -> Diagnosis:
     report = read_report(title, body)
     fields = read_fields(report.body, settings.product)
-    verdicts = tuple(judge(rule, report, fields) for rule in settings.rules)
+    verdicts = tuple(match_rule(rule, report, fields) for rule in settings.rules)
     return Diagnosis(report, fields, verdicts, _components(report, settings))
 
 
 def failed_examples(rule: Rule, settings: Settings) -> Iterator[tuple[Example, str]]:
-    """Each of a rule's examples that gets the wrong answer from the whole set of rules, and why."""
+    """Yield each example of `rule` that the full rule set answers wrongly, with the reason."""
     for example in rule.examples:
         diagnosis = diagnose("", example.body, settings)
         verdict = next(verdict for verdict in diagnosis.verdicts if verdict.rule is rule)

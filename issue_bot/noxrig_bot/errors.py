@@ -1,12 +1,10 @@
-"""The two ways in which the bot fails: it was set up wrongly, or the forge would not do it."""
+"""The bot's exceptions."""
 
 from __future__ import annotations
 
-__all__ = ["BotError", "ForgeError", "InputError", "OvertakenError"]
-
 
 class BotError(Exception):
-    """What happened and where, with a hint at what mends it."""
+    """An error with a message for the user and an optional hint on how to fix it."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message)
@@ -19,12 +17,12 @@ class InputError(BotError):
 
 
 class ForgeError(BotError):
-    """GitHub or Gitea refused a request with `status`, or, where that is None, may do it later."""
+    """A failed request to GitHub or Gitea. `status` is None for a failure that a retry may fix."""
 
     def __init__(self, message: str, hint: str | None = None, status: int | None = None) -> None:
         super().__init__(message, hint)
         self.status = status
 
 
-class OvertakenError(ForgeError):
-    """Another run wrote the bot's comment after this one had read the thread, so its plan is out of date."""
+class CommentRaceError(ForgeError):
+    """Another run posted the bot's comment first, so this run has to plan again."""

@@ -1,4 +1,4 @@
-"""Reads the files named on the command line, up to a limit."""
+"""Reads input files with a size limit, and parses JSON objects."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import json
 from pathlib import Path
 
 from noxrig_bot.errors import InputError
-
-__all__ = ["parse_json", "read_input"]
 
 
 def read_input(path: Path, limit: int) -> bytes:

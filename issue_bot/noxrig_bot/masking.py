@@ -59,12 +59,12 @@ _NAME = re.compile(
 
 
 def mask_secrets(text: str) -> str:
-    """`text` with tokens, keys, passwords and the credentials of URLs replaced by `MASK`."""
+    """Replace tokens, keys, passwords and the credentials in URLs with `MASK`."""
     for pattern in _SECRETS:
         text = pattern.sub(rf"\g<keep>{MASK}", text)
     return text
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a variable called `name` should be taken to hold a secret, whatever its value looks like."""
+    """Whether an environment variable's name suggests that its value is a secret."""
     return _NAME.search(name) is not None

@@ -1,11 +1,9 @@
-"""Reduces an issue to what its reporter wrote, without the template, the quoting or the terminal's codes."""
+"""Cleans up a bug report's text: removes template boilerplate, quote marks and terminal codes."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-
-__all__ = ["LONGEST_BODY", "Report", "read_report", "straighten"]
 
 LONGEST_BODY = 65_536
 _LONGEST_TITLE = 512
@@ -38,7 +36,7 @@ _NOT_PROSE = re.compile(
 
 @dataclass(frozen=True)
 class Report:
-    """`body` is the tidied body. `text` is that and the title; `prose` is `text` less its logs."""
+    """A cleaned report. `text` is the body and the title; `prose` is `text` without log lines."""
 
     body: str
     text: bytes
@@ -46,31 +44,33 @@ class Report:
     title: bytes
 
 
-def _clip(text: str) -> str:
-    """The start and the end of an overlong text, in whole words, since half a secret is not recognised."""
+def _truncate(text: str) -> str:
+    """Keep the start and end of a long text. Cut between words, or half a secret would go unmasked."""
     if len(text) <= LONGEST_BODY:
         return text
     head, tail = text[: LONGEST_BODY * 3 // 4], text[-LONGEST_BODY // 4 :]
     return head[: max(head.rfind(" "), head.rfind("\n"), 0)] + "\n" + tail.partition("\n")[2]
 
 
-def straighten(text: str) -> str:
-    """`text` with what word processors put for quotes, colons and spaces turned back."""
+def normalize_punctuation(text: str) -> str:
+    """Replace typographic quotes, colons and spaces with ASCII ones."""
     for lookalike, plain in _LOOKALIKES.items():
         text = text.replace(lookalike, plain)
     return text
 
 
-def _tidy(text: str) -> str:
-    """`text` with plain newlines, quotes and spaces, and without quote marks or HTML comments."""
-    text = _clip(text).encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
-    text = _COMMENT.sub(lambda comment: comment[0] if comment[1] is not None else "", straighten(text))
+def _normalize(text: str) -> str:
+    """Normalize newlines, punctuation and spaces, and remove `>` quoting and HTML comments."""
+    text = _truncate(text).encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
+    text = _COMMENT.sub(
+        lambda comment: comment[0] if comment[1] is not None else "", normalize_punctuation(text)
+    )
     return _QUOTING.sub("", _SPACES.sub(" ", _INVISIBLE.sub("", text)))
 
 
 def read_report(title: str, body: str) -> Report:
-    title = _tidy(title[:_LONGEST_TITLE]).replace("\n", " ")
-    body = _TEMPLATE.sub("", _tidy(body))
+    title = _normalize(title[:_LONGEST_TITLE]).replace("\n", " ")
+    body = _TEMPLATE.sub("", _normalize(body))
     prose = [line for line in body.split("\n") if len(line) > 5 and not _NOT_PROSE.search(line)]
     # The title comes last, so that a rule quotes the log where it can.
     return Report(body, f"{body}\n{title}".encode(), "\n".join([*prose, title]).encode(), title.encode())

@@ -1,4 +1,4 @@
-"""Runs a job: reads the thread, plans, and carries the plan out."""
+"""Handles an event or a sweep: fetches the issue, plans the actions, and applies them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from noxrig_bot.errors import ForgeError, OvertakenError
-from noxrig_bot.plans.actions import Action, Verb
+from noxrig_bot.errors import CommentRaceError, ForgeError
+from noxrig_bot.plans.actions import Action, ActionKind
 from noxrig_bot.plans.issues import Plan, plan_issue
 from noxrig_bot.plans.pulls import plan_pull
 from noxrig_bot.plans.stale import plan_sweep
@@ -18,8 +18,6 @@ from noxrig_bot.tracker.model import Issue, Thread
 
 if TYPE_CHECKING:
     from noxrig_bot.forges import Forge
-
-__all__ = ["Swept", "handle", "preview", "reason_to_ignore", "sweep"]
 
 
 def reason_to_ignore(event: Event, settings: Settings) -> str | None:
@@ -31,38 +29,42 @@ def reason_to_ignore(event: Event, settings: Settings) -> str | None:
     return None
 
 
-def _reason_to_leave(issue: Issue, settings: Settings) -> str | None:
+def _reason_to_skip(issue: Issue, settings: Settings) -> str | None:
     if settings.is_bot(issue.author):
         return "a bot opened it"
     return "it is locked" if issue.is_locked else None
 
 
-def _do(forge: Forge, repo: str, number: int, action: Action) -> None:
-    match action.verb:
-        case Verb.ADD_LABEL:
+def _apply(forge: Forge, repo: str, number: int, action: Action) -> None:
+    match action.kind:
+        case ActionKind.ADD_LABEL:
             forge.add_label(repo, number, action.value)
-        case Verb.REMOVE_LABEL:
+        case ActionKind.REMOVE_LABEL:
             forge.remove_label(repo, number, action.value)
-        case Verb.ASSIGN:
+        case ActionKind.ASSIGN:
             forge.assign(repo, number, action.value)
-        case Verb.COMMENT:
+        case ActionKind.COMMENT:
             forge.comment(repo, number, action.value)
-        case Verb.EDIT_COMMENT:
+        case ActionKind.EDIT_COMMENT:
             forge.edit_comment(repo, action.comment_id, action.value)
-        case Verb.DELETE_COMMENT:
+        case ActionKind.DELETE_COMMENT:
             forge.delete_comment(repo, action.comment_id)
-        case Verb.CLOSE | Verb.REOPEN:
-            forge.set_open(repo, number, action.verb is Verb.REOPEN)
+        case ActionKind.CLOSE | ActionKind.REOPEN:
+            forge.set_open(repo, number, action.kind is ActionKind.REOPEN)
 
 
-def _carry_out(forge: Forge, repo: str, number: int, actions: Iterable[Action]) -> None:
-    """A refused label or assignee is raised only at the end: the reporter still gets an answer."""
+def _apply_all(forge: Forge, repo: str, number: int, actions: Iterable[Action]) -> None:
+    """Apply the actions. An error on a label or assignee is raised last, so the comment is still posted."""
     refusal = None
     for action in actions:
         try:
-            _do(forge, repo, number, action)
+            _apply(forge, repo, number, action)
         except ForgeError as error:
-            if error.status is None or action.verb not in (Verb.ADD_LABEL, Verb.REMOVE_LABEL, Verb.ASSIGN):
+            if error.status is None or action.kind not in (
+                ActionKind.ADD_LABEL,
+                ActionKind.REMOVE_LABEL,
+                ActionKind.ASSIGN,
+            ):
                 raise
             refusal = refusal or error
     if refusal is not None:
@@ -72,10 +74,10 @@ def _carry_out(forge: Forge, repo: str, number: int, actions: Iterable[Action]) 
 def preview(
     job: Job, issue: Issue | None, settings: Settings, results: Mapping[str, str], paths: Sequence[str]
 ) -> Plan:
-    """The plan from the event's own copy of the issue, as if nothing had happened to it yet."""
+    """Plan a dry run from the event's copy of the issue, with no request and no history."""
     if issue is None:
         return Plan(skipped="only the forge knows which pull request a workflow run is for")
-    if reason := _reason_to_leave(issue, settings):
+    if reason := _reason_to_skip(issue, settings):
         return Plan(skipped=reason)
     if job.trigger is Trigger.PULL:
         return plan_pull(Thread(issue, ""), job.head, paths, results, settings)
@@ -87,7 +89,7 @@ def _attempt(forge: Forge, job: Job, settings: Settings, results: Mapping[str, s
     if number is None:
         return Plan(skipped="no open pull request ends at the run's commit")
     issue = forge.issue(job.repo, number)
-    if reason := _reason_to_leave(issue, settings):
+    if reason := _reason_to_skip(issue, settings):
         return Plan(skipped=reason)
     if issue.is_pull:
         head = forge.head(job.repo, number)
@@ -97,7 +99,7 @@ def _attempt(forge: Forge, job: Job, settings: Settings, results: Mapping[str, s
     else:
         plan = plan_issue(forge.thread(job.repo, issue), settings, job.trigger is Trigger.REPLY)
     if not dry_run:
-        _carry_out(forge, job.repo, number, plan.actions)
+        _apply_all(forge, job.repo, number, plan.actions)
     return plan
 
 
@@ -106,12 +108,12 @@ def handle(
 ) -> Plan:
     try:
         return _attempt(forge, job, settings, results, dry_run)
-    except OvertakenError:  # the comment exists now, so the second plan edits it
+    except CommentRaceError:  # the comment exists now, so the second plan edits it
         return _attempt(forge, job, settings, results, dry_run)
 
 
 @dataclass(frozen=True)
-class Swept:
+class SweepResult:
     number: int
     actions: Sequence[Action]
     error: ForgeError | None = None
@@ -128,19 +130,19 @@ def _sweep_one(forge: Forge, repo: str, listed: Issue, settings: Settings, now: 
 
 def sweep(
     forge: Forge, repo: str, settings: Settings, now: datetime, dry_run: bool = False
-) -> Iterator[Swept]:
-    """Each issue that awaits its reporter, with what was done. One that is refused does not stop the rest."""
+) -> Iterator[SweepResult]:
+    """Process each issue that awaits its reporter, and yield the result. A failure stops only that issue."""
     issues = {issue.number: issue for issue in forge.open_issues(repo, settings.ask.label)}
     for number, issue in sorted(issues.items()):
-        if issue.is_pull or _reason_to_leave(issue, settings):
+        if issue.is_pull or _reason_to_skip(issue, settings):
             continue
         try:
             actions = _sweep_one(forge, repo, issue, settings, now)
             if not dry_run:
-                _carry_out(forge, repo, number, actions)
+                _apply_all(forge, repo, number, actions)
         except ForgeError as error:
             if error.status in (None, 401):
                 raise
-            yield Swept(number, (), error)
+            yield SweepResult(number, (), error)
         else:
-            yield Swept(number, actions)
+            yield SweepResult(number, actions)

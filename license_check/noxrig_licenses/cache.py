@@ -1,4 +1,4 @@
-"""Keeps what was learnt of each artifact under its hash, so that a second check needs no index."""
+"""Caches each artifact's detected licences by its hash, so that a second check needs no network."""
 
 from __future__ import annotations
 
@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from noxrig_licenses import spdx
-from noxrig_licenses.findings import Answer, Bundled
+from noxrig_licenses.findings import Bundled, Detection, Release
 from noxrig_licenses.pins import Pin, Sources
-from noxrig_licenses.releases import Release
+
+Releases = dict[tuple[Pin, str], Release]  # by pin and Python
 
 
 @cache
-def _edition() -> str:
-    """Names the code that wrote an entry, so that no answer outlives the rules that gave it."""
+def _code_hash() -> str:
+    """Hash this package's source and the classifier's version, so that a change invalidates the cache."""
     digest = hashlib.sha256(version("licenseclassifier").encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
@@ -29,18 +30,18 @@ def _edition() -> str:
 
 class Cache:
     def __init__(self, folder: Path, sources: Sources) -> None:
-        self._folder = folder / _edition()
+        self._folder = folder / _code_hash()
         self._sources = sources
 
     def get(self, pin: Pin, python: str) -> Release | None:
         try:
             sha256 = self._pointer(pin, python).read_text("ascii")
-            return _release(json.loads((self._folder / f"{sha256}.json").read_bytes()))
+            return _from_json(json.loads((self._folder / f"{sha256}.json").read_bytes()))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def put(self, pin: Pin, python: str, release: Release) -> None:
-        self._write(self._folder / f"{release.sha256}.json", json.dumps(_record(release)))
+        self._write(self._folder / f"{release.sha256}.json", json.dumps(_to_json(release)))
         self._write(self._pointer(pin, python), release.sha256)
 
     def _pointer(self, pin: Pin, python: str) -> Path:
@@ -58,7 +59,7 @@ class Cache:
         os.replace(file.name, path)
 
 
-def _record(release: Release) -> dict[str, object]:
+def _to_json(release: Release) -> dict[str, object]:
     return {
         "artifact": release.artifact,
         "sha256": release.sha256,
@@ -71,12 +72,12 @@ def _record(release: Release) -> dict[str, object]:
     }
 
 
-def _release(record: dict[str, Any]) -> Release:
+def _from_json(record: dict[str, Any]) -> Release:
     return Release(
         artifact=record["artifact"],
         sha256=record["sha256"],
         version=record["version"],
-        answer=Answer(_expression(record["spdx"]), record["evidence"]),
+        answer=Detection(_expression(record["spdx"]), record["evidence"]),
         bundled=tuple(Bundled(name, _expression(terms), why) for name, terms, why in record["bundled"]),
         texts=tuple((path, text) for path, text in record["texts"]),
         requires=None if record["requires"] is None else tuple(record["requires"]),

@@ -1,4 +1,4 @@
-"""Works out who pulled each pin of a lock in, and whether it ships."""
+"""Finds the dependency path to each pin of a lock, and whether the pin ships or only serves tests."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class Route:
     requires: tuple[str, ...]
 
 
-def trace(project: str, lock: Lock, requires: Mapping[str, tuple[str, ...] | None]) -> dict[str, Route]:
-    """`requires` holds each pin's own list of requirements, or None where only the lock's notes can tell."""
+def find_routes(project: str, lock: Lock, requires: Mapping[str, tuple[str, ...] | None]) -> dict[str, Route]:
+    """Return each pin's route. `requires` has its requirements, or None to use the lock's `via` lines."""
     noted: dict[str, list[_Node]] = {name: [] for name in requires}
     for pin in lock.pins:
         for parent in noted.keys() & set(pin.via):
@@ -41,12 +41,12 @@ def trace(project: str, lock: Lock, requires: Mapping[str, tuple[str, ...] | Non
             if target[0] in requires:
                 declared.setdefault((name, extra), []).append(target)
     wanted = [(node, (root.name,)) for root in lock.roots or () for _, node in _edges(root.requires)]
-    shipped = _walk([(node, path) for node, path in wanted if node[0] in requires], declared)
+    shipped = _shortest_paths([(node, path) for node, path in wanted if node[0] in requires], declared)
 
     every = {(name, ""): declared.get((name, ""), []) + noted[name] for name in requires}
     needed = {child for (name, _), children in every.items() for child, _ in children if child != name}
     tops = [pin.name for pin in lock.pins if pin.direct or pin.name not in needed]
-    others = _walk([((name, ""), (project,)) for name in tops], {**declared, **every})
+    others = _shortest_paths([((name, ""), (project,)) for name in tops], {**declared, **every})
     return {
         name: Route(
             via=shipped.get(name) or others.get(name) or (project, name),
@@ -58,25 +58,25 @@ def trace(project: str, lock: Lock, requires: Mapping[str, tuple[str, ...] | Non
 
 
 def _edges(lines: Iterable[str]) -> Iterator[tuple[str, _Node]]:
-    """Each requirement with the extra that turns it on. Other markers count as true."""
+    """Yield each requirement with the extra that enables it. Other markers count as true."""
     for line in lines:
         if parts := _REQUIREMENT.match(line):
             extras = [
                 "",
                 *(canonicalize_name(extra.strip()) for extra in (parts[2] or "").split(",") if extra),
             ]
-            for gate in _gates(parts[3]):
+            for gate in _enabling_extras(parts[3]):
                 yield from ((gate, (canonicalize_name(parts[1]), extra)) for extra in extras)
 
 
-def _gates(marker: str) -> list[str]:
+def _enabling_extras(marker: str) -> list[str]:
     gates: list[str] = [canonicalize_name(left or right) for left, right in _EXTRA.findall(marker)]
     outer = re.sub(r"\([^()]*\)", lambda group: " extra " if "extra" in group[0] else "", marker)
     return gates if gates and all("extra" in choice for choice in outer.split(" or ")) else ["", *gates]
 
 
-def _walk(starts: list[tuple[_Node, Path]], edges: Mapping[_Node, list[_Node]]) -> dict[str, Path]:
-    """A shortest path to each package that can be reached."""
+def _shortest_paths(starts: list[tuple[_Node, Path]], edges: Mapping[_Node, list[_Node]]) -> dict[str, Path]:
+    """Return a shortest path to each reachable package."""
     paths: dict[str, Path] = {}
     seen: set[_Node] = set()
     queue = deque(starts)

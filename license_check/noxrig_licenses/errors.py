@@ -1,23 +1,21 @@
-"""One error class for each way in which a check can end without findings."""
+"""The licence checker's exceptions."""
 
 from __future__ import annotations
 
-from noxrig_licenses.formats.messages import plain
-
-__all__ = ["BadArtifact", "BadInput", "LicenseError", "Unavailable"]
+from noxrig_licenses.sanitize import printable
 
 
 class LicenseError(Exception):
-    """What happened and where, with a hint at what mends it."""
+    """An error with a message for the user and an optional hint on how to fix it."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        self.message = plain(message)  # it may quote an archive or an index
+        self.message = printable(message)  # it may quote an archive or an index
         super().__init__(self.message)
         self.hint = hint
 
 
 class BadArtifact(LicenseError):
-    """A pin names no file, or one that has another hash, is damaged or is too large."""
+    """A pin's file is missing, damaged or too large, or has the wrong hash."""
 
 
 class BadInput(LicenseError):
@@ -25,4 +23,4 @@ class BadInput(LicenseError):
 
 
 class Unavailable(LicenseError):
-    """An index or a program that the check needs did not answer."""
+    """A package index or a required program could not be used."""

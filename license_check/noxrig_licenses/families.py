@@ -23,5 +23,5 @@ def family(license_id: str) -> str:
 
 
 def is_restrictive(license_id: str) -> bool:
-    """Whether it is copyleft, limits use, or is someone's own terms."""
+    """Whether a licence is copyleft, limits use, or is a custom one."""
     return bool(_RESTRICTIVE.match(family(license_id)))

@@ -1,17 +1,16 @@
-"""What a check finds, and its verdicts."""
+"""The dataclasses of a licence report: packages, bundled code and verdicts."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from urllib.parse import quote
 
 from noxrig_licenses.spdx import UNKNOWN, Expression
 
-__all__ = ["Answer", "Bundled", "Finding", "Gap", "Report", "Scope", "Verdict"]
-
 
 class Verdict(Enum):
-    """From best to worst."""
+    """What the policy says of a licence, in order from best to worst."""
 
     ALLOWED = "allowed"
     EXCEPTED = "excepted"
@@ -29,7 +28,7 @@ class Scope(Enum):
 
 
 @dataclass(frozen=True)
-class Answer:
+class Detection:
     spdx: Expression
     evidence: str
 
@@ -49,8 +48,21 @@ class Bundled:
 
 
 @dataclass(frozen=True)
+class Release:
+    """The licence data detected in one wheel or source archive, before a policy is applied."""
+
+    artifact: str
+    sha256: str
+    version: str
+    answer: Detection
+    bundled: tuple[Bundled, ...]
+    texts: tuple[tuple[str, str], ...]
+    requires: tuple[str, ...] | None  # None where the artifact cannot tell
+
+
+@dataclass(frozen=True)
 class Finding:
-    """A Python release or a build graph's component. Its verdict covers what it bundles."""
+    """One Python release or Bazel component. Its verdict includes what it bundles."""
 
     name: str
     version: str | None
@@ -71,6 +83,14 @@ class Finding:
     @property
     def title(self) -> str:
         return f"{self.name} {self.version}" if self.version else self.name
+
+    @property
+    def licenses(self) -> list[Expression]:
+        return [self.spdx, *(part.spdx for part in self.bundled)]
+
+    @property
+    def purl(self) -> str | None:
+        return f"pkg:pypi/{quote(self.name)}@{quote(self.version or '')}" if self.artifact else None
 
 
 @dataclass(frozen=True)

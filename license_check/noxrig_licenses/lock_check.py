@@ -7,23 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from noxrig_licenses import spdx
-from noxrig_licenses.cache import Cache
-from noxrig_licenses.dependency_paths import trace
+from noxrig_licenses.cache import Cache, Releases
+from noxrig_licenses.dependency_paths import find_routes
 from noxrig_licenses.findings import Finding, Report, Scope
 from noxrig_licenses.pins import Lock, Pin, Sources
 from noxrig_licenses.policy import Policy
-from noxrig_licenses.releases import Release
 from noxrig_licenses.verdicts import judge
-
-__all__ = ["check_locks"]
-
-_Releases = dict[tuple[Pin, str], Release]
 
 
 def check_locks(
     project: str, locks: Sequence[Lock], sources: Sources, policy: Policy | None, cache_folder: Path
 ) -> Report:
-    """One finding for each release, however many locks hold it."""
+    """Check the locks against the policy. The report has one finding for each release."""
     releases = _releases(locks, sources, Cache(cache_folder, sources))
     findings: dict[str, Finding] = {}
     for lock in locks:
@@ -40,8 +35,8 @@ def _identity(pin: Pin) -> Pin:
     return replace(pin, via=(), direct=False)
 
 
-def _releases(locks: Sequence[Lock], sources: Sources, cache: Cache) -> _Releases:
-    releases: _Releases = {}
+def _releases(locks: Sequence[Lock], sources: Sources, cache: Cache) -> Releases:
+    releases: Releases = {}
     wanted: dict[Pin, list[str]] = {}
     for pin, python in dict.fromkeys((_identity(pin), lock.python) for lock in locks for pin in lock.pins):
         if release := cache.get(pin, python):
@@ -49,15 +44,13 @@ def _releases(locks: Sequence[Lock], sources: Sources, cache: Cache) -> _Release
         else:
             wanted.setdefault(pin, []).append(python)
     if wanted:
-        from noxrig_licenses.release_reader import (
-            gather,  # a cached check loads neither httpx nor the text scanner
-        )
+        from noxrig_licenses.release_reader import read_releases  # loads httpx and the text classifier
 
-        releases |= gather(wanted, sources, cache)
+        releases |= read_releases(wanted, sources, cache)
     return releases
 
 
-def _findings(project: str, lock: Lock, releases: _Releases) -> Iterator[Finding]:
+def _findings(project: str, lock: Lock, releases: Releases) -> Iterator[Finding]:
     held = {pin: releases[_identity(pin), lock.python] for pin in lock.pins}
     requires: dict[str, tuple[str, ...] | None] = {}
     titles: dict[str, list[str]] = {}
@@ -68,7 +61,7 @@ def _findings(project: str, lock: Lock, releases: _Releases) -> Iterator[Finding
             None if earlier is None or release.requires is None else earlier + release.requires
         )
         titles.setdefault(pin.name, []).append(f"{pin.name} {pin.version or release.version}".strip())
-    routes = trace(project, lock, requires)
+    routes = find_routes(project, lock, requires)
     for pin, release in held.items():
         route = routes[pin.name]
         yield Finding(
@@ -88,7 +81,7 @@ def _findings(project: str, lock: Lock, releases: _Releases) -> Iterator[Finding
 
 
 def _merged(first: Finding, second: Finding) -> Finding:
-    """Two wheels of one release may bundle different things: all of it is judged."""
+    """Merge the findings for two wheels of one release, which may bundle different code."""
     if first.scope is Scope.TESTS and second.scope is Scope.SHIPS:
         first, second = second, first
     known = {(part.name, part.spdx) for part in first.bundled}

@@ -1,10 +1,8 @@
-"""What a check of Python packages is given: pins, the locks that hold them, and where their files are."""
+"""The inputs of a check of Python packages: pins, locks and package sources."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-
-__all__ = ["Lock", "Pin", "Root", "Sources"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Lock:
 
 @dataclass(frozen=True)
 class Sources:
-    """Where files are looked for, in order: flat folders or pages, then simple indexes."""
+    """Where to look for files, `find_links` before `indexes`, and how to verify TLS."""
 
     indexes: tuple[str, ...] = field(default=(), repr=False)
     find_links: tuple[str, ...] = field(default=(), repr=False)

@@ -7,22 +7,18 @@ import textwrap
 
 from noxrig_licenses import spdx
 from noxrig_licenses.families import is_restrictive
-from noxrig_licenses.findings import Finding, Report, Scope
+from noxrig_licenses.findings import Report, Scope
 from noxrig_licenses.policy import Policy
-
-__all__ = ["starter_policy"]
 
 
 def starter_policy(report: Report) -> str:
-    """YAML that allows the permissive licences found, with an exception to justify for each other one."""
-    found = {
-        term for finding in report.findings for part in _expressions(finding) for term in spdx.terms(part)
-    }
+    """Return YAML that allows the permissive licences found, and drafts exceptions for the rest."""
+    found = {term for finding in report.findings for part in finding.licenses for term in spdx.terms(part)}
     allow = {spdx.Term(term.id) for term in found - {spdx.UNKNOWN} if not is_restrictive(term.id)}
     policy = Policy(tuple(allow))
     refused: dict[str, dict[spdx.Expression, None]] = {}
     for finding in report.findings:
-        for expression in _expressions(finding):
+        for expression in finding.licenses:
             for part in policy.refused(expression, Scope.SHIPS):
                 refused.setdefault(finding.name, {})[part] = None
     names = ", ".join(sorted((term.id for term in allow), key=str.lower))
@@ -40,7 +36,3 @@ def starter_policy(report: Report) -> str:
             else [f"    {key}:", *(f"      - {e}" for e in entries)]
         )
     return "\n".join(lines) + "\n"
-
-
-def _expressions(finding: Finding) -> list[spdx.Expression]:
-    return [finding.spdx, *(part.spdx for part in finding.bundled)]

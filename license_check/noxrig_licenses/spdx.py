@@ -1,4 +1,4 @@
-"""SPDX licence expressions, as trees."""
+"""Parses, combines and prints SPDX licence expressions."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Two or more operands, whose order is kept for people and ignored by `==`."""
+    """An AND or OR of two or more expressions. Their order is kept for printing and ignored by `==`."""
 
     operator: str
     parts: tuple[Expression, ...]
@@ -54,7 +54,7 @@ _OWN_REFS = {term.id.lower(): term.id for term in (PROPRIETARY, PUBLIC_DOMAIN)}
 
 
 def join(operator: str, parts: Iterable[Expression]) -> Expression:
-    """Flat and without repeats. An unknown operand spoils an AND, and is no choice in an OR."""
+    """Combine and flatten expressions. An unknown operand makes an AND unknown, and is left out of an OR."""
     flat = dict.fromkeys(inner for part in parts for inner in operands(part, operator))
     if operator == "OR":
         flat.pop(UNKNOWN, None)
@@ -84,7 +84,7 @@ def terms(expression: Expression) -> list[Term]:
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Expression | None:
-    """The expression in today's ids, or None where `text` is not one."""
+    """Parse an expression and replace deprecated ids, or return None if it is invalid."""
     if text.strip().upper() == UNKNOWN.id:
         return UNKNOWN
     if len(text) > MAX_LENGTH or text.count("(") > MAX_BRACKETS:
@@ -119,7 +119,7 @@ def _take(tokens: list[str], token: str) -> bool:
 
 
 def current_id(name: str) -> str:
-    """GPL-2.0 is now GPL-2.0-only, and GPL-2.0+ is GPL-2.0-or-later."""
+    """Replace a deprecated id: GPL-2.0 is now GPL-2.0-only, and GPL-2.0+ is GPL-2.0-or-later."""
     if gnu := _GNU.fullmatch(name):
         return gnu[1] + ("-or-later" if gnu[2] else "-only")
     return _OWN_REFS.get(name.lower(), name)

@@ -31,23 +31,23 @@ def _unjudged(finding: Finding) -> Finding:
 
 
 def _judged(finding: Finding, policy: Policy) -> tuple[Finding, list[Waiver]]:
-    """The finding with its verdicts, and the exceptions that it needs."""
-    expressions = [finding.spdx, *(part.spdx for part in finding.bundled)]
+    """Return the finding with its verdicts set, and the exceptions that it uses."""
+    expressions = finding.licenses
     present = {node for expression in expressions for node in spdx.nodes(expression)}
     own = [waiver for waiver in policy.exceptions if waiver.is_for(finding.name)]
-    standing = [waiver for waiver in own if present.issuperset(spdx.operands(waiver.license, "AND"))]
-    waived = {part for waiver in standing for part in spdx.operands(waiver.license, "AND")}
+    applicable = [waiver for waiver in own if present.issuperset(spdx.operands(waiver.license, "AND"))]
+    waived = {part for waiver in applicable for part in spdx.operands(waiver.license, "AND")}
 
     verdict, *verdicts = (_verdict(expression, finding.scope, policy, waived) for expression in expressions)
     bundled = tuple(replace(part, verdict=v) for part, v in zip(finding.bundled, verdicts, strict=True))
     problems = [_problem("", finding.spdx, finding.evidence)] if verdict.fails else []
     problems += [_problem(f"bundles {p.name}: ", p.spdx, p.evidence) for p in bundled if p.verdict.fails]
     if problems:
-        problems += [f"its exception for {w.license} has lapsed" for w in own if w not in standing]
+        problems += [f"its exception for {w.license} has lapsed" for w in own if w not in applicable]
 
     refusals = [part for expression in expressions for part in policy.refused(expression, finding.scope)]
     obstacles = {node for refusal in refusals for node in spdx.nodes(refusal)}
-    needed = [w for w in standing if not obstacles.isdisjoint(spdx.operands(w.license, "AND"))]
+    needed = [w for w in applicable if not obstacles.isdisjoint(spdx.operands(w.license, "AND"))]
     judged = replace(
         finding,
         bundled=bundled,

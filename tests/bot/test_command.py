@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import noxrig_bot
+
 DOCS = Path(__file__).parents[2] / "docs"
 OOM = "RuntimeError: CUDA out of memory."
 
@@ -93,3 +95,8 @@ def test_the_rules_files_in_the_docs_pass_the_check(cli):
     files = re.findall(r"```yaml\n(# \.github/bot\.yaml\n.*?)```", pages, re.DOTALL)
     assert len(files) >= 2
     assert [cli("check", rules=rules).status for rules in files] == [0] * len(files)
+
+
+def test_every_exported_name_can_be_imported():
+    assert all(getattr(noxrig_bot, name) for name in noxrig_bot.__all__)
+    assert not hasattr(noxrig_bot, "diagnose")

@@ -82,7 +82,7 @@ def test_a_variable_is_secret_by_its_name():
 
 
 def test_masking_loads_no_third_party_module():
-    script = "import sys; a = set(sys.modules); import noxrig_bot.masking; print(*set(sys.modules) - a)"
+    script = "import sys; a = set(sys.modules); from noxrig_bot import MASK; print(*set(sys.modules) - a)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names == {"noxrig_bot"}
 
@@ -115,10 +115,10 @@ HOSTILE = st.lists(st.sampled_from([*"`|\\\n\r@<>a* ", "```", "~~~", "<!--"]) | 
 @given(HOSTILE)
 def test_any_text_renders_as_one_piece_of_code(text):
     parser = MarkdownIt().enable("table")
-    assert [token.type for token in parser.parse(markdown.block(text))] == ["fence"]
+    assert [token.type for token in parser.parse(markdown.code_block(text))] == ["fence"]
     cells = [
         t
-        for t in parser.parse(f"| a | b |\n| - | - |\n| {markdown.inline(text)} | end |")
+        for t in parser.parse(f"| a | b |\n| - | - |\n| {markdown.inline_code(text)} | end |")
         if t.type == "inline"
     ]
     assert [child.type for child in cells[2].children] in (["code_inline"], [])

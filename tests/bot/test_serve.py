@@ -18,7 +18,7 @@ import httpx
 import pytest
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.service.queue import Inbox
+from noxrig_bot.service.queue import JobQueue
 from noxrig_bot.tracker.events import Job, Trigger
 
 SECRET = "made-up secret"
@@ -152,23 +152,23 @@ def test_giteas_own_webhook_drives_the_bot(gitea, serve, content_type):
 
 def test_an_event_that_arrives_while_its_twin_is_in_hand_is_not_lost(tmp_path):
     job = Job(Trigger.REPORT, "acme/widget", 1)
-    with Inbox.open(tmp_path / "queue") as inbox:
-        inbox.put(job)
-        in_hand = inbox.next()
-        inbox.put(job)
-        inbox.put(job)
-        inbox.finish(in_hand)
-        assert inbox.counts() == {"queued": 1, "failed": 0}
+    with JobQueue.open(tmp_path / "queue") as jobs:
+        jobs.put(job)
+        in_hand = jobs.next()
+        jobs.put(job)
+        jobs.put(job)
+        jobs.finish(in_hand)
+        assert jobs.counts() == {"queued": 1, "failed": 0}
 
 
 def test_a_job_that_was_set_aside_gets_another_turn_after_a_restart(tmp_path):
     job = Job(Trigger.PULL, "acme/widget", 0, "abc")
-    with Inbox.open(tmp_path / "queue") as inbox:
-        inbox.put(job)
-        inbox.postpone(inbox.next(), None)
-        assert inbox.counts() == {"queued": 0, "failed": 1}
-    with Inbox.open(tmp_path / "queue") as inbox:
-        assert inbox.next().job == job
+    with JobQueue.open(tmp_path / "queue") as jobs:
+        jobs.put(job)
+        jobs.postpone(jobs.next(), None)
+        assert jobs.counts() == {"queued": 0, "failed": 1}
+    with JobQueue.open(tmp_path / "queue") as jobs:
+        assert jobs.next().job == job
 
 
 def test_another_programs_file_is_not_taken_over(tmp_path):
@@ -177,7 +177,7 @@ def test_another_programs_file_is_not_taken_over(tmp_path):
         other.execute("CREATE TABLE theirs (a)")
     for name in ("text", "other"):
         before = (tmp_path / name).read_bytes()
-        with pytest.raises(InputError, match="queue"), Inbox.open(tmp_path / name):
+        with pytest.raises(InputError, match="queue"), JobQueue.open(tmp_path / name):
             pass
         assert (tmp_path / name).read_bytes() == before
 

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from noxrig_bot.plans.actions import Verb
+from noxrig_bot.plans.actions import ActionKind
 from noxrig_bot.plans.stale import plan_sweep
 from noxrig_bot.settings import RulesFile
-from noxrig_bot.tracker.bot_comment import Note
-from noxrig_bot.tracker.model import Change, ChangeKind, Comment, Issue, Moment, Person, Thread
+from noxrig_bot.tracker.bot_comment import BotComment
+from noxrig_bot.tracker.model import Change, ChangeKind, Comment, Issue, Thread, Timestamp, User
 
 AWAITING = "awaiting-response"
 START = datetime(2030, 1, 1, tzinfo=timezone.utc)
@@ -18,20 +18,22 @@ def verbs_on(day, *history):
     """The sweep's plan for an issue that has awaited rita since day 0. History is (day, who, what)."""
     labels, comments, changes = [], [], []
     for when, who, what in [(0, "me", f"+{AWAITING}"), *history]:
-        at = Moment(START + timedelta(days=when))
+        at = Timestamp(START + timedelta(days=when))
         if what[0] in "+-":
             labels = [*labels, what[1:]] if what[0] == "+" else [x for x in labels if x != what[1:]]
             changes.append(
                 Change(
-                    ChangeKind.LABELED if what[0] == "+" else ChangeKind.UNLABELED, Person(who), at, what[1:]
+                    ChangeKind.LABELED if what[0] == "+" else ChangeKind.UNLABELED, User(who), at, what[1:]
                 )
             )
         else:
-            comments.append(Comment(len(comments), Person(who), what, at))
-    issue = Issue(1, "", "", Person("rita"), Moment(START - timedelta(days=100)), tuple(labels))
+            comments.append(Comment(len(comments), User(who), what, at))
+    issue = Issue(1, "", "", User("rita"), Timestamp(START - timedelta(days=100)), tuple(labels))
     thread = Thread(issue, "me", tuple(comments), tuple(changes))
     plan = plan_sweep(thread, RulesFile().settings(""), START + timedelta(days=day))
-    return [str(action) for action in plan if action.verb not in (Verb.COMMENT, Verb.EDIT_COMMENT)]
+    return [
+        str(action) for action in plan if action.kind not in (ActionKind.COMMENT, ActionKind.EDIT_COMMENT)
+    ]
 
 
 MARKED = (7, "me", "+stale")
@@ -45,7 +47,7 @@ MARKED = (7, "me", "+stale")
         (400, [], ["add label stale"]),
         (13.99, [MARKED], []),
         (14, [MARKED], ["close"]),
-        (7, [(5, "me", Note().render())], ["add label stale"]),
+        (7, [(5, "me", BotComment().render())], ["add label stale"]),
         (14, [MARKED, (10, "other[bot]", "Still here?")], ["close"]),
         (11.9, [(5, "ana", "Any news?")], []),
         (12, [(5, "ana", "Any news?")], ["add label stale"]),

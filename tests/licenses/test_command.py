@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import noxrig_licenses
+
 MIT, MPL, GPL = (f"License-Expression: {name}" for name in ("MIT", "MPL-2.0", "GPL-3.0-only"))
 PYTHON = f"3.{sys.version_info.minor}"
 PYPROJECT = """
@@ -131,3 +133,8 @@ def test_a_cached_check_loads_no_network_or_scanning_code(project, index):
     cold, warm = (project.noxrig("licenses", "--lock", "pins.txt", PYTHONPROFILEIMPORTTIME="1") for _ in "12")
     assert [" httpx\n" in done.stderr for done in (cold, warm)] == [True, False]
     assert " licenseclassifier\n" not in warm.stderr
+
+
+def test_every_exported_name_can_be_imported():
+    assert all(getattr(noxrig_licenses, name) for name in noxrig_licenses.__all__)
+    assert not hasattr(noxrig_licenses, "judge")

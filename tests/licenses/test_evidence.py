@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noxrig_licenses import Policy, Scope, spdx
-from noxrig_licenses.evidence.decision import Case, decide
+from noxrig_licenses.evidence.decision import Evidence, decide
 from noxrig_licenses.evidence.metadata import Declared, from_classifiers
 
 
@@ -221,7 +221,7 @@ WORDS = [
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(WORDS), max_size=8), st.sampled_from([" ", "-", ""]))
 def test_any_field_gives_a_valid_expression(words, glue):
-    answer = decide(Case(Declared(field=glue.join(words)), {}))
+    answer = decide(Evidence(Declared(field=glue.join(words)), {}))
     assert spdx.parse(str(answer.spdx)) == answer.spdx
     assert answer.evidence
 

@@ -132,6 +132,8 @@ def test_what_is_bundled_is_judged():
         ("BSD-3-Clase", "BSD-3-Clause"),
         ("MTI", "MIT"),
         ("MITT", "MIT"),
+        ("Beerwaer", "Beerware"),
+        ("Unlisence", "Unlicense"),
         ("GPLv3", "GPL-3.0-only"),
         ("Public Domain", "LicenseRef-Public-Domain"),
         ("Apache-2.0 WITH LLVM-exeption", "LLVM-exception"),

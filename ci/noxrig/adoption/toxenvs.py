@@ -16,7 +16,7 @@ from noxrig.config.nodes import Node
 from noxrig.errors import UsageError
 from noxrig.locks import inputs
 from noxrig.pythons import Python
-from noxrig_bot.masking import mask_secrets
+from noxrig_bot import mask_secrets
 
 _PYTHON = re.compile(r"(?:(pypy)|py|python|cpython|(?=\d\.))(?:(\d)\.?(\d*)(t?))?")
 _CARRIED = "deps extras dependencygroups commands commandspre commandspost setenv passenv basepython base"

@@ -6,6 +6,7 @@ import argparse
 import os
 from pathlib import Path
 
+import noxrig_bot
 from noxrig.errors import MachineError, UsageError
 
 __all__ = ["add_arguments", "run"]
@@ -68,27 +69,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _dispatch(args: argparse.Namespace) -> bool:
-    from noxrig_bot import commands
-    from noxrig_bot.settings import RulesFile
-
-    rules = RulesFile.read(args.rules)
+    rules = noxrig_bot.RulesFile.read(args.rules)
     if args.action == "triage":
         if args.changed and not args.dry_run:
             raise UsageError("--changed is for --dry-run", "a live run asks the forge which paths changed")
-        commands.triage(args.event, rules, args.results, args.changed, args.dry_run, args.json)
+        noxrig_bot.triage(args.event, rules, args.results, args.changed, args.dry_run, args.json)
     elif args.action == "serve":
-        commands.serve(rules, args.queue, args.host, args.port, args.dry_run)
+        noxrig_bot.serve(rules, args.queue, args.host, args.port, args.dry_run)
     elif args.action == "sweep":
-        commands.sweep(args.repo or os.environ.get("GITHUB_REPOSITORY", ""), rules, args.dry_run, args.json)
-    return args.action != "check" or commands.check(rules, args.json)
+        noxrig_bot.sweep(args.repo or os.environ.get("GITHUB_REPOSITORY", ""), rules, args.dry_run, args.json)
+    return args.action != "check" or noxrig_bot.check(rules, args.json)
 
 
 def run(args: argparse.Namespace) -> int:
-    from noxrig_bot.errors import ForgeError, InputError
-
     try:
         return 0 if _dispatch(args) else 1
-    except InputError as error:
+    except noxrig_bot.InputError as error:
         raise UsageError(error.message, error.hint) from None
-    except ForgeError as error:
+    except noxrig_bot.ForgeError as error:
         raise MachineError(error.message, error.hint) from None

@@ -9,7 +9,7 @@ from typing import Any
 
 from noxrig.dumps.model import Dump, gibibytes
 from noxrig.projects import normalise
-from noxrig_bot.masking import MASK
+from noxrig_bot import MASK
 
 __all__ = ["Difference", "compare"]
 

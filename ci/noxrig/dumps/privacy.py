@@ -11,7 +11,7 @@ from typing import Any
 
 from noxrig import masking
 from noxrig.dumps.model import Dump
-from noxrig_bot.masking import MASK, is_secret_name, mask_secrets
+from noxrig_bot import MASK, is_secret_name, mask_secrets
 
 __all__ = ["Censor", "shown_variables"]
 

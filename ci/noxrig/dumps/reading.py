@@ -14,7 +14,7 @@ from noxrig import storage
 from noxrig.dumps import listings
 from noxrig.dumps.model import Dump
 from noxrig.errors import UsageError
-from noxrig_bot.report_text import straighten
+from noxrig_bot import normalize_punctuation as straighten
 
 __all__ = ["parse", "read"]
 
@@ -108,9 +108,7 @@ def _checked(record: dict[str, object], name: str) -> Dump | None:
 
 def _with_prose(listed: Dump, text: str) -> Dump:
     """Adds the Python, system and CUDA that the words around a listing name, read as the bot reads them."""
-    from noxrig_bot.fields import read_fields
-    from noxrig_bot.fields.product import Product
-    from noxrig_bot.report_text import read_report
+    from noxrig_bot import Product, read_fields, read_report
 
     prose = listings.without(text)
     fields = read_fields(read_report("", prose).body, Product("noxrig"))

@@ -15,14 +15,13 @@ from noxrig.indexes import Indexes, local_folder
 from noxrig.locks.lockfile import Pin
 
 if TYPE_CHECKING:
-    from noxrig_licenses.artifacts.index_client import Web
+    from noxrig_licenses import IndexClient as Web
 
 
 @contextmanager
 def _web(indexes: Indexes) -> Iterator[Web]:
-    from noxrig_licenses.artifacts.index_client import Web
-    from noxrig_licenses.errors import LicenseError
-    from noxrig_licenses.pins import Sources
+    from noxrig_licenses import IndexClient as Web
+    from noxrig_licenses import LicenseError, Sources
 
     sources = Sources(indexes.in_order(), indexes.find_links, indexes.ca_bundle, indexes.trusted_hosts)
     try:
@@ -93,9 +92,10 @@ def hashes_of(pins: Sequence[Pin], indexes: Indexes) -> list[set[str]]:
     """
     if not pins:
         return []
-    from noxrig_licenses.artifacts.download import digests, opened
-    from noxrig_licenses.artifacts.index_pages import Link, release_files
-    from noxrig_licenses.pins import Pin as Release
+    from noxrig_licenses import Link, release_files
+    from noxrig_licenses import Pin as Release
+    from noxrig_licenses import file_digests as digests
+    from noxrig_licenses import open_link as opened
 
     def digest(link: Link) -> str:
         if link.digest and link.digest.startswith("sha256:"):

@@ -13,7 +13,7 @@ from noxrig.page import contrasts, insights, layout
 from noxrig.page.junit import Suites
 from noxrig.page.records import Entry
 from noxrig.results import Counts
-from noxrig_bot.markdown import inline
+from noxrig_bot import inline_code as inline
 
 # The page lists this many of a kind; the JUnit file has them all.
 MAX_ROWS = 200

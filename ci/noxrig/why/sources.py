@@ -10,7 +10,7 @@ from noxrig import files, fingerprint, revisions
 from noxrig.why import commits
 from noxrig.why.model import Change, Content, Kind, Route, Setup, Step, Unproven
 from noxrig.why.shelf import Shelf
-from noxrig_bot.masking import mask_secrets
+from noxrig_bot import mask_secrets
 
 __all__ = ["route"]
 

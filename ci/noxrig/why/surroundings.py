@@ -15,7 +15,7 @@ from noxrig.interpreters import Interpreter
 from noxrig.staging import Stage
 from noxrig.why.baselines import Baseline
 from noxrig.why.model import Change, Kind, Place, Route, Setup, Step, Unproven
-from noxrig_bot.masking import MASK
+from noxrig_bot import MASK
 
 __all__ = ["of_place", "of_variables", "unrestorable"]
 

@@ -1,4 +1,4 @@
-"""Reads a report's environment: from a `noxrig env` block, then a form's answers, then prose and logs."""
+"""Extracts the OS and the Python, product and CUDA versions from a bug report."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from noxrig_bot.fields.env_block import split_env_block
 from noxrig_bot.fields.form_answers import read_answers
 from noxrig_bot.fields.product import Product
 
-__all__ = ["FIELD_NAMES", "Fields", "read_fields"]
+__all__ = ["FIELD_NAMES", "Fields", "Product", "read_fields"]
 
 FIELD_NAMES = ("os", "python", "version", "cuda")
 
@@ -21,7 +21,7 @@ _URL = re.compile(r"https?://[^\s)\"']*")
 
 @dataclass(frozen=True)
 class Fields:
-    """None is a field that the report does not give."""
+    """The reporter's environment. A field that the report does not give is None."""
 
     os: str | None = None
     python: str | None = None
@@ -36,7 +36,7 @@ class Fields:
 
 
 def read_fields(body: str, product: Product) -> Fields:
-    """The fields of a tidied body. Within each kind of evidence, the first value wins."""
+    """Read the fields from a `noxrig env` block, else from form answers, else from prose and logs."""
     dumped, body = split_env_block(body, product)
     answers, rest = read_answers(_URL.sub("", body), product)
 

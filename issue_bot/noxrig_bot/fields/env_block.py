@@ -9,8 +9,6 @@ from itertools import islice
 from noxrig_bot.fields import systems, versions
 from noxrig_bot.fields.product import Product
 
-__all__ = ["split_env_block"]
-
 _OPENING = re.compile(r"^(?:`{3,8} ?(?:json)? ?\n)?(?=\{\s{0,4}\"\w)", re.IGNORECASE | re.MULTILINE)
 _MOST_BLOCKS = 8
 
@@ -34,7 +32,7 @@ def _fields(dump: dict[str, object], product: Product) -> dict[str, str | None]:
 
 
 def split_env_block(body: str, product: Product) -> tuple[dict[str, str | None], str]:
-    """The fields of the first dump in `body`, and the text around it."""
+    """Return the fields of the first `noxrig env` block in `body`, and the body without it."""
     for opening in islice(_OPENING.finditer(body), _MOST_BLOCKS):
         try:
             dump, end = json.JSONDecoder().raw_decode(body, opening.end())

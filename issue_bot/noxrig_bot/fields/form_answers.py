@@ -7,8 +7,6 @@ from functools import lru_cache
 
 from noxrig_bot.fields.product import Product
 
-__all__ = ["read_answers"]
-
 _LONGEST_ANSWER = 300
 _MOST_QUESTIONS = 200
 _QUESTIONS = {
@@ -41,7 +39,7 @@ def _question(product: Product) -> re.Pattern[str]:
 
 
 def _answer_below(lines: list[str], under_heading: bool, field: str) -> str:
-    """The answer that starts on the line after its question."""
+    """Return the answer that starts on the line after its question."""
     if under_heading:
         section = re.split(r"^#", "\n".join(lines), maxsplit=1, flags=re.MULTILINE)[0]
         return section[:_LONGEST_ANSWER]
@@ -51,13 +49,13 @@ def _answer_below(lines: list[str], under_heading: bool, field: str) -> str:
 
 
 def _is_from_nvidia_smi(line: str, previous: str) -> bool:
-    """`nvidia-smi -q` prints the driver's CUDA version on a line of its own."""
+    """Whether the line is the driver's CUDA version, as `nvidia-smi -q` prints it."""
     after_driver = re.match(r"(?i)driver version ?:|.{0,20}nvidia-smi$", previous)
     return after_driver is not None and line.startswith("CUDA Version")
 
 
 def read_answers(body: str, product: Product) -> tuple[dict[str, list[str]], str]:
-    """The answers for each field, in order, and the body less what those questions say themselves."""
+    """Return each field's answers in order, and the body with the questions removed."""
     lines = [
         line for line in map(str.strip, _RUN_ON.sub("\n", _DECORATION.sub("", body)).split("\n")) if line
     ]

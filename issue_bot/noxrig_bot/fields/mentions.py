@@ -1,4 +1,4 @@
-"""Picks, among the mentions of a system or a version, the first that describes the reporter's machine."""
+"""Tells the system or version that a reporter uses from those that are merely mentioned."""
 
 from __future__ import annotations
 
@@ -6,12 +6,10 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-__all__ = ["first_claim"]
-
 _MOST_MENTIONS = 100
 
 # What something needs, or what the reporter lacks, is not what they have.
-_WANTED = re.compile(
+_REQUIRED = re.compile(
     r"(?:\b(?:requires?|needs?|expects?|supports?|support for|(?:built|compiled) (?:with|against|for)"
     r"|(?:included|removed|deprecated) in|as of|starting (?:with|from)"
     r"|download and install|at least|not (?:on|using|tried|tested)(?: on)?|(?:don't|do not) (?:have|use))"
@@ -24,12 +22,12 @@ _WORKING = re.compile(
 )
 
 
-def first_claim(mentions: Iterable[re.Match[str]]) -> re.Match[str] | None:
-    """A setup that is said to work counts only where no other is named."""
+def first_in_use(mentions: Iterable[re.Match[str]]) -> re.Match[str] | None:
+    """Return the first mention that is not a requirement. One that is said to work comes last."""
     working = None
     for mention in islice(mentions, _MOST_MENTIONS):
         before = mention.string[max(0, mention.start() - 30) : mention.start()]
-        if _WANTED.search(before) or _RANGE.match(mention.string, mention.end()):
+        if _REQUIRED.search(before) or _RANGE.match(mention.string, mention.end()):
             continue
         if not _WORKING.search(before):
             return mention

@@ -1,11 +1,9 @@
-"""The product that reports are about, and the names that reporters call it by."""
+"""The name and aliases of the project that the reports are about."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-
-__all__ = ["Product"]
 
 _USUAL_ALIASES = {
     "tensorflow": ("tf",),
@@ -23,7 +21,7 @@ class Product:
 
     @property
     def pattern(self) -> str:
-        """Matches each name and its builds, such as `NAME-gpu`, in `re` and RE2 alike."""
+        """A regex for any of its names and builds, such as `NAME-gpu`, valid in both `re` and RE2."""
         names = (self.name, *self.aliases, *_USUAL_ALIASES.get(self.name.lower(), ()))
         spellings = ("[-_. ]".join(map(re.escape, re.split(r"[-_. ]", name))) for name in names)
         return f"(?:{'|'.join(spellings)}){_BUILDS}"

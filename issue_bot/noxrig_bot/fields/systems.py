@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 
-from noxrig_bot.fields.mentions import first_claim
-
-__all__ = ["in_answer", "in_text"]
+from noxrig_bot.fields.mentions import first_in_use
 
 _LINUX = (
     r"linux|[kxl]?ubuntu|debian|cent ?os|fedora|rhel|red ?hat|(?:open)?suse|manjaro|gentoo|nixos|raspbian"
@@ -61,4 +59,4 @@ def in_answer(answer: str) -> str | None:
 
 
 def in_text(text: str) -> str | None:
-    return _system(first_claim(_IN_TEXT.finditer(_CHOICES.sub("", _WHEEL_TAG.sub("", text)))))
+    return _system(first_in_use(_IN_TEXT.finditer(_CHOICES.sub("", _WHEEL_TAG.sub("", text)))))

@@ -5,17 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from noxrig_bot.fields.mentions import first_claim
+from noxrig_bot.fields.mentions import first_in_use
 from noxrig_bot.fields.product import Product
-
-__all__ = [
-    "cuda_in_answer",
-    "cuda_in_text",
-    "product_in_answer",
-    "product_in_text",
-    "python_in_answer",
-    "python_in_text",
-]
 
 _FLAGS = re.IGNORECASE | re.ASCII
 # What stands between a name and its version: "Python 3.9", "python==3.9", "CUDA version is 11.2".
@@ -80,7 +71,7 @@ def python_in_answer(answer: str) -> str | None:
 
 
 def python_in_text(text: str) -> str | None:
-    return _python(first_claim(_PYTHON_TEXT.finditer(text)))
+    return _python(first_in_use(_PYTHON_TEXT.finditer(text)))
 
 
 def cuda_in_answer(answer: str) -> str | None:
@@ -93,7 +84,7 @@ def cuda_in_answer(answer: str) -> str | None:
 
 
 def cuda_in_text(text: str) -> str | None:
-    mention = first_claim(_CUDA_TEXT.finditer(_FROM_THE_DRIVER.sub("", text)))
+    mention = first_in_use(_CUDA_TEXT.finditer(_FROM_THE_DRIVER.sub("", text)))
     return mention["cuda"] if mention else None
 
 
@@ -118,7 +109,7 @@ def _version_of(product: Product) -> re.Pattern[str]:
 
 
 def product_in_text(text: str, product: Product) -> str | None:
-    mention = first_claim(_product_text(product).finditer(text)) or _version_of(product).search(text)
+    mention = first_in_use(_product_text(product).finditer(text)) or _version_of(product).search(text)
     if mention is None:
         return None
     described = _GIT_DESCRIPTION.match(text, mention.start("version"))

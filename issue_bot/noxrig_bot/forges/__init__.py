@@ -1,4 +1,7 @@
-"""Chooses the forge from the environment. An event's own addresses are never used, so none gets the token."""
+"""Connects to the GitHub or Gitea server that the environment names.
+
+URLs inside an event are never requested, so the token cannot be sent to another host.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ import httpx
 
 from noxrig_bot.errors import InputError
 from noxrig_bot.forges.base import Forge
-from noxrig_bot.forges.client import Api
+from noxrig_bot.forges.client import ApiClient
 from noxrig_bot.forges.gitea import Gitea
 from noxrig_bot.forges.github import GitHub
 
@@ -21,7 +24,7 @@ _GITEA_API = "/api/v1"
 
 
 def _choose(environ: Mapping[str, str]) -> tuple[type[Forge], str, str]:
-    """The forge, its API's address and the token."""
+    """Return the forge's class, its API's base URL and the token."""
     value = {name: text.strip() for name, text in environ.items() if text.strip()}.get
     github = value("GITHUB_API_URL", "https://api.github.com").rstrip("/")
     if gitea := value("GITEA_URL"):
@@ -55,4 +58,4 @@ def connect(
     if kind is GitHub:
         headers |= {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
     with httpx.Client(base_url=url, headers=headers, timeout=30) as client:
-        yield kind(Api(client, kind.WRITES_PER, sleep), environ.get("NOXRIG_BOT_LOGIN", "").strip())
+        yield kind(ApiClient(client, kind.WRITES_PER, sleep), environ.get("NOXRIG_BOT_LOGIN", "").strip())

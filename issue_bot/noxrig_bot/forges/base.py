@@ -1,4 +1,4 @@
-"""The part of the API that GitHub and Gitea have in common."""
+"""The base class of forges, with the API calls that GitHub and Gitea have in common."""
 
 from __future__ import annotations
 
@@ -8,19 +8,17 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
-from noxrig_bot.errors import ForgeError, OvertakenError
-from noxrig_bot.forges.client import Api
+from noxrig_bot.errors import CommentRaceError, ForgeError
+from noxrig_bot.forges.client import ApiClient
 from noxrig_bot.tracker.bot_comment import own_comments
 from noxrig_bot.tracker.model import Change, Comment, Issue, Thread
-from noxrig_bot.tracker.payloads import MALFORMED, parse_issue, parse_person, text_of
-
-__all__ = ["Forge", "unless_gone", "well_formed"]
+from noxrig_bot.tracker.payloads import MALFORMED, parse_issue, parse_user, text_of
 
 T = TypeVar("T")
 
 
 @contextmanager
-def well_formed() -> Iterator[None]:
+def parsing_response() -> Iterator[None]:
     try:
         yield
     except MALFORMED as error:
@@ -30,8 +28,8 @@ def well_formed() -> Iterator[None]:
 
 
 @contextmanager
-def unless_gone() -> Iterator[None]:
-    """For removing a thing that another run may have removed first."""
+def ignore_not_found() -> Iterator[None]:
+    """Ignore a 404, when deleting something that another run may have deleted first."""
     try:
         yield
     except ForgeError as error:
@@ -40,12 +38,12 @@ def unless_gone() -> Iterator[None]:
 
 
 class Forge(ABC):
-    """A forge, as the account whose token `api` holds. `login` names that account where the forge cannot."""
+    """A GitHub or Gitea server. `login` is the bot's user name, for a token that cannot look it up."""
 
     WORKFLOW_LOGIN: ClassVar[str]
     WRITES_PER: ClassVar[Mapping[int, int]] = {}
 
-    def __init__(self, api: Api, login: str | None = None) -> None:
+    def __init__(self, api: ApiClient, login: str | None = None) -> None:
         self._api = api
         self._login = login
 
@@ -72,15 +70,15 @@ class Forge(ABC):
 
     @abstractmethod
     def open_issues(self, repo: str, label: str) -> list[Issue]:
-        """All at once, since closing some while paging would shift the pages."""
+        """List the open issues with `label`. Fetch every page first: closing issues shifts the pages."""
 
     def _get(self, path: str, **params: str | int) -> Any:
         response = self._api.send("GET", path, params=params or None)
-        with well_formed():
+        with parsing_response():
             return response and response.json()
 
     def _each(self, parse: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-        with well_formed():
+        with parsing_response():
             return [parse(item) for item in items]
 
     @cached_property
@@ -88,7 +86,7 @@ class Forge(ABC):
         if self._login:
             return self._login
         try:
-            return self._each(parse_person, [self._get("/user")])[0].login
+            return self._each(parse_user, [self._get("/user")])[0].login
         except ForgeError as error:
             if error.status not in (401, 403):  # a workflow's token may not ask who it is
                 raise
@@ -102,17 +100,17 @@ class Forge(ABC):
         return Thread(issue, self.me, tuple(comments), tuple(sorted(changes, key=lambda change: change.at)))
 
     def head(self, repo: str, number: int) -> str:
-        with well_formed():
+        with parsing_response():
             return text_of(self._get(f"/repos/{repo}/pulls/{number}")["head"], "sha")
 
     def pull_at(self, repo: str, head: str) -> int | None:
-        """The open pull request that ends at `head`. A run's event does not name one from a fork."""
-        with well_formed():
+        """Find the open pull request whose head commit is `head`. A run's event omits those from forks."""
+        with parsing_response():
             pulls = self._pages(f"/repos/{repo}/pulls", state="open")
             return next((int(pull["number"]) for pull in pulls if pull["head"]["sha"] == head), None)
 
     def changed_paths(self, repo: str, number: int) -> list[str]:
-        with well_formed():
+        with parsing_response():
             files = self._pages(f"/repos/{repo}/pulls/{number}/files")
             return [
                 path
@@ -122,28 +120,28 @@ class Forge(ABC):
             ]
 
     def comment(self, repo: str, number: int, body: str) -> None:
-        """Posts the bot's one comment. Where two runs race, each removes all but the oldest.
+        """Post the bot's comment. If two runs post at once, only the older comment is kept.
 
-        Raises OvertakenError if the one that stands is another run's, and says something else.
+        Raises CommentRaceError if that is the other run's and has different text.
         """
 
         def own() -> list[Comment]:
             return own_comments(self.comments(repo, number), self.me)
 
         if not (found := own()):
-            self._post(repo, number, body, landed=lambda: bool(own()))
+            self._post(repo, number, body, took_effect=lambda: bool(own()))
             found = own()
-        for twin in found[1:]:
-            self.delete_comment(repo, twin.id)
+        for duplicate in found[1:]:
+            self.delete_comment(repo, duplicate.id)
         if found and not found[0].says(body):
-            raise OvertakenError("another run posted the bot's comment first", "run this again", 409)
+            raise CommentRaceError("another run posted the bot's comment first", "run this again", 409)
 
-    def _post(self, repo: str, number: int, body: str, landed: Callable[[], bool]) -> None:
+    def _post(self, repo: str, number: int, body: str, took_effect: Callable[[], bool]) -> None:
         path = f"/repos/{repo}/issues/{number}/comments"
-        response = self._api.send("POST", path, {"body": body}, landed=landed)
+        response = self._api.send("POST", path, {"body": body}, took_effect=took_effect)
         if response is not None:
-            with well_formed():
-                author, comment_id = parse_person(response.json()["user"]), int(response.json()["id"])
+            with parsing_response():
+                author, comment_id = parse_user(response.json()["user"]), int(response.json()["id"])
             if not author.is_(self.me):  # it would never be found again, and each event would add another
                 self.delete_comment(repo, comment_id)
                 hint = f"set NOXRIG_BOT_LOGIN to {author.login}"
@@ -153,5 +151,5 @@ class Forge(ABC):
         self._api.send("PATCH", f"/repos/{repo}/issues/comments/{comment_id}", {"body": body})
 
     def delete_comment(self, repo: str, comment_id: int) -> None:
-        with unless_gone():
+        with ignore_not_found():
             self._api.send("DELETE", f"/repos/{repo}/issues/comments/{comment_id}")

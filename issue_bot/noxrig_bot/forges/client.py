@@ -1,4 +1,4 @@
-"""Sends a forge's API requests: waits out rate limits, retries, and never repeats a write that landed."""
+"""An HTTP client for a forge's API, with rate limiting and retries that never duplicate a write."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ import httpx
 from noxrig_bot.errors import ForgeError
 from noxrig_bot.markdown import excerpt
 
-__all__ = ["Api"]
-
 _ATTEMPTS = 6
 # GitHub's limits start afresh each hour.
 _LONGEST_WAIT = 3_700
@@ -28,7 +26,7 @@ _log = logging.getLogger("noxrig_bot")
 
 
 def _seconds_until(value: str | None, response: httpx.Response) -> float | None:
-    """The time to a date or a Unix time, by the server's clock where it gives it."""
+    """Return the seconds until an HTTP date or a Unix time, by the server's clock if it sent one."""
     try:
         date = response.headers.get("date")
         now = parsedate_to_datetime(date).timestamp() if date else time.time()
@@ -38,8 +36,8 @@ def _seconds_until(value: str | None, response: httpx.Response) -> float | None:
     return max(0, then - now) + 1
 
 
-def _pause(response: httpx.Response) -> float | None:
-    """How long the forge asks to be left alone."""
+def _retry_delay(response: httpx.Response) -> float | None:
+    """Return the seconds to wait that the response's rate-limit headers ask for."""
     after = response.headers.get("retry-after")
     if after is not None:
         return float(after) if after.replace(".", "", 1).isdecimal() else _seconds_until(after, response)
@@ -50,11 +48,11 @@ def _pause(response: httpx.Response) -> float | None:
 
 def _is_rate_limit(response: httpx.Response) -> bool:
     if response.status_code == 403:
-        return _pause(response) is not None or "rate limit" in response.text.lower()
+        return _retry_delay(response) is not None or "rate limit" in response.text.lower()
     return response.status_code == 429
 
 
-def _refusal(response: httpx.Response) -> ForgeError:
+def _response_error(response: httpx.Response) -> ForgeError:
     request, status = response.request, response.status_code
     said = response.reason_phrase
     with suppress(AttributeError, ValueError):
@@ -67,8 +65,8 @@ def _refusal(response: httpx.Response) -> ForgeError:
     return ForgeError(f"{request.method} {request.url.path} got {status}: {said}", hint, status)
 
 
-class Api:
-    """`writes_per` maps a span of seconds to the most writes that the forge allows in it."""
+class ApiClient:
+    """Sends API requests. `writes_per` maps a period in seconds to the most writes allowed in it."""
 
     def __init__(
         self, client: httpx.Client, writes_per: Mapping[int, int], sleep: Callable[[float], None]
@@ -101,7 +99,7 @@ class Api:
             self._writes = [*self._writes[-max(self._writes_per.values(), default=1) :], time.monotonic()]
 
     def owns(self, url: str) -> bool:
-        """Whether the token may be sent to `url`."""
+        """Whether `url` is on the API's own host, so that the token may be sent to it."""
         base, other = self._client.base_url, httpx.URL(url)
         return (base.scheme, base.netloc) == (other.scheme, other.netloc)
 
@@ -111,12 +109,12 @@ class Api:
         path: str,
         body: object = None,
         params: Mapping[str, str | int] | None = None,
-        landed: Callable[[], bool] | None = None,
+        took_effect: Callable[[], bool] | None = None,
         attempts: int = _ATTEMPTS,
     ) -> httpx.Response | None:
-        """The response, or None where it was lost and `landed` found that the write had taken effect.
+        """Send a request, retrying on rate limits, server errors and network errors.
 
-        A write that is not safe to repeat must give `landed`.
+        A write that must not be repeated passes `took_effect`. If that is true after an error, return None.
         """
         for attempt in range(attempts):
             self._pace(method)
@@ -124,18 +122,18 @@ class Api:
             try:
                 response = self._client.request(method, path, json=body, params=params)
             except httpx.RequestError as error:
-                trouble = f"{method} {self._client.base_url.host} failed: {error or type(error).__name__}"
+                problem = f"{method} {self._client.base_url.host} failed: {error or type(error).__name__}"
             else:
-                pause, limited = _pause(response), _is_rate_limit(response)
+                pause, limited = _retry_delay(response), _is_rate_limit(response)
                 if response.is_success:
                     self._not_before = time.monotonic() + (pause or 0)
                     return response
                 if not limited and response.status_code < 500:
-                    raise _refusal(response)
-                trouble, unsure = _refusal(response).message, not limited
+                    raise _response_error(response)
+                problem, unsure = _response_error(response).message, not limited
                 delay = pause if pause is not None else delay * (60 if limited else 1)
             if attempt < attempts - 1:
-                self._wait(delay, trouble)
-            if unsure and landed is not None and landed():
+                self._wait(delay, problem)
+            if unsure and took_effect is not None and took_effect():
                 return None
-        raise ForgeError(trouble, "check the forge's address, or try again later")
+        raise ForgeError(problem, "check the forge's address, or try again later")

@@ -1,4 +1,4 @@
-"""Speaks Gitea's API, where labels go by id and must exist, and few lists say whether more follows."""
+"""The Gitea API. Labels are addressed by id and must exist, and most lists have no `Link` header."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from itertools import count
 from typing import Any
 
 from noxrig_bot.errors import ForgeError
-from noxrig_bot.forges.base import Forge, unless_gone, well_formed
+from noxrig_bot.forges.base import Forge, ignore_not_found, parsing_response
 from noxrig_bot.tracker.model import Change, ChangeKind, Comment, Issue
-from noxrig_bot.tracker.payloads import parse_comment, parse_issue, parse_moment, parse_person, text_of
-
-__all__ = ["Gitea"]
+from noxrig_bot.tracker.payloads import parse_comment, parse_issue, parse_timestamp, parse_user, text_of
 
 _NEW_LABEL_COLOUR = "#ededed"
 
@@ -26,10 +24,8 @@ def _kind(entry: Any) -> ChangeKind | None:
 
 
 def _change(entry: Any) -> Change | None:
-    kind, at = _kind(entry), parse_moment(entry["created_at"], int(entry["id"]))
-    return kind and Change(
-        kind, parse_person(entry.get("user")), at, text_of(entry.get("label") or {}, "name")
-    )
+    kind, at = _kind(entry), parse_timestamp(entry["created_at"], int(entry["id"]))
+    return kind and Change(kind, parse_user(entry.get("user")), at, text_of(entry.get("label") or {}, "name"))
 
 
 class Gitea(Forge):
@@ -54,12 +50,12 @@ class Gitea(Forge):
         return list(filter(None, self._each(_change, self._pages(f"/repos/{repo}/issues/{number}/timeline"))))
 
     def _labels(self, path: str, name: str) -> list[Any]:
-        with well_formed():
+        with parsing_response():
             named = (label for label in self._pages(path) if label["name"].lower() == name.lower())
             return sorted(named, key=lambda label: int(label["id"]))
 
     def _label(self, repo: str, name: str) -> Any:
-        """The repository's label of that name, else its organisation's, else None."""
+        """Find the label in the repository, or else in its organisation."""
         found = self._labels(f"/repos/{repo}/labels", name)
         if not found:
             try:
@@ -72,8 +68,8 @@ class Gitea(Forge):
     def _create_label(self, repo: str, name: str) -> Any:
         path = f"/repos/{repo}/labels"
         body = {"name": name, "color": _NEW_LABEL_COLOUR}
-        response = self._api.send("POST", path, body, landed=lambda: bool(self._labels(path, name)))
-        with well_formed(), suppress(IndexError):
+        response = self._api.send("POST", path, body, took_effect=lambda: bool(self._labels(path, name)))
+        with parsing_response(), suppress(IndexError):
             first = self._labels(path, name)[0]
             # Gitea lets two runs each make a label of one name. Both go on with the older.
             if response is not None and response.json()["id"] != first["id"]:
@@ -94,12 +90,12 @@ class Gitea(Forge):
 
     def remove_label(self, repo: str, number: int, label: str) -> None:
         path = f"/repos/{repo}/issues/{number}/labels"
-        with well_formed():
+        with parsing_response():
             ids = [
                 int(found["id"]) for found in self._get(path) or () if found["name"].lower() == label.lower()
             ]
         for label_id in ids:
-            with unless_gone():
+            with ignore_not_found():
                 self._detach(f"{path}/{label_id}")
 
     def _detach(self, path: str) -> None:
@@ -117,7 +113,7 @@ class Gitea(Forge):
 
     def assign(self, repo: str, number: int, login: str) -> None:
         # Gitea answers an unknown assignee with a 500, which would be retried for nothing.
-        allowed = self._each(parse_person, self._get(f"/repos/{repo}/assignees") or ())
+        allowed = self._each(parse_user, self._get(f"/repos/{repo}/assignees") or ())
         if not any(person.is_(login) for person in allowed):
             raise ForgeError(
                 f"{login} cannot be assigned in {repo}", "give them access, or change `assignees`", 422

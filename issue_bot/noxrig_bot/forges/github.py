@@ -1,4 +1,4 @@
-"""Speaks GitHub's REST API."""
+"""The GitHub REST API."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from noxrig_bot.errors import ForgeError
-from noxrig_bot.forges.base import Forge, unless_gone, well_formed
+from noxrig_bot.forges.base import Forge, ignore_not_found, parsing_response
 from noxrig_bot.tracker.model import Change, ChangeKind, Comment, Issue
-from noxrig_bot.tracker.payloads import parse_comment, parse_issue, parse_moment, parse_person, text_of
-
-__all__ = ["GitHub"]
+from noxrig_bot.tracker.payloads import parse_comment, parse_issue, parse_timestamp, parse_user, text_of
 
 _KINDS = {kind.value: kind for kind in ChangeKind}
 
@@ -19,7 +17,7 @@ _KINDS = {kind.value: kind for kind in ChangeKind}
 def _change(event: Any) -> Change:
     label = text_of(event.get("label") or {}, "name")
     return Change(
-        _KINDS[event["event"]], parse_person(event["actor"]), parse_moment(event["created_at"]), label
+        _KINDS[event["event"]], parse_user(event["actor"]), parse_timestamp(event["created_at"]), label
     )
 
 
@@ -58,12 +56,12 @@ class GitHub(Forge):
         self._api.send("POST", f"/repos/{repo}/issues/{number}/labels", {"labels": [label]})
 
     def remove_label(self, repo: str, number: int, label: str) -> None:
-        with unless_gone():
+        with ignore_not_found():
             self._api.send("DELETE", f"/repos/{repo}/issues/{number}/labels/{quote(label, safe='')}")
 
     def assign(self, repo: str, number: int, login: str) -> None:
         response = self._api.send("POST", f"/repos/{repo}/issues/{number}/assignees", {"assignees": [login]})
-        with well_formed():
+        with parsing_response():
             dropped = response is not None and not parse_issue(response.json()).assignees
         if dropped:  # GitHub answers 201 all the same
             raise ForgeError(

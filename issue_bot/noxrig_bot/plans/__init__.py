@@ -1,1 +1,1 @@
-"""Pure decisions: a thread and the settings in, actions out."""
+"""Pure functions that decide which actions to take on an issue or pull request."""

@@ -7,38 +7,38 @@ from dataclasses import dataclass, replace
 from noxrig_bot import markdown
 from noxrig_bot.diagnosis import Diagnosis, diagnose
 from noxrig_bot.fields import Fields, read_fields
-from noxrig_bot.plans.actions import Action, Verb, add_labels, assign, write_note
+from noxrig_bot.plans.actions import Action, ActionKind, add_labels, assign, write_comment
 from noxrig_bot.plans.stale import plan_replies, replies, with_deadline
 from noxrig_bot.report_text import read_report
 from noxrig_bot.settings import Settings
-from noxrig_bot.tracker.bot_comment import Note, read_note
+from noxrig_bot.tracker.bot_comment import BotComment, read_bot_comment
 from noxrig_bot.tracker.model import Thread
-
-__all__ = ["Plan", "plan_issue"]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`skipped` says why a thread was left alone."""
+    """The actions to take. `skipped` is the reason if the issue is left alone."""
 
     actions: tuple[Action, ...] = ()
     diagnosis: Diagnosis | None = None
     skipped: str | None = None
 
 
-def _titles(settings: Settings) -> dict[str, str]:
+def _field_titles(settings: Settings) -> dict[str, str]:
     product = settings.product.name.removeprefix("the ")  # it follows "your"
     return {"os": "OS", "python": "Python", "version": product, "cuda": "CUDA"}
 
 
 def _with_replies(diagnosis: Diagnosis, thread: Thread, settings: Settings) -> Diagnosis:
-    """The body's gaps, filled from what the reporter has added since."""
+    """Fill the fields that the body lacks from the reporter's replies."""
     added = [c.body for c in replies(thread, settings) if c.author.is_(thread.issue.author.login)]
     if not added:
         return diagnosis
     # A quoted answer of the bot's names systems and versions that are not the reporter's.
     ours = {
-        line.strip() for line in read_note(thread).sections.get("answer", "").split("\n") if len(line) > 20
+        line.strip()
+        for line in read_bot_comment(thread).sections.get("answer", "").split("\n")
+        if len(line) > 20
     }
     text = "\n".join(line for line in "\n\n".join(added).split("\n") if line.strip("> \r") not in ours)
     later = read_fields(read_report("", text).body, settings.product)
@@ -60,13 +60,15 @@ def _advice(diagnosis: Diagnosis, settings: Settings) -> str:
     advice = settings.render(cause.rule.comment, diagnosis.fields)
     if cause.line is None:
         return advice
-    return f"This line of your report points to a known cause:\n\n{markdown.block(cause.line)}\n\n{advice}"
+    return (
+        f"This line of your report points to a known cause:\n\n{markdown.code_block(cause.line)}\n\n{advice}"
+    )
 
 
 def _request(missing: list[str], settings: Settings) -> str:
     if not missing:
         return ""
-    titles, command = _titles(settings), settings.ask.command
+    titles, command = _field_titles(settings), settings.ask.command
     *others, last = ("operating system" if name == "os" else f"{titles[name]} version" for name in missing)
     wanted = f"{', '.join(others)} and {last}" if others else last
     return (
@@ -76,21 +78,25 @@ def _request(missing: list[str], settings: Settings) -> str:
 
 
 def _footer(fields: Fields, settings: Settings) -> str:
-    titles = _titles(settings)
+    titles = _field_titles(settings)
     known = [f"{titles[name]} `{value}`" for name, value in fields.as_dict().items() if value]
     environment = f"Read from your report: {', '.join(known)}. " if known else ""
     return f"<sub>{environment}This answer is automatic; if it is wrong, say so.</sub>"
 
 
-def _with_answer(note: Note, diagnosis: Diagnosis, missing: list[str], settings: Settings) -> Note:
+def _with_answer(
+    comment: BotComment, diagnosis: Diagnosis, missing: list[str], settings: Settings
+) -> BotComment:
     answer = "\n\n".join(filter(None, (_advice(diagnosis, settings), _request(missing, settings))))
-    note = replace(
-        note, cause=diagnosis.cause.rule.id if diagnosis.cause else "", asked=note.asked or bool(missing)
+    comment = replace(
+        comment,
+        cause=diagnosis.cause.rule.id if diagnosis.cause else "",
+        asked=comment.asked or bool(missing),
     )
-    if not answer and "answer" not in note.sections:
-        return note
-    note = note.with_section("answer", answer or "Thank you: the report has what the maintainers need.")
-    return note.with_section("footer", _footer(diagnosis.fields, settings))
+    if not answer and "answer" not in comment.sections:
+        return comment
+    comment = comment.with_section("answer", answer or "Thank you: the report has what the maintainers need.")
+    return comment.with_section("footer", _footer(diagnosis.fields, settings))
 
 
 def _labels(diagnosis: Diagnosis, settings: Settings) -> list[str]:
@@ -102,28 +108,36 @@ def _labels(diagnosis: Diagnosis, settings: Settings) -> list[str]:
     ]
 
 
-def _retract(thread: Thread, note: Note, kept: list[str], settings: Settings) -> list[Action]:
-    """Takes off the bot's own labels for a diagnosis that an edit has overturned."""
-    earlier = [label for rule in settings.rules if rule.id == note.cause for label in rule.labels]
-    return [Action(Verb.REMOVE_LABEL, x) for x in earlier if x not in kept and thread.labeled_by_me(x)]
+def _outdated_labels(
+    thread: Thread, comment: BotComment, kept: list[str], settings: Settings
+) -> list[Action]:
+    """Remove the labels that the bot added for a cause that no longer matches."""
+    earlier = [label for rule in settings.rules if rule.id == comment.cause for label in rule.labels]
+    return [Action(ActionKind.REMOVE_LABEL, x) for x in earlier if x not in kept and thread.labeled_by_me(x)]
 
 
-def _route(thread: Thread, note: Note, diagnosis: Diagnosis, settings: Settings) -> list[Action]:
+def _label_and_assign(
+    thread: Thread, comment: BotComment, diagnosis: Diagnosis, settings: Settings
+) -> list[Action]:
     labels = _labels(diagnosis, settings)
     experts = diagnosis.cause.rule.assignees if diagnosis.cause else ()
-    rotas = (experts, *(component.assignees for component in diagnosis.components), settings.assignees)
-    return [*_retract(thread, note, labels, settings), *add_labels(thread, labels), *assign(thread, *rotas)]
+    rotations = (experts, *(component.assignees for component in diagnosis.components), settings.assignees)
+    return [
+        *_outdated_labels(thread, comment, labels, settings),
+        *add_labels(thread, labels),
+        *assign(thread, *rotations),
+    ]
 
 
 def plan_issue(thread: Thread, settings: Settings, after_reply: bool = False) -> Plan:
-    """A reply updates an answer but prompts no first one: the issue may be years older than the bot."""
-    issue, before = thread.issue, read_note(thread)
-    actions, note = plan_replies(thread, before, settings)
+    """Plan the response to an issue. A reply only updates an answer: the issue may predate the bot."""
+    issue, before = thread.issue, read_bot_comment(thread)
+    actions, comment = plan_replies(thread, before, settings)
     if not (issue.is_open or actions):
         return Plan(skipped="the issue is closed")
     if after_reply and "answer" not in before.sections:
         return (
-            Plan((*actions, *write_note(thread, note)))
+            Plan((*actions, *write_comment(thread, comment)))
             if actions
             else Plan(skipped="the reply changes nothing")
         )
@@ -131,11 +145,13 @@ def plan_issue(thread: Thread, settings: Settings, after_reply: bool = False) ->
     diagnosis = _with_replies(diagnose(issue.title, issue.body, settings), thread, settings)
     missing = _missing(diagnosis, thread, settings)
     if before.asked and not missing and thread.labeled_by_me(settings.ask.label):
-        actions, note = plan_replies(thread, before, settings, answered=True)
+        actions, comment = plan_replies(thread, before, settings, answered=True)
 
-    actions += _route(thread, before, diagnosis, settings)
+    actions += _label_and_assign(thread, before, diagnosis, settings)
     if missing and not before.asked:
         actions += add_labels(thread, [settings.ask.label])
-        note = with_deadline(note, settings)
+        comment = with_deadline(comment, settings)
     # The comment goes last, since it records that the rest was done.
-    return Plan((*actions, *write_note(thread, _with_answer(note, diagnosis, missing, settings))), diagnosis)
+    return Plan(
+        (*actions, *write_comment(thread, _with_answer(comment, diagnosis, missing, settings))), diagnosis
+    )

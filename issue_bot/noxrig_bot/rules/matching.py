@@ -1,4 +1,4 @@
-"""Decides which rule a report matches, and says why each rule did or did not."""
+"""Matches a rule against a report, and explains why it did or did not match."""
 
 from __future__ import annotations
 
@@ -14,11 +14,9 @@ from noxrig_bot.report_text import Report
 from noxrig_bot.rules.patterns import Pattern
 from noxrig_bot.rules.templates import Template
 
-__all__ = ["Case", "Example", "FieldTest", "Guard", "Rule", "Scope", "Verdict", "judge"]
-
 
 class Scope(Enum):
-    """The part of a report in which a pattern is sought."""
+    """The part of a report that a pattern searches."""
 
     TEXT = "text"
     PROSE = "prose"
@@ -41,7 +39,7 @@ class Guard:
     def holds(self, report: Report) -> bool:
         return self.wanted == (self.pattern.find(self.scope.of(report)) is not None)
 
-    def objection(self, report: Report) -> str:
+    def why_not(self, report: Report) -> str:
         if self.wanted:
             return f"`{self.key}` found nothing"
         line, part = next(self.pattern.lines(self.scope.of(report)), (b"", b""))
@@ -50,7 +48,7 @@ class Guard:
 
 @dataclass(frozen=True)
 class FieldTest:
-    """Holds where a field is among `values`, lies in `ranges`, or is known and not among `outside`."""
+    """A condition on a field: it is in `values`, or in `ranges`, or is set and not in `outside`."""
 
     name: str
     values: tuple[str | None, ...] = ()
@@ -70,7 +68,7 @@ class FieldTest:
 
 @dataclass(frozen=True)
 class Case:
-    """One way in which a fault shows. With no `match`, its fields and guards decide alone."""
+    """One of a rule's alternative sets of conditions. Without `match`, the fields and guards decide."""
 
     match: Pattern | None
     scope: Scope
@@ -88,7 +86,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Rule:
-    """`needs` names the fields to ask for where this rule matches; None leaves that to the settings."""
+    """A known cause and the response to it. `needs` overrides the fields that the bot asks for."""
 
     id: str
     cases: tuple[Case, ...]
@@ -101,7 +99,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`line` is the line to quote, already masked and shortened."""
+    """Whether a rule matched, and why. `line` is the line to quote, already masked and shortened."""
 
     rule: Rule
     matched: bool
@@ -115,16 +113,16 @@ def _holds(case: Case, report: Report, fields: Fields) -> bool:
     )
 
 
-def _objection(case: Case, report: Report, fields: Fields) -> str:
+def _why_not(case: Case, report: Report, fields: Fields) -> str:
     for test in case.fields:
         if not test.holds(fields):
             return f"{test.name} is {getattr(fields, test.name) or 'missing'}"
-    objections = (guard.objection(report) for guard in case.guards if not guard.holds(report))
-    return next(objections, "`unless_line` excludes each such line")
+    reasons = (guard.why_not(report) for guard in case.guards if not guard.holds(report))
+    return next(reasons, "`unless_line` excludes each such line")
 
 
-def _evidence(case: Case, match: Pattern, report: Report) -> tuple[tuple[bytes, bytes] | None, bool]:
-    """The first matching line that is not excluded, and whether any line matched at all."""
+def _matching_line(case: Case, match: Pattern, report: Report) -> tuple[tuple[bytes, bytes] | None, bool]:
+    """Return the first matching line that `unless_line` allows, and whether any line matched."""
     seen = False
     for line, part in match.lines(case.scope.of(report)):
         seen = True
@@ -133,16 +131,16 @@ def _evidence(case: Case, match: Pattern, report: Report) -> tuple[tuple[bytes, 
     return None, seen
 
 
-def judge(rule: Rule, report: Report, fields: Fields) -> Verdict:
+def match_rule(rule: Rule, report: Report, fields: Fields) -> Verdict:
     near_miss = None
     for number, case in enumerate(rule.cases, 1):
         name = f"case {number}" if len(rule.cases) > 1 else "the rule"
-        evidence, seen = _evidence(case, case.match, report) if case.match else (None, True)
+        evidence, seen = _matching_line(case, case.match, report) if case.match else (None, True)
         if not seen:
             continue
         if (case.match and evidence is None) or not _holds(case, report, fields):
             reach = "matches a line" if case.match else "applies"
-            near_miss = near_miss or f"{name} {reach}, but {_objection(case, report, fields)}"
+            near_miss = near_miss or f"{name} {reach}, but {_why_not(case, report, fields)}"
         elif evidence is None:
             return Verdict(rule, True, f"the conditions of {name} hold")
         else:

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 
 import re2  # type: ignore[import-untyped]
 
-__all__ = ["Pattern"]
-
 # Past this many matching lines, a report is repeating itself.
 _MOST_LINES = 300
 
 
 class Pattern:
-    """A case-blind expression over UTF-8 text, in which `^` and `$` stand at each line's ends."""
+    """A case-insensitive, multi-line regular expression over UTF-8 bytes."""
 
     def __init__(self, source: str) -> None:
         options = re2.Options()
@@ -25,12 +23,12 @@ class Pattern:
             raise ValueError(error.args[0].decode(errors="replace").replace("(?im)", "")[:120]) from None
 
     def find(self, text: bytes) -> str | None:
-        """The first text that matches."""
+        """Return the first match's text, or None."""
         match = self._compiled.search(text)
         return None if match is None else str(match.group().decode(errors="replace"))
 
     def lines(self, text: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """Each line that matches, with the part of it that did."""
+        """Yield each matching line, with the part of it that matched."""
         position = 0
         for _ in range(_MOST_LINES):
             match = self._compiled.search(text, position) if position < len(text) else None

@@ -1,4 +1,4 @@
-"""Renders a maintainer's comment template. A report supplies only recognised field values, never source."""
+"""Renders comment templates in Jinja's sandbox. A report's own text never becomes template source."""
 
 from __future__ import annotations
 
@@ -9,15 +9,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from noxrig_bot.errors import InputError
 
-__all__ = ["Template"]
-
 VARIABLES = ("product", "os", "python", "version", "cuda", "tested_python", "tested_cuda")
 
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 
 
 class Template:
-    """Jinja source from `where`, or, if `literal`, text to show as it is."""
+    """A comment template, or plain text if `literal`. `where` is its file and line, for errors."""
 
     def __init__(self, source: str, where: str, literal: bool = False) -> None:
         self._source = source

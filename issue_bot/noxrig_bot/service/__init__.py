@@ -1,4 +1,4 @@
-"""Runs the webhook service: waitress takes deliveries into the queue, and one worker empties it."""
+"""Runs the webhook service: waitress puts deliveries in a queue, and one worker thread handles them."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from pathlib import Path
 from waitress.server import create_server
 
 from noxrig_bot.forges import Forge
-from noxrig_bot.service.queue import Inbox
+from noxrig_bot.service.queue import JobQueue
 from noxrig_bot.service.webhook import Webhook
-from noxrig_bot.service.worker import work
+from noxrig_bot.service.worker import process_jobs
 from noxrig_bot.settings import RulesFile
 
 __all__ = ["serve"]
@@ -28,10 +28,10 @@ _log = logging.getLogger("noxrig_bot")
 def serve(
     forge: Forge, rules: RulesFile, secret: str, queue: Path, host: str, port: int, dry_run: bool
 ) -> None:
-    """Serves until SIGTERM or Ctrl-C. A job in hand stays in the queue, as it does after a kill."""
-    with Inbox.open(queue) as inbox:
-        worker = threading.Thread(target=work, args=(inbox, forge, rules, dry_run), daemon=True)
-        webhook = Webhook(secret.encode(errors="surrogateescape"), inbox, rules, worker.is_alive)
+    """Serve until SIGTERM or Ctrl-C. An unfinished job stays in the queue for the next start."""
+    with JobQueue.open(queue) as jobs:
+        worker = threading.Thread(target=process_jobs, args=(jobs, forge, rules, dry_run), daemon=True)
+        webhook = Webhook(secret.encode(errors="surrogateescape"), jobs, rules, worker.is_alive)
         server = create_server(webhook, host=host, port=port, max_request_body_size=_LARGEST_READ)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         worker.start()

@@ -1,4 +1,4 @@
-"""Keeps accepted jobs in SQLite until they are done. It holds issues' numbers, never their text."""
+"""A persistent job queue in SQLite. It stores issue numbers, never issue text."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from filelock import FileLock, Timeout
 
 from noxrig_bot.errors import InputError
 from noxrig_bot.tracker.events import Job, Trigger
-
-__all__ = ["Inbox", "Ticket"]
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -37,7 +35,7 @@ COMMIT;
 
 
 @dataclass(frozen=True)
-class Ticket:
+class QueuedJob:
     id: int
     job: Job
     attempts: int
@@ -55,7 +53,7 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
     database.execute("UPDATE jobs SET due = 0, attempts = 0")
 
 
-class Inbox:
+class JobQueue:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._changed = threading.Condition()
@@ -63,7 +61,7 @@ class Inbox:
 
     @staticmethod
     @contextmanager
-    def open(path: Path) -> Iterator[Inbox]:
+    def open(path: Path) -> Iterator[JobQueue]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             try:
@@ -76,9 +74,9 @@ class Inbox:
                 raise InputError(
                     f"{path} cannot be the queue: {error}", "name another file with --queue"
                 ) from None
-            inbox = Inbox(database)
-            stack.callback(inbox._close)
-            yield inbox
+            jobs = JobQueue(database)
+            stack.callback(jobs._close)
+            yield jobs
 
     def _close(self) -> None:
         with self._changed:
@@ -90,35 +88,35 @@ class Inbox:
             return self._database.execute(statement, values).fetchall()
 
     def put(self, job: Job) -> None:
-        """Returns once the job is on disk. It replaces its twin under an id that the worker has not seen."""
+        """Write the job to disk. It replaces an equal job under a new id, so a running one runs again."""
         with self._changed:
             statement = "INSERT OR REPLACE INTO jobs (kind, repo, number, head) VALUES (?, ?, ?, ?)"
             self._run(statement, job.trigger.value, job.repo, job.number, job.head)
             self._changed.notify()
 
-    def next(self) -> Ticket | None:
-        """Waits for a job that is due, and leaves it in the queue. None once the queue is closed."""
+    def next(self) -> QueuedJob | None:
+        """Wait for a job that is due, and return it without removing it. Return None once closed."""
         with self._changed:
             while not self._closed:
                 columns = "due, id, attempts, kind, repo, number, head"
                 rows = self._run(f"SELECT {columns} FROM jobs WHERE due IS NOT NULL ORDER BY due, id LIMIT 1")
                 if rows and rows[0][0] <= time.time():
                     _, row, attempts, kind, *subject = rows[0]
-                    return Ticket(row, Job(Trigger(kind), *subject), attempts)
+                    return QueuedJob(row, Job(Trigger(kind), *subject), attempts)
                 self._changed.wait(rows[0][0] - time.time() if rows else None)
         return None
 
-    def finish(self, ticket: Ticket) -> None:
+    def finish(self, queued: QueuedJob) -> None:
         with self._changed:
             if not self._closed:
-                self._run("DELETE FROM jobs WHERE id = ?", ticket.id)
+                self._run("DELETE FROM jobs WHERE id = ?", queued.id)
 
-    def postpone(self, ticket: Ticket, seconds: float | None) -> None:
-        """With no `seconds`, sets the job aside until the next start."""
+    def postpone(self, queued: QueuedJob, seconds: float | None) -> None:
+        """Retry the job after `seconds`, or, if that is None, at the service's next start."""
         due = None if seconds is None else time.time() + seconds
         with self._changed:
             if not self._closed:
-                self._run("UPDATE jobs SET attempts = attempts + 1, due = ? WHERE id = ?", due, ticket.id)
+                self._run("UPDATE jobs SET attempts = attempts + 1, due = ? WHERE id = ?", due, queued.id)
 
     def counts(self) -> dict[str, int]:
         ((queued, total),) = self._run("SELECT count(due), count(*) FROM jobs")

@@ -1,4 +1,4 @@
-"""The WSGI application: checks a delivery's size and signature, and queues the job that it calls for."""
+"""The WSGI application: checks a delivery's size and signature, and queues its job."""
 
 from __future__ import annotations
 
@@ -15,11 +15,9 @@ from urllib.parse import unquote_to_bytes
 from noxrig_bot.errors import InputError
 from noxrig_bot.input_files import parse_json
 from noxrig_bot.runner import reason_to_ignore
-from noxrig_bot.service.queue import Inbox
+from noxrig_bot.service.queue import JobQueue
 from noxrig_bot.settings import RulesFile
 from noxrig_bot.tracker.events import parse_event
-
-__all__ = ["Webhook"]
 
 # An edit carries the old and the new body, each up to 65,536 characters of up to 12 bytes in JSON.
 LARGEST_DELIVERY = 2 << 20
@@ -29,7 +27,7 @@ _log = logging.getLogger("noxrig_bot")
 
 
 def _payload(body: bytes) -> bytes:
-    """The JSON of a delivery, which may come in a form, as it does from GitHub by default."""
+    """Return a delivery's JSON, decoding it if it is form-encoded, as GitHub's is by default."""
     if not body.startswith(b"payload="):
         return body
     return unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
@@ -38,7 +36,7 @@ def _payload(body: bytes) -> bytes:
 @dataclass(frozen=True)
 class Webhook:
     secret: bytes
-    inbox: Inbox
+    jobs: JobQueue
     rules: RulesFile
     worker_is_alive: Callable[[], bool]
 
@@ -58,13 +56,13 @@ class Webhook:
         if path == "/healthz" and method in ("GET", "HEAD"):
             alive = self.worker_is_alive()
             status = HTTPStatus.OK if alive else HTTPStatus.SERVICE_UNAVAILABLE
-            return status, {"status": "ok" if alive else "the worker has stopped", **self.inbox.counts()}
+            return status, {"status": "ok" if alive else "the worker has stopped", **self.jobs.counts()}
         if path == "/webhook" and method == "POST":
             return self._deliver(environ)
         status = HTTPStatus.METHOD_NOT_ALLOWED if path in ("/healthz", "/webhook") else HTTPStatus.NOT_FOUND
         return status, {"error": "the routes are POST /webhook and GET /healthz"}
 
-    def _signs(self, signature: str, content: bytes) -> bool:
+    def _is_signed(self, signature: str, content: bytes) -> bool:
         expected = "sha256=" + hmac.digest(self.secret, content, "sha256").hex()
         return hmac.compare_digest(expected.encode(), signature.encode())
 
@@ -77,7 +75,7 @@ class Webhook:
         body = environ["wsgi.input"].read(size)
         payload, signature = _payload(body), environ.get("HTTP_X_HUB_SIGNATURE_256", "")
         # Of a form, GitHub signs the whole and Gitea the payload within.
-        if not (self._signs(signature, body) or self._signs(signature, payload)):
+        if not (self._is_signed(signature, body) or self._is_signed(signature, payload)):
             _log.warning("refused a delivery: its signature is not that of NOXRIG_BOT_SECRET")
             return HTTPStatus.UNAUTHORIZED, {"error": "X-Hub-Signature-256 is missing or wrong"}
         if payload.strip() in (b"", b"null"):
@@ -88,5 +86,5 @@ class Webhook:
             return HTTPStatus.OK, {"ignored": reason}
         if not event.job.repo:
             raise InputError("the delivery names no repository")
-        self.inbox.put(event.job)
+        self.jobs.put(event.job)
         return HTTPStatus.ACCEPTED, {"queued": True}

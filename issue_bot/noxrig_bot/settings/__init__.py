@@ -1,4 +1,4 @@
-"""Reads a rules file and lays it over the default rules."""
+"""Loads the bot's settings from a rules file, merged with the defaults."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _KEYS = (
 
 @dataclass(frozen=True)
 class RulesFile:
-    """A rules file as it was read. The empty one stands for the defaults."""
+    """The name and content of a rules file. An empty one gives the defaults."""
 
     name: str = ""
     data: bytes = b""
@@ -49,7 +49,7 @@ class RulesFile:
         return RulesFile() if path is None else RulesFile(str(path), read_input(path, _LARGEST_FILE))
 
     def settings(self, repo: str) -> Settings:
-        """The settings for `OWNER/NAME`, whose NAME is the product unless the file names another."""
+        """Return the settings for the repository `OWNER/NAME`. The product defaults to NAME."""
         return _settings(self, repo.rpartition("/")[2] or "the project")
 
 
@@ -94,8 +94,8 @@ def _component(node: Node, vocabulary: Vocabulary) -> Component:
     )
 
 
-def _over(default: dict[str, Node], own: dict[str, Node]) -> dict[str, Node]:
-    """A default rule with some keys replaced. A new way to match replaces the old one and its examples."""
+def _override(default: dict[str, Node], own: dict[str, Node]) -> dict[str, Node]:
+    """Merge the user's keys into a default rule. New patterns replace its conditions and examples."""
     if own.keys() & {"match", "match_prose", "cases"}:
         default = {key: default[key] for key in ("comment", "labels", "needs") if key in default}
     return {**default, **own}
@@ -112,14 +112,14 @@ def _rules(default: dict[str, Node], own: dict[str, Node], vocabulary: Vocabular
         if node.is_off and name not in shipped:
             raise node.unknown("default rule", name, default["rules"].table())
         if not node.is_off:
-            table = _over(shipped[name].table() if name in shipped else {}, node.table(RULE_KEYS))
+            table = _override(shipped[name].table() if name in shipped else {}, node.table(RULE_KEYS))
             rules.append(read_rule(node, table, vocabulary, comments.get(name)))
     return tuple(rules)
 
 
-def _own_table(file: RulesFile) -> dict[str, Node]:
+def _user_keys(file: RulesFile) -> dict[str, Node]:
     root = parse_yaml(file.data, file.name)
-    foreign = tensorflow_config.own_keys(root.table())
+    foreign = tensorflow_config.known_keys(root.table())
     table = root.table((*_KEYS, *foreign))
     if "schema" in table and table["schema"].text() != "1":
         raise table["schema"].error("this noxrig reads `schema: 1` only", "upgrade noxrig")
@@ -129,7 +129,7 @@ def _own_table(file: RulesFile) -> dict[str, Node]:
 @lru_cache(maxsize=32)
 def _settings(file: RulesFile, repo_name: str) -> Settings:
     default = parse_yaml(_DEFAULTS.read_bytes(), _DEFAULTS.name).table(_KEYS)
-    own = _own_table(file)
+    own = _user_keys(file)
     top = {**default, **own}
     tested, ask, sweep, terms = (
         {**default[name].table(keys), **top[name].table(keys)} for name, keys in _SECTIONS.items()

@@ -1,4 +1,4 @@
-"""What a rules file says, once it has been read and checked."""
+"""The dataclasses of the bot's validated settings."""
 
 from __future__ import annotations
 
@@ -12,9 +12,7 @@ from noxrig_bot.fields.product import Product
 from noxrig_bot.rules.matching import Rule
 from noxrig_bot.rules.patterns import Pattern
 from noxrig_bot.rules.templates import Template
-from noxrig_bot.tracker.model import Person
-
-__all__ = ["Ask", "Component", "Settings", "Sweep"]
+from noxrig_bot.tracker.model import User
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Component:
-    """A part of the product, known by an issue's words or a pull request's paths."""
+    """A part of the product, matched by an issue's text or a pull request's paths."""
 
     name: str
     match: Pattern | None
@@ -64,5 +62,5 @@ class Settings:
         tested = {"tested_python": self.tested_python, "tested_cuda": self.tested_cuda}
         return template.render({**known, **tested, "product": self.product.name})
 
-    def is_bot(self, person: Person) -> bool:
+    def is_bot(self, person: User) -> bool:
         return person.is_bot or person.login.endswith("[bot]") or any(map(person.is_, self.bots))

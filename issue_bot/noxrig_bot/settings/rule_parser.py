@@ -1,4 +1,4 @@
-"""Turns the `rules` of a rules file into rules."""
+"""Parses the `rules` section of a rules file."""
 
 from __future__ import annotations
 
@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from noxrig_bot.fields import FIELD_NAMES
-from noxrig_bot.report_text import straighten
+from noxrig_bot.report_text import normalize_punctuation
 from noxrig_bot.rules.matching import Case, Example, FieldTest, Guard, Rule, Scope
 from noxrig_bot.rules.patterns import Pattern
 from noxrig_bot.rules.templates import Template
 from noxrig_bot.settings.yaml_nodes import Node
-
-__all__ = ["RULE_KEYS", "TERM_NAME", "Vocabulary", "read_logins", "read_rule"]
 
 _GUARDS = {
     "also": (Scope.TEXT, True),
@@ -34,19 +32,19 @@ _SYSTEMS = ("linux", "windows", "macos")
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What rules may refer to: named parts of patterns, and each field's tested versions."""
+    """The `terms` that patterns may use, and each field's `tested` versions."""
 
     terms: Mapping[str, str]
     tested: Mapping[str, tuple[str, ...]]
 
     def expand(self, node: Node) -> str:
-        """One expression for a list of alternatives, with each `{term}` filled in."""
+        """Join a list of patterns into one regex, with each `{term}` substituted."""
 
         def fill(item: Node) -> str:
             for name in _TERM.findall(item.text()):
                 if name not in self.terms:
                     raise item.unknown("term", name, self.terms)
-            return _TERM.sub(lambda term: self.terms[term[1]], straighten(item.text()).strip("\n"))
+            return _TERM.sub(lambda term: self.terms[term[1]], normalize_punctuation(item.text()).strip("\n"))
 
         return "(?:" + "|".join(f"(?:{fill(item)})" for item in node.items()) + ")"
 
@@ -88,7 +86,7 @@ def _field_test(node: Node, vocabulary: Vocabulary) -> FieldTest:
 
 
 def _case(node: Node, tables: list[dict[str, Node]], vocabulary: Vocabulary) -> Case:
-    """The case that all of `tables` describe: a rule's own conditions hold for each of its cases."""
+    """Build one case from `tables`: the rule's own keys, then those of the entry under `cases`."""
     members = [member for table in tables for member in table.values()]
     patterns = [
         (member.name, pattern)
@@ -115,7 +113,7 @@ def _case(node: Node, tables: list[dict[str, Node]], vocabulary: Vocabulary) -> 
 
 
 def read_rule(node: Node, table: dict[str, Node], vocabulary: Vocabulary, comment: Template | None) -> Rule:
-    """The rule `node`, whose keys are `table`. `comment` stands in for its own."""
+    """Build the rule `node` from the keys in `table`. `comment`, if given, replaces its own."""
     if not re.fullmatch(r"\w+(?:[.-]\w+)*", node.name, re.ASCII):
         raise node.error(f"`{node.name}` cannot be a rule's id", "use letters, digits and underscores")
     listed = table["cases"].items() if "cases" in table else []

@@ -1,4 +1,4 @@
-"""Reads the keys of TensorFlow's `bot_config.yml` as comments for the default rules and as components."""
+"""Converts the keys of TensorFlow's `bot_config.yml` into rule comments and components."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ from noxrig_bot.settings.model import Component
 from noxrig_bot.settings.rule_parser import read_logins
 from noxrig_bot.settings.yaml_nodes import Node
 
-__all__ = ["comments", "components", "own_keys"]
-
 # TensorFlow's CUDA comment also explains a processor without AVX, and its Windows comment is about paths.
 _COMMENTS = {"cuda_comment": ("cuda_libs", "cpu_avx"), "windows_comment": ("windows_long_path",)}
 _AREA_KEY = re.compile(r"(\w+)_(path|assignees?|comment)")
@@ -21,7 +19,7 @@ _SHARED_ASSIGNEES = {"filesystem": "filesystem_security", "security": "filesyste
 _IMPLIED_PATHS = {"compiler": ("tensorflow/compiler",)}
 
 
-def own_keys(table: dict[str, Node]) -> list[str]:
+def known_keys(table: dict[str, Node]) -> list[str]:
     return [key for key in table if key == "segfault_memory" or _AREA_KEY.fullmatch(key)]
 
 
@@ -49,7 +47,7 @@ def _component(area: str, table: dict[str, Node]) -> Component:
 
 def components(table: dict[str, Node]) -> list[Component]:
     areas: dict[str, Node] = {}
-    for key in own_keys(table):
+    for key in known_keys(table):
         named = _AREA_KEY.fullmatch(key)
         if key not in _COMMENTS and not key.startswith("filesystem_security_"):
             areas.setdefault(named[1] if named else "security", table[key])

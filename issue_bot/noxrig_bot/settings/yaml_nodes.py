@@ -10,8 +10,6 @@ import yaml
 
 from noxrig_bot.errors import InputError
 
-__all__ = ["Node", "parse_yaml"]
-
 _DEEPEST = 20
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -19,7 +17,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 @dataclass(frozen=True)
 class Node:
-    """A value in the file `source`, under the key `name` on `line`."""
+    """A YAML value, with the file, key and line that it came from."""
 
     raw: yaml.Node | None
     source: str
@@ -64,7 +62,7 @@ class Node:
         return members
 
     def items(self) -> list[Node]:
-        """The members of a list. A single value stands for a list of one."""
+        """Return a list's items. A single value counts as a list of one."""
         if not isinstance(self.raw, yaml.SequenceNode):
             return [] if self.empty else [self]
         return [Node(item, self.source, self.name, item.start_mark.line + 1) for item in self.raw.value]

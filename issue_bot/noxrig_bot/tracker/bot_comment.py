@@ -1,4 +1,4 @@
-"""The bot's one comment on a thread: a marker that holds its state, then named sections."""
+"""Renders and parses the bot's comment: a hidden marker with its state, then named sections."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ from enum import Enum
 
 from noxrig_bot.tracker.model import Comment, Thread
 
-__all__ = ["MARKER", "Note", "Stage", "own_comments", "read_note"]
-
 MARKER = "<!-- noxrig-bot "
 
 _SECTION = re.compile(r"^<!-- noxrig-bot:(\w+) -->$", re.MULTILINE)
@@ -20,8 +18,8 @@ _ORDER = ("notice", "answer", "deadline", "footer", "components", "check", "test
 _LONGEST_SECTION = 12_000
 
 
-class Stage(Enum):
-    """How far the sweep has gone."""
+class SweepStage(Enum):
+    """How far an issue has got on the way to being closed as stale."""
 
     NONE = "none"
     MARKED = "marked"
@@ -30,17 +28,17 @@ class Stage(Enum):
 
 
 @dataclass(frozen=True)
-class Note:
-    """`asked` is whether it ever asked for fields, and `head` the commit that its results are for."""
+class BotComment:
+    """The bot's comment. `asked` is whether it asked for fields; `head` is the commit of its results."""
 
     cause: str = ""
     asked: bool = False
-    stage: Stage = Stage.NONE
+    stage: SweepStage = SweepStage.NONE
     head: str = ""
     sections: Mapping[str, str] = field(default_factory=dict)
 
-    def with_section(self, name: str, text: str) -> Note:
-        """With `name` replaced by `text`, or removed if that is empty."""
+    def with_section(self, name: str, text: str) -> BotComment:
+        """Return a copy with the section `name` set to `text`, or removed if that is empty."""
         if len(text) > _LONGEST_SECTION:
             text = text[:_LONGEST_SECTION].rpartition("\n")[0] + "\n\n…"
         sections = {**self.sections, name: text.strip()}
@@ -63,22 +61,26 @@ class Note:
 
 
 def own_comments(comments: Iterable[Comment], me: str) -> list[Comment]:
-    """The bot's comments, oldest first. Anyone can type the marker, so the author has to match too."""
+    """Return the bot's comments, oldest first. Anyone can type the marker, so check the author too."""
     own = (comment for comment in comments if comment.author.is_(me) and comment.body.startswith(MARKER))
     return sorted(own, key=lambda comment: comment.id)
 
 
-def read_note(thread: Thread) -> Note:
-    """What the bot's comment says now; an empty note where there is none."""
+def read_bot_comment(thread: Thread) -> BotComment:
+    """Parse the bot's comment on the thread, or return an empty one."""
     own = own_comments(thread.comments, thread.me)
     if not own:
-        return Note()
+        return BotComment()
     first, *named = _SECTION.split(own[0].body.replace("\r\n", "\n"))
     sections = {name: text.strip() for name, text in zip(named[::2], named[1::2], strict=True)}
     try:
         state = json.loads(first.removeprefix(MARKER).partition("-->")[0])
-        return Note(
-            str(state["cause"]), bool(state["asked"]), Stage(state["stage"]), str(state["head"]), sections
+        return BotComment(
+            str(state["cause"]),
+            bool(state["asked"]),
+            SweepStage(state["stage"]),
+            str(state["head"]),
+            sections,
         )
     except (KeyError, TypeError, ValueError):  # someone edited it
-        return Note(sections=sections)
+        return BotComment(sections=sections)

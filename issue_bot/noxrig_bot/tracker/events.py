@@ -1,4 +1,4 @@
-"""Reads a webhook's payload, or an Actions event file, into the job that it calls for."""
+"""Parses a webhook payload or an Actions event file into the job to do."""
 
 from __future__ import annotations
 
@@ -9,14 +9,12 @@ from typing import Any
 
 from noxrig_bot.errors import InputError
 from noxrig_bot.tracker.bot_comment import MARKER
-from noxrig_bot.tracker.model import Issue, Person
-from noxrig_bot.tracker.payloads import MALFORMED, parse_issue, parse_person, text_of
-
-__all__ = ["Event", "Job", "Trigger", "is_repo", "parse_event"]
+from noxrig_bot.tracker.model import Issue, User
+from noxrig_bot.tracker.payloads import MALFORMED, parse_issue, parse_user, text_of
 
 
 class Trigger(Enum):
-    """The values are stored in the queue."""
+    """The kind of event behind a job. The values are stored in the queue, so they cannot change."""
 
     REPORT = "report"
     REPLY = "reply"
@@ -25,9 +23,9 @@ class Trigger(Enum):
 
 @dataclass(frozen=True)
 class Job:
-    """What to look at. The forge is asked for the rest, so a late or repeated event does no harm.
+    """The issue or pull request to handle. Its state is fetched anew, so late or repeated events are safe.
 
-    A finished workflow run may know only its commit, `head`; its `number` is then 0.
+    A workflow run gives only a commit, `head`; `number` is then 0.
     """
 
     trigger: Trigger
@@ -38,11 +36,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Event:
-    """`job` is None for an event that calls for nothing. `issue` is the payload's own copy."""
+    """A parsed event. `job` is None if there is nothing to do. `issue` is the payload's copy."""
 
     job: Job | None
     issue: Issue | None
-    sender: Person
+    sender: User
     run_failed: bool = False
 
 
@@ -54,13 +52,13 @@ def is_repo(name: str) -> bool:
     return re.fullmatch(r"(?!\.+/)[\w.-]{1,100}/(?!\.+$)[\w.-]{1,100}", name, re.ASCII) is not None
 
 
-def _commit(sha: str) -> str:
+def _checked_sha(sha: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{0,64}", sha):
         raise ValueError("a commit's id is not hexadecimal")
     return sha
 
 
-def _subject(payload: Any, repo: str) -> tuple[Job | None, Issue | None]:
+def _job_and_issue(payload: Any, repo: str) -> tuple[Job | None, Issue | None]:
     action = text_of(payload, "action")
     if payload.get("issue"):
         issue = parse_issue(payload["issue"])
@@ -72,11 +70,11 @@ def _subject(payload: Any, repo: str) -> tuple[Job | None, Issue | None]:
         return (Job(trigger, repo, issue.number) if wanted and not issue.is_pull else None), issue
     if payload.get("pull_request") and not (payload.get("comment") or payload.get("review")):
         issue = parse_issue(payload["pull_request"], is_pull=True)
-        head = _commit(text_of(payload["pull_request"].get("head") or {}, "sha"))
+        head = _checked_sha(text_of(payload["pull_request"].get("head") or {}, "sha"))
         return (Job(Trigger.PULL, repo, issue.number, head) if action in _PULL_ACTIONS else None), issue
     run = payload.get("workflow_run")
     if run and action == "completed" and text_of(run, "event").startswith("pull_request"):
-        return Job(Trigger.PULL, repo, 0, _commit(run["head_sha"])), None
+        return Job(Trigger.PULL, repo, 0, _checked_sha(run["head_sha"])), None
     return None, None
 
 
@@ -86,7 +84,7 @@ def parse_event(payload: dict[str, object], source: str) -> Event:
         if repo and not is_repo(repo):
             raise ValueError("`repository.full_name` is not OWNER/NAME")
         run_failed = text_of(payload.get("workflow_run") or {}, "conclusion") not in ("", "success")
-        return Event(*_subject(payload, repo), parse_person(payload.get("sender")), run_failed)
+        return Event(*_job_and_issue(payload, repo), parse_user(payload.get("sender")), run_failed)
     except MALFORMED as error:
         detail = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"{source} is not a GitHub or Gitea event: {detail}") from None

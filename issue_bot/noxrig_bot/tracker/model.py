@@ -1,4 +1,4 @@
-"""An issue or pull request and its history, in the same terms for every forge."""
+"""The dataclasses of an issue or pull request, its comments and its history."""
 
 from __future__ import annotations
 
@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 
-__all__ = ["Change", "ChangeKind", "Comment", "Issue", "Moment", "Person", "Thread"]
-
 
 @dataclass(frozen=True, order=True)
-class Moment:
-    """Forges keep whole seconds, so `rank` orders what happened within one."""
+class Timestamp:
+    """A time in whole seconds, with a `rank` that orders events within one second."""
 
     time: datetime
     rank: int = 0
 
 
 @dataclass(frozen=True)
-class Person:
+class User:
     login: str
     is_bot: bool = False
 
@@ -31,8 +29,8 @@ class Issue:
     number: int
     title: str
     body: str
-    author: Person
-    created: Moment
+    author: User
+    created: Timestamp
     labels: tuple[str, ...] = ()
     assignees: tuple[str, ...] = ()
     is_open: bool = True
@@ -40,19 +38,19 @@ class Issue:
     is_pull: bool = False
 
     def has(self, *labels: str) -> bool:
-        """Whether it has any of `labels`. Forges ignore their case."""
+        """Whether the issue has any of `labels`, ignoring case."""
         return not {label.lower() for label in labels}.isdisjoint(map(str.lower, self.labels))
 
 
 @dataclass(frozen=True)
 class Comment:
     id: int
-    author: Person
+    author: User
     body: str
-    at: Moment
+    at: Timestamp
 
     def says(self, body: str) -> bool:
-        """Forges may change a comment's line ends."""
+        """Whether the comment's text is `body`, ignoring line endings."""
         return self.body.replace("\r\n", "\n").strip() == body
 
 
@@ -67,14 +65,14 @@ class ChangeKind(Enum):
 @dataclass(frozen=True)
 class Change:
     kind: ChangeKind
-    actor: Person
-    at: Moment
+    actor: User
+    at: Timestamp
     label: str = ""
 
 
 @dataclass(frozen=True)
 class Thread:
-    """An issue as the bot, whose login is `me`, sees it. Comments and changes run from the oldest."""
+    """An issue with its comments and changes, oldest first. `me` is the bot's login."""
 
     issue: Issue
     me: str

@@ -1,1 +1,1 @@
-"""Finds the file that a pin names and reads its licence evidence, without installing or running it."""
+"""Finds a pin's wheel or source archive and reads its licence files, without installing or running it."""

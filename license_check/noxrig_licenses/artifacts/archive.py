@@ -19,7 +19,7 @@ from noxrig_licenses.artifacts.contents import (
     Contents,
     decoded,
     is_library,
-    is_notice,
+    is_license_file,
     vendored_package,
 )
 from noxrig_licenses.errors import BadArtifact
@@ -33,7 +33,7 @@ _OWN_METADATA = re.compile(r"[^/]+\.dist-info/METADATA|PKG-INFO")
 _METADATA = re.compile(r"(.*/)?[^/]+\.dist-info/METADATA|PKG-INFO")
 _MAIN_MODULE = re.compile(r"(src/)?(?!tests?/|docs?/|setup\.py)([^/]+/)?[^/]+\.py")
 _HEADER = 3000
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
+_READ_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 _OPENERS: dict[str, Callable[[IO[bytes]], object]] = {
     "gz": gzip.open,
     "tgz": gzip.open,
@@ -49,26 +49,26 @@ class _TooLarge(Exception):
     pass
 
 
-class _Bounded(io.RawIOBase):
-    """Stops tarfile from skipping to, or reading, more than a header's forged size deserves."""
+class _BoundedStream(io.RawIOBase):
+    """A stream that limits seeks and reads, so that a forged tar header cannot exhaust memory."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        _within(offset, MAX_SOURCE, "it unpacks")
+        _check_size(offset, MAX_SOURCE, "it unpacks")
         return self._stream.seek(offset, whence)
 
     def tell(self) -> int:
         return self._stream.tell()
 
     def read(self, size: int = -1) -> bytes:
-        _within(size, MAX_TEXT, "one entry unpacks")
-        _within(self.tell() + size, MAX_SOURCE, "it unpacks")
+        _check_size(size, MAX_TEXT, "one entry unpacks")
+        _check_size(self.tell() + size, MAX_SOURCE, "it unpacks")
         return self._stream.read(size)
 
 
-def _within(size: int, limit: int, what: str) -> None:
+def _check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
         unit = f"{limit >> 30} GiB" if limit >= 1 << 30 else f"{limit >> 20} MiB"
         raise _TooLarge(f"{what} to more than {unit}")
@@ -80,11 +80,11 @@ def read_archive(file: IO[bytes], filename: str, sha256: str) -> Contents:
             with zipfile.ZipFile(file) as zipped:
                 return _contents(_zip_members(zipped, filename), filename, sha256)
         stream = _OPENERS.get(filename.rpartition(".")[2], lambda plain: plain)(file)
-        with tarfile.TarFile(fileobj=cast(IO[bytes], _Bounded(cast(IO[bytes], stream)))) as tar:
+        with tarfile.TarFile(fileobj=cast(IO[bytes], _BoundedStream(cast(IO[bytes], stream)))) as tar:
             return _contents(_tar_members(tar), filename, sha256)
     except _TooLarge as error:
         raise BadArtifact(f"{filename} is refused: {error}") from None
-    except (*_DAMAGE, NotImplementedError, RuntimeError) as error:
+    except (*_READ_ERRORS, ValueError, RuntimeError) as error:
         raise BadArtifact(f"{filename} is not a readable archive: {error}") from None
 
 
@@ -101,13 +101,13 @@ def _zip_members(zipped: zipfile.ZipFile, filename: str) -> Members:
 
     files = [info for info in zipped.infolist() if not info.is_dir()]
     wheel = filename.endswith(".whl")
-    _within(sum(info.file_size for info in files), MAX_WHEEL if wheel else MAX_SOURCE, "it unpacks")
-    _count(len(files))
-    return {(i.filename if wheel else _below_top(i.filename)): (i.file_size, reader(i)) for i in files}
+    _check_size(sum(info.file_size for info in files), MAX_WHEEL if wheel else MAX_SOURCE, "it unpacks")
+    _check_count(len(files))
+    return {(i.filename if wheel else _strip_top_folder(i.filename)): (i.file_size, reader(i)) for i in files}
 
 
 def _tar_members(tar: tarfile.TarFile) -> Members:
-    """One pass, since going back in a compressed stream means unpacking it again."""
+    """Read the wanted members in one pass: seeking back in a compressed stream unpacks it again."""
 
     def reader(info: tarfile.TarInfo) -> Callable[[], bytes]:
         return lambda: cast(IO[bytes], tar.extractfile(info)).read()
@@ -115,13 +115,13 @@ def _tar_members(tar: tarfile.TarFile) -> Members:
     members: Members = {}
     held = 0
     for number, info in enumerate(tar, 1):
-        _count(number)
+        _check_count(number)
         if info.isfile():
-            path, read = _below_top(info.name), reader(info)
+            path, read = _strip_top_folder(info.name), reader(info)
             if _wanted(path):
                 held += info.size
-                _within(info.size, MAX_TEXT, f"{path} unpacks")
-                _within(held, MAX_TEXTS, "its licence files unpack")
+                _check_size(info.size, MAX_TEXT, f"{path} unpacks")
+                _check_size(held, MAX_TEXTS, "its licence files unpack")
                 read = io.BytesIO(read()).getvalue
             elif path.endswith(".py") and held < MAX_TEXTS // 2 and _may_have_header(path):
                 held += _HEADER
@@ -130,17 +130,17 @@ def _tar_members(tar: tarfile.TarFile) -> Members:
     return members
 
 
-def _count(files: int) -> None:
+def _check_count(files: int) -> None:
     if files > MAX_FILES:
         raise _TooLarge(f"it holds more than {MAX_FILES:,} files")
 
 
-def _below_top(path: str) -> str:
+def _strip_top_folder(path: str) -> str:
     return posixpath.normpath(path).split("/", 1)[-1]
 
 
 def _wanted(path: str) -> bool:
-    return bool(_METADATA.fullmatch(path)) or is_notice(path)
+    return bool(_METADATA.fullmatch(path)) or is_license_file(path)
 
 
 def _contents(members: Members, filename: str, sha256: str) -> Contents:
@@ -166,7 +166,7 @@ def _may_have_header(path: str) -> bool:
 
 
 def _header_paths(members: Members, texts: dict[str, str], own: str, vendored: tuple[str, ...]) -> list[str]:
-    """The modules whose opening comment may say what the metadata and the licence files leave open."""
+    """List the modules whose header comment may name a licence that the metadata leaves unclear."""
     noticed = {posixpath.dirname(path) for path in texts}
     inner = [
         path if path.endswith(".py") else f"{path}/__init__.py" for path in vendored if path not in noticed
@@ -178,11 +178,7 @@ def _header_paths(members: Members, texts: dict[str, str], own: str, vendored: t
     settled = "\nLicense-Expression:" in fields or (
         has_text and not re.search("GPL|GNU|General Public", fields)
     )
-    main = (
-        []
-        if settled
-        else [path for path in members if _MAIN_MODULE.fullmatch(path) and members[path][0] > 200]
-    )
+    main = [p for p in members if not settled and _MAIN_MODULE.fullmatch(p) and members[p][0] > 200]
     main.sort(key=lambda path: (not path.endswith("__init__.py"), -members[path][0], path))
     return main[:3] + [path for path in inner if path in members][:64]
 
@@ -194,10 +190,10 @@ def _declared_files(own: str, metadata: str) -> set[str]:
 
 
 def _read_into(texts: dict[str, str], members: Members, paths: set[str]) -> None:
-    _within(sum(members[path][0] for path in paths | texts.keys()), MAX_TEXTS, "its licence files unpack")
+    _check_size(sum(members[path][0] for path in paths | texts.keys()), MAX_TEXTS, "its licence files unpack")
     # In the archive's order, so that one range serves neighbours.
     for path, (size, read) in members.items():
         if path in paths and path not in texts:
-            _within(size, MAX_TEXT, f"{path} unpacks")
+            _check_size(size, MAX_TEXT, f"{path} unpacks")
             if "\0" not in (text := decoded(read())):
                 texts[path] = text

@@ -1,4 +1,4 @@
-"""What is kept of an artifact, and which of its files that takes."""
+"""The licence-related contents of an archive, and tests that classify its paths."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _VENDOR_FOLDER = re.compile(
 
 @dataclass(frozen=True)
 class Contents:
-    """The parts of one wheel or source archive that bear on its licences."""
+    """The metadata, licence files and bundled code found in one wheel or source archive."""
 
     filename: str
     sha256: str
@@ -44,7 +44,7 @@ def decoded(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "replace"))
 
 
-def is_notice(path: str) -> bool:
+def is_license_file(path: str) -> bool:
     """Whether a file's name, or its folder's, says that it holds licence terms."""
     folder, _, name = path.rpartition("/")
     if _NOT_PROSE.search(name):
@@ -62,7 +62,7 @@ def in_vendor_folder(path: str) -> bool:
 
 
 def vendored_package(path: str) -> str | None:
-    """The folder or module, directly inside a vendor folder, that this file is part of."""
+    """Return the vendored package or module that `path` belongs to, or None."""
     if not _CODE.search(path) or ".dist-info/" in path:
         return None
     parts = path.split("/")

@@ -1,4 +1,4 @@
-"""Opens a linked file for reading: in ranges where the index vouches for its hash, and else whole."""
+"""Opens a file on an index, with HTTP range requests or by downloading it whole."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING
 
-from noxrig_licenses.artifacts.index_client import Web, origin, refusal
+from noxrig_licenses.artifacts.index_client import IndexClient, origin, status_error
 from noxrig_licenses.artifacts.index_pages import Link, local_path
 from noxrig_licenses.errors import BadArtifact, Unavailable
 
@@ -26,10 +26,10 @@ _BLOCK = 1 << 16
 
 
 class RemoteFile(io.RawIOBase):
-    """A seekable view of a file on the web, which fetches only the parts that are read."""
+    """A seekable file over HTTP, which fetches only the ranges that are read."""
 
-    def __init__(self, link: Link, web: Web, size: int, spans: dict[int, bytes]) -> None:
-        self._link, self._web, self._size, self._spans = link, web, size, spans
+    def __init__(self, link: Link, client: IndexClient, size: int, spans: dict[int, bytes]) -> None:
+        self._link, self._client, self._size, self._spans = link, client, size, spans
         self._position = 0
 
     def readable(self) -> bool:
@@ -62,9 +62,9 @@ class RemoteFile(io.RawIOBase):
     def _fetch(self, start: int, end: int) -> bytes:
         if end - start > _LONGEST_READ:
             raise BadArtifact(f"{self._link.filename} is refused: its list of files is larger than 64 MiB")
-        with self._web.get(self._link.url, _range(start, end)) as response:
+        with self._client.get(self._link.url, _range(start, end)) as response:
             if _span(response) != (start, end, self._size):
-                raise refusal(self._link.url, response, f"a range of {self._link.filename}")
+                raise status_error(self._link.url, response, f"a range of {self._link.filename}")
             return _body(response, self._link, end - start)
 
 
@@ -92,20 +92,20 @@ def _body(response: httpx.Response, link: Link, length: int) -> bytes:
 
 
 @contextmanager
-def opened(link: Link, web: Web, ranges: bool) -> Iterator[IO[bytes] | RemoteFile]:
+def open_link(link: Link, client: IndexClient, ranges: bool) -> Iterator[IO[bytes] | RemoteFile]:
     if path := local_path(link.url):
         with path.open("rb") as file:
             yield file
         return
     with tempfile.TemporaryFile() as spool:
-        yield _start(link, web, spool, ranges) or spool
+        yield _start(link, client, spool, ranges) or spool
 
 
-def _start(link: Link, web: Web, spool: IO[bytes], ranges: bool) -> RemoteFile | None:
-    """Returns a ranged view, or else leaves the whole file in `spool`."""
+def _start(link: Link, client: IndexClient, spool: IO[bytes], ranges: bool) -> RemoteFile | None:
+    """Return a RemoteFile if ranges can be used, or else download the whole file into `spool`."""
     if ranges and (link.size is None or link.size > SMALL):
         start, end = (link.size - _TAIL, link.size) if link.size else (0, _BLOCK)
-        with web.get(link.url, _range(start, end)) as response:
+        with client.get(link.url, _range(start, end)) as response:
             if response.status_code == 200:
                 _save(response, link, spool)
                 return None
@@ -113,13 +113,13 @@ def _start(link: Link, web: Web, spool: IO[bytes], ranges: bool) -> RemoteFile |
             if span and span[:2] == (start, min(end, span[2])):
                 data = _body(response, link, span[1] - start)
                 if span[2] > SMALL:
-                    return RemoteFile(link, web, span[2], {start: data})
+                    return RemoteFile(link, client, span[2], {start: data})
                 if len(data) == span[2]:
                     spool.write(data)
                     return None
-    with web.get(link.url, {"Accept-Encoding": "identity"}) as response:
+    with client.get(link.url, {"Accept-Encoding": "identity"}) as response:
         if response.status_code != 200:
-            raise refusal(link.url, response, link.filename)
+            raise status_error(link.url, response, link.filename)
         _save(response, link, spool)
     return None
 
@@ -132,8 +132,8 @@ def _save(response: httpx.Response, link: Link, spool: IO[bytes]) -> None:
             raise BadArtifact(f"{link.filename} is refused: it is larger than {MAX_DOWNLOAD >> 30} GiB")
 
 
-def digests(file: IO[bytes], algorithms: set[str]) -> dict[str, str]:
-    """Each digest of the file, as `ALGORITHM:HEX`, by algorithm."""
+def file_digests(file: IO[bytes], algorithms: set[str]) -> dict[str, str]:
+    """Hash the file with each algorithm. The values have the form `ALGORITHM:HEX`."""
     hashers = {name: hashlib.new(name) for name in algorithms & {"md5", "sha1", "sha256", "sha384", "sha512"}}
     file.seek(0)
     while chunk := file.read(SMALL):

@@ -1,4 +1,4 @@
-"""Turns a pin into the contents of the file that its hashes name."""
+"""Finds and reads the file that matches a pin's hashes."""
 
 from __future__ import annotations
 
@@ -7,19 +7,19 @@ from typing import IO, cast
 
 from noxrig_licenses.artifacts.archive import read_archive
 from noxrig_licenses.artifacts.contents import Contents
-from noxrig_licenses.artifacts.download import RemoteFile, digests, opened
-from noxrig_licenses.artifacts.index_client import Web
+from noxrig_licenses.artifacts.download import RemoteFile, file_digests, open_link
+from noxrig_licenses.artifacts.index_client import IndexClient
 from noxrig_licenses.artifacts.index_pages import Link, link_to, local_path, release_files
-from noxrig_licenses.artifacts.ranking import FOREIGN, rank
+from noxrig_licenses.artifacts.ranking import INCOMPATIBLE, rank
 from noxrig_licenses.errors import BadArtifact, Unavailable
 from noxrig_licenses.pins import Pin, Sources
 
 
-class Search:
-    """The search for one pin's file, which remembers why each source and file would not do."""
+class ArtifactFinder:
+    """Searches the sources for one pin's file, and records the failures for its error message."""
 
-    def __init__(self, pin: Pin, sources: Sources, web: Web) -> None:
-        self._pin, self._sources, self._web = pin, sources, web
+    def __init__(self, pin: Pin, sources: Sources, client: IndexClient) -> None:
+        self._pin, self._sources, self._client = pin, sources, client
         self._algorithms = {digest.partition(":")[0] for digest in pin.hashes}
         self._outages: list[Unavailable] = []
         self._mismatches: list[str] = []
@@ -27,7 +27,7 @@ class Search:
         self._read: dict[Link, Contents | None] = {}
 
     def best(self, python: str) -> tuple[Contents, bool]:
-        """The file to judge for this Python, and whether the same pin will always give it."""
+        """Return the contents of the best file for this Python, and whether they may be cached."""
         for link in self._candidates(python):
             if link not in self._read:
                 self._read[link] = self._try(link)
@@ -47,7 +47,7 @@ class Search:
         for page in self._pages():
             links = sorted(self._listing(page), key=lambda link: rank(link.filename, python))
             for link in links:
-                if rank(link.filename, python)[0] < FOREIGN:
+                if rank(link.filename, python)[0] < INCOMPATIBLE:
                     yield link
                 else:
                     rest.append(link)
@@ -56,7 +56,7 @@ class Search:
     def _listing(self, page: str) -> list[Link]:
         if page not in self._listings:
             try:
-                self._listings[page] = release_files(self._pin, page, self._web)
+                self._listings[page] = release_files(self._pin, page, self._client)
             except Unavailable as outage:
                 # With no hash to hold it to, a file from a later source may be another package altogether.
                 if not self._pin.hashes:
@@ -70,12 +70,12 @@ class Search:
         if listed.partition(":")[0] in self._algorithms and listed not in pinned:
             self._mismatches.append(f"{link.filename} has {listed}")
             return None
-        vouched = listed.startswith("sha256:") and (listed in pinned or not pinned)
-        with opened(link, self._web, ranges=vouched and link.filename.endswith(".whl")) as file:
+        trusted = listed.startswith("sha256:") and (listed in pinned or not pinned)
+        with open_link(link, self._client, ranges=trusted and link.filename.endswith(".whl")) as file:
             if isinstance(file, RemoteFile):
                 return read_archive(cast(IO[bytes], file), link.filename, listed.removeprefix("sha256:"))
-            actual = digests(file, self._algorithms | {"sha256"})
-            if vouched and actual["sha256"] != listed:
+            actual = file_digests(file, self._algorithms | {"sha256"})
+            if trusted and actual["sha256"] != listed:
                 raise BadArtifact(
                     f"hash mismatch for {self._pin}: {link.filename} should have {listed}, "
                     f"but its bytes have {actual['sha256']}",

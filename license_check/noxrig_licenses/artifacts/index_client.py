@@ -1,4 +1,4 @@
-"""Makes HTTP requests with the user's credentials and certificates, and keeps both out of errors."""
+"""An HTTP client for package indexes. It uses the user's credentials, and keeps them out of errors."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _TIMEOUT = httpx.Timeout(60, connect=10)
 
 
 def origin(url: str) -> str:
-    """The part of a URL that is safe to show: a password or a token may be anywhere else in it."""
+    """Return a URL's scheme and host, which are safe to show: any other part may hold a secret."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
@@ -40,8 +40,8 @@ def _netrc_login(url: str) -> tuple[str, str] | None:
     return (entry[0], entry[2] or "") if entry else None
 
 
-class Web:
-    """A pool of connections that many threads share. A host that is down is not asked again."""
+class IndexClient:
+    """A thread-safe HTTP client with retries. A host that is down is not tried again."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
@@ -56,9 +56,9 @@ class Web:
 
     @contextmanager
     def get(self, url: str, headers: dict[str, str]) -> Iterator[httpx.Response]:
-        """A response whose body is still to be read."""
+        """Send a GET request, and yield the response with its body unread."""
         try:
-            with closing(self._send_patiently(url, headers)) as response:
+            with closing(self._send_with_retries(url, headers)) as response:
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             reason = str(error) if isinstance(error, httpx.NetworkError) else type(error).__name__
@@ -66,7 +66,7 @@ class Web:
                 self._down[origin(url)] = reason
             raise _unreachable(url, reason) from None
 
-    def _send_patiently(self, url: str, headers: dict[str, str]) -> httpx.Response:
+    def _send_with_retries(self, url: str, headers: dict[str, str]) -> httpx.Response:
         if origin(url) in self._down:
             raise _unreachable(url, self._down[origin(url)])
         for pause in _PAUSES:
@@ -107,6 +107,6 @@ def _unreachable(url: str, reason: str) -> Unavailable:
     return Unavailable(f"cannot reach {origin(url)}: {reason}", "check the network and your index settings")
 
 
-def refusal(url: str, response: httpx.Response, what: str) -> Unavailable:
+def status_error(url: str, response: httpx.Response, what: str) -> Unavailable:
     hint = "check the credentials in your index settings" if response.status_code in (401, 403) else None
     return Unavailable(f"{origin(url)} answered {response.status_code} for {what}", hint)

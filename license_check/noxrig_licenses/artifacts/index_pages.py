@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from noxrig_licenses.artifacts.index_client import Web, origin, refusal
+from noxrig_licenses.artifacts.index_client import IndexClient, origin, status_error
 from noxrig_licenses.errors import Unavailable
 from noxrig_licenses.pins import Pin
 
@@ -48,9 +48,9 @@ def link_to(url: str) -> Link:
     return Link(_filename(bare), bare, f"{algorithm}:{digest.lower()}" if known else None)
 
 
-def release_files(pin: Pin, page: str, web: Web) -> list[Link]:
+def release_files(pin: Pin, page: str, client: IndexClient) -> list[Link]:
     path = local_path(page)
-    return list(_on_disk(pin, path) if path else _on_web(pin, page, web))
+    return list(_on_disk(pin, path) if path else _on_web(pin, page, client))
 
 
 def _filename(url: str) -> str:
@@ -68,8 +68,8 @@ def _belongs(filename: str, pin: Pin) -> bool:
 
 
 def _satisfies(found: str, pinned: str) -> bool:
-    """As `==` does: 1.0 is 1.0.0, and a pin with no local part admits any."""
-    # Parsing is the dear part on a page of thousands of files.
+    """Compare versions as `==` does: 1.0 is 1.0.0, and a pin with no local part matches any."""
+    # Parsing is the slow part on a page of thousands of files.
     if found.lstrip("v0")[:1] != pinned.lstrip("v0")[:1] and "." in found and "." in pinned:
         return False
     try:
@@ -87,12 +87,12 @@ def _on_disk(pin: Pin, path: Path) -> Iterator[Link]:
         yield from (Link(name, (path / name).resolve().as_uri()) for name in names)
 
 
-def _on_web(pin: Pin, page: str, web: Web) -> list[Link]:
-    with web.get(page, {"Accept": f"{_JSON}, text/html;q=0.1"}) as response:
+def _on_web(pin: Pin, page: str, client: IndexClient) -> list[Link]:
+    with client.get(page, {"Accept": f"{_JSON}, text/html;q=0.1"}) as response:
         if response.status_code in (404, 410):
             return []
         if response.status_code != 200:
-            raise refusal(page, response, pin.name)
+            raise status_error(page, response, pin.name)
         body = bytearray()
         for chunk in response.iter_bytes():
             body += chunk

@@ -7,7 +7,7 @@ from functools import cache
 
 from packaging import tags
 
-FOREIGN = 1_000_000  # every file that ranks below this installs here as it is
+INCOMPATIBLE = 1_000_000  # every file that ranks below this installs here as it is
 
 
 @cache
@@ -19,18 +19,19 @@ def _ranks(python: str) -> dict[tags.Tag, int]:
         own = tags.generic_tags(interpreter, [f"pypy{short}_pp73"], platforms)
     else:
         interpreter = f"cp{short}"
-        own = tags.cpython_tags((major, minor), [interpreter + "t" * python.endswith("t")], platforms)
+        abi = f"{interpreter}t" if python.endswith("t") else interpreter
+        own = tags.cpython_tags((major, minor), [abi], platforms)
     ordered = [*own, *tags.compatible_tags((major, minor), interpreter, platforms)]
     return {tag: place for place, tag in enumerate(dict.fromkeys(ordered))}
 
 
 def rank(filename: str, python: str) -> tuple[int, str]:
-    """Lower is better. Another platform's wheel beats the source: it shows what a build bundles."""
+    """Return a sort key, best first. Any wheel beats the source archive: it shows what a build bundles."""
     if not filename.endswith(".whl"):
-        return FOREIGN + 3, filename
+        return INCOMPATIBLE + 3, filename
     offered = tags.parse_tag("-".join(filename.removesuffix(".whl").split("-")[-3:]))
     ranks = _ranks(python)
     if places := [ranks[tag] for tag in offered if tag in ranks]:
         return min(places), filename
     same_python = any(tag.interpreter == next(iter(ranks)).interpreter for tag in offered)
-    return FOREIGN + (0 if same_python else 1) + (0 if re.search("64", filename[-12:]) else 1), filename
+    return INCOMPATIBLE + (0 if same_python else 1) + (0 if re.search("64", filename[-12:]) else 1), filename

@@ -1,4 +1,4 @@
-"""Finds and judges each component's licence, and compares what is linked with what is shipped."""
+"""Checks the licence of each component of a Bazel target, and that its licence file is shipped."""
 
 from __future__ import annotations
 
@@ -8,28 +8,28 @@ from pathlib import Path
 
 from noxrig_licenses import spdx
 from noxrig_licenses.artifacts.contents import MAX_TEXT, decoded
-from noxrig_licenses.bazel.components import Component, Sorter, is_credit, is_wrapper
+from noxrig_licenses.bazel.components import Component, ComponentFinder, is_attribution, is_wrapper
 from noxrig_licenses.bazel.graph import Graph, Node, dependencies, with_inputs
 from noxrig_licenses.bazel.labels import Label
 from noxrig_licenses.bazel.workspace import Workspace
 from noxrig_licenses.errors import BadArtifact
 from noxrig_licenses.evidence import filenames
 from noxrig_licenses.evidence.bundled import in_folder
-from noxrig_licenses.evidence.decision import Case, decide
+from noxrig_licenses.evidence.decision import Evidence, decide
 from noxrig_licenses.evidence.metadata import Declared
-from noxrig_licenses.findings import Answer, Finding, Gap, Report
+from noxrig_licenses.findings import Detection, Finding, Gap, Report
 from noxrig_licenses.policy import Policy
 from noxrig_licenses.verdicts import judge
 
 
 def check_target(workspace: Workspace, target: str, shipped: str | None, policy: Policy | None) -> Report:
-    """`shipped` is the target that gathers the licence files which go out with `target`."""
+    """Check `target`. `shipped` is the target that collects the licence files distributed with it."""
     graph = dependencies(workspace, target)
-    linked = [c for c in Sorter().components(graph).values() if not is_wrapper(c, graph)]
+    linked = [c for c in ComponentFinder().components(graph).values() if not is_wrapper(c, graph)]
     rules = with_inputs(workspace, {label for component in linked for label in component.licenses})
     ordered = sorted(linked, key=lambda component: component.name)
-    findings = _connected([_finding(component, graph, rules) for component in ordered], ordered, graph)
-    report = judge(target, findings, policy)
+    findings = [_finding(component, graph, rules) for component in ordered]
+    report = judge(target, _with_requirements(findings, ordered, graph), policy)
     ours = tuple(name for name in report.unused_exceptions if name.startswith(("@", "//")))
     report = replace(report, unused_exceptions=ours)
     if shipped is None:
@@ -41,8 +41,8 @@ def check_target(workspace: Workspace, target: str, shipped: str | None, policy:
 def _gaps(
     linked: list[Component], graph: Graph, rules: dict[Label, Node], gathered: Graph
 ) -> tuple[tuple[Gap, ...], tuple[Gap, ...]]:
-    """The missing and the extra."""
-    offered = Sorter().components(gathered)
+    """Return the components that are linked with no licence file shipped, and the reverse."""
+    offered = ComponentFinder().components(gathered)
     sources = {node.path for node in gathered.nodes.values() if node.is_source}
     wanted = {component.folder: _license_files(component, rules) for component in linked}
     held = {f: [n for n in c.nodes if n.is_source] for f, c in offered.items()}
@@ -68,7 +68,7 @@ def _is_shipped(wanted: list[Path], sources: set[Path], held: list[Node]) -> boo
 
 
 def _declarations(component: Component, rules: dict[Label, Node]) -> list[Node]:
-    """Told by their attributes, since a macro may give the rule any kind."""
+    """Return the component's `license` rules, found by attribute since a macro may rename the kind."""
     return [
         rules[label]
         for label in component.licenses
@@ -83,13 +83,10 @@ def _license_files(component: Component, rules: dict[Label, Node]) -> list[Path]
         for text in rule.attributes.get("license_text", ())
     )
     declared = [rules[label].path for label in named if label in rules and rules[label].path.is_file()]
-    found = [path for path in component.files if not is_credit(path)]
+    found = [path for path in component.files if not is_attribution(path)]
     general = [path for path in found if filenames.is_general(path.name)]
-    return list(
-        dict.fromkeys(
-            [*declared, *sorted(general or found, key=lambda path: bool(filenames.qualifier(path.name)))]
-        )
-    )
+    ordered = sorted(general or found, key=lambda path: bool(filenames.qualifier(path.name)))
+    return list(dict.fromkeys([*declared, *ordered]))
 
 
 def _finding(component: Component, graph: Graph, rules: dict[Label, Node]) -> Finding:
@@ -98,10 +95,10 @@ def _finding(component: Component, graph: Graph, rules: dict[Label, Node]) -> Fi
         path: Path(os.path.relpath(path, component.folder)).as_posix() for path in [*own, *component.files]
     }
     texts = {name: _read(path, component) for path, name in paths.items()}
-    case = Case(Declared(), {paths[path]: texts[paths[path]] for path in own})
+    package = Evidence(Declared(), {paths[path]: texts[paths[path]] for path in own})
     declarations = _declarations(component, rules)
     answer = _declared(declarations) or (
-        decide(case) if own else Answer(spdx.UNKNOWN, "no licence file and no license rule")
+        decide(package) if own else Detection(spdx.UNKNOWN, "no licence file and no license rule")
     )
     versions = [version for rule in declarations for version in rule.attributes.get("package_version", ())]
     return Finding(
@@ -110,17 +107,17 @@ def _finding(component: Component, graph: Graph, rules: dict[Label, Node]) -> Fi
         spdx=answer.spdx,
         evidence=answer.evidence,
         via=graph.path_to(component.nodes[0].label),
-        bundled=in_folder(texts, case, answer),
+        bundled=in_folder(texts, package, answer),
         texts=tuple(texts.items()),
     )
 
 
-def _declared(declarations: list[Node]) -> Answer | None:
-    """None where a kind is no SPDX id, such as the generic `notice`: the text has to tell."""
+def _declared(declarations: list[Node]) -> Detection | None:
+    """Return the licence that the rules declare, or None if a kind, such as `notice`, is no SPDX id."""
     kinds = [Label.parse(text) for rule in declarations for text in rule.attributes["license_kinds"]]
     terms = spdx.join("AND", (spdx.parse(kind.name) or spdx.UNKNOWN for kind in kinds))
     evidence = f"rules_license: {', '.join(str(rule.label) for rule in declarations)}"
-    return None if terms == spdx.UNKNOWN else Answer(terms, evidence)
+    return None if terms == spdx.UNKNOWN else Detection(terms, evidence)
 
 
 def _read(path: Path, component: Component) -> str:
@@ -131,8 +128,8 @@ def _read(path: Path, component: Component) -> str:
     return decoded(path.read_bytes())
 
 
-def _connected(findings: list[Finding], components: list[Component], graph: Graph) -> list[Finding]:
-    """Adds which components each one uses directly, and which the project's own code does."""
+def _with_requirements(findings: list[Finding], components: list[Component], graph: Graph) -> list[Finding]:
+    """Fill in each finding's direct dependencies, and whether the project uses it directly."""
     owners = {
         node.label: finding.title for finding, c in zip(findings, components, strict=True) for node in c.nodes
     }

@@ -1,4 +1,4 @@
-"""Sorts a graph's targets into third-party components, each with its licence files."""
+"""Groups a graph's targets into third-party components, each with its licence files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from noxrig_licenses.artifacts.contents import is_notice
+from noxrig_licenses.artifacts.contents import is_license_file
 from noxrig_licenses.bazel.graph import Graph, Node
 from noxrig_licenses.bazel.labels import Label
 
@@ -28,8 +28,8 @@ class Component:
         return sorted({label for node in self.nodes for label in node.licenses})
 
 
-class Sorter:
-    """Remembers what each folder holds, so that a large graph lists each once."""
+class ComponentFinder:
+    """Finds the components of a graph, listing each folder only once."""
 
     def __init__(self) -> None:
         self._listings: dict[Path, list[Path]] = {}
@@ -44,44 +44,43 @@ class Sorter:
         return found
 
     def _home(self, node: Node) -> str | None:
-        """The nearest folder with a licence file; failing that, the repository or the third_party package."""
+        """Return the nearest folder with a licence file, else the repository or third_party package."""
         label = node.label
         folder = (
             posixpath.dirname(posixpath.join(label.package, label.name)) if node.is_source else label.package
         )
-        shelf = _THIRD_PARTY.match(folder)
-        if _BAZELS_OWN.fullmatch(label.prefix) or not (shelf or label.repository):
+        third_party = _THIRD_PARTY.match(folder)
+        if _BAZELS_OWN.fullmatch(label.prefix) or not (third_party or label.repository):
             return None
-        top = "" if label.repository else shelf[0] if shelf else ""
+        top = "" if label.repository else third_party[0] if third_party else ""
         at = re.sub(r"(?i)(^|/)licen[cs]es?$", "", folder) if node.is_source else folder
         while len(at) > len(top):
-            if any(not is_credit(path) for path in self._notices(node.repository / at)):
+            if any(not is_attribution(path) for path in self._notices(node.repository / at)):
                 return at
             at = posixpath.dirname(at)
         if label.repository:
             return ""
-        return (
-            label.package
-            if len(label.package) > len(top)
-            else "/".join(folder.split("/")[: top.count("/") + 2])
-        )
+        below_top = "/".join(folder.split("/")[: top.count("/") + 2])
+        return label.package if len(label.package) > len(top) else below_top
 
     def _notices(self, folder: Path) -> list[Path]:
         if folder not in self._listings:
             paths = sorted([*folder.glob("*"), *folder.glob("LICENSES/*"), *folder.glob("licenses/*")])
             names = ((path, path.relative_to(folder).as_posix()) for path in paths)
             self._listings[folder] = [
-                path for path, name in names if is_notice(name) and path.is_file() and path.name != "BUILD"
+                path
+                for path, name in names
+                if is_license_file(name) and path.is_file() and path.name != "BUILD"
             ]
         return self._listings[folder]
 
 
-def is_credit(path: Path) -> bool:
+def is_attribution(path: Path) -> bool:
     return path.name.upper().startswith("NOTICE")
 
 
 def is_wrapper(component: Component, graph: Graph) -> bool:
-    """Whether a third_party package has nothing of its own, and only stands for other targets."""
+    """Whether a third_party package has no sources or licence, and only forwards to other targets."""
     if component.files or component.licenses or component.name.startswith("@"):
         return False
     own = {node.label for node in component.nodes}

@@ -11,14 +11,15 @@ from noxrig_licenses.errors import BadInput
 
 
 def paths_to(workspace: Workspace, target: str, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """A shortest path for each name that `target` depends on. A name that names nothing is an error.
+    """Return a shortest path from `target` to each of `names` that it depends on.
 
     A name is a repository (`@zlib`), a package with all below it (`//third_party/gpl`) or a target pattern.
+    One that matches no target is an error.
     """
     graph = dependencies(workspace, target)
     paths = {}
     for name in names:
-        output = workspace.ask("query", quoted(_pattern(name)), ["--output=label"], name)
+        output = workspace.query("query", quoted(_pattern(name)), ["--output=label"], name)
         labels = {Label.parse(line) for line in output.decode("utf-8", "replace").splitlines() if line}
         if not labels:
             raise BadInput(f"{name} matches no target", "check the name")
@@ -30,7 +31,6 @@ def paths_to(workspace: Workspace, target: str, names: Sequence[str]) -> dict[st
 def _pattern(name: str) -> str:
     if ":" in name:
         return name
-    folder = (
-        name.removesuffix("...") if "//" in name else f"{name}//" if name.startswith("@") else f"//{name}"
-    )
-    return folder + "/" * (not folder.endswith("/")) + "...:*"
+    absolute = name if "//" in name else f"{name}//" if name.startswith("@") else f"//{name}"
+    folder = absolute.removesuffix("...") if "//" in name else absolute
+    return folder + ("...:*" if folder.endswith("/") else "/...:*")

@@ -1,4 +1,4 @@
-"""A target's configured dependency graph."""
+"""Reads a target's dependency graph from `bazel cquery`."""
 
 from __future__ import annotations
 
@@ -55,18 +55,19 @@ class Graph:
 
 
 def dependencies(workspace: Workspace, target: str) -> Graph:
-    """What the target is made of: neither the toolchain nor the tools that build it."""
+    """Query the target's dependencies, without the toolchain and the build tools."""
     options = [*_OUTPUT, "--noimplicit_deps", "--notool_deps"]
-    nodes = _nodes(workspace.ask("cquery", f"deps({quoted(target)})", options, target))
+    nodes = _nodes(workspace.query("cquery", f"deps({quoted(target)})", options, target))
     if not nodes:
         raise BadInput(f"{target} matches no target that can be built", "check the target's name")
-    return _walked(nodes)
+    return _breadth_first(nodes)
 
 
 def with_inputs(workspace: Workspace, labels: Iterable[Label]) -> dict[Label, Node]:
     words = " ".join(f'"{label.canonical}"' for label in sorted(labels))
     options = [*_OUTPUT, "--implicit_deps", "--tool_deps"]
-    return _nodes(workspace.ask("cquery", f"deps(set({words}), 1)", options, "its licences")) if words else {}
+    query = f"deps(set({words}), 1)"
+    return _nodes(workspace.query("cquery", query, options, "its licences")) if words else {}
 
 
 def _nodes(output: bytes) -> dict[Label, Node]:
@@ -105,7 +106,7 @@ def _node(target: dict[str, Any]) -> Node | None:
     return replace(node, inputs=tuple(inputs))
 
 
-def _walked(nodes: dict[Label, Node]) -> Graph:
+def _breadth_first(nodes: dict[Label, Node]) -> Graph:
     needed = {label for node in nodes.values() for label in node.inputs}
     reached: dict[Label, Node] = {}
     parents: dict[Label, Label] = {}

@@ -1,4 +1,4 @@
-"""Bazel labels, however a version of Bazel spells them."""
+"""Parses Bazel labels, in the spelling of any Bazel version."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Label:
 
     @property
     def prefix(self) -> str:
-        """`@zlib` for zlib, zlib~, zlib~1.3, zlib+ and an extension's rules_x++ext+zlib alike."""
+        """The repository's short name: `@zlib` for zlib, zlib~, zlib~1.3, zlib+ and rules_x++ext+zlib."""
         parts = re.split(r"[~+]", self.repository)
         return f"@{parts[0] if len(parts) < 3 else parts[-1]}" if self.repository else ""
 

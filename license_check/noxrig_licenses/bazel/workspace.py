@@ -24,7 +24,7 @@ class Workspace:
     folder: Path
     flags: tuple[str, ...] = ()
 
-    def ask(self, command: str, expression: str, options: list[str], subject: str) -> bytes:
+    def query(self, command: str, expression: str, options: list[str], subject: str) -> bytes:
         program = shutil.which("bazel") or shutil.which("bazelisk")
         if program is None:
             raise Unavailable("bazel is not on the PATH", "install Bazel 7 or Bazelisk")
@@ -48,7 +48,7 @@ class Workspace:
 
 
 def quoted(target: str) -> str:
-    """A target pattern as one word of a query."""
+    """Validate a target pattern, and quote it for use in a query."""
     if not re.fullmatch(r'[^\s"-][^\s"]*', target):
         raise BadInput(f"`{target}` is not a Bazel target", "write it like //app:server")
     return f'"{target}"'

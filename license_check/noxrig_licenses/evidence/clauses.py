@@ -1,4 +1,4 @@
-"""Recognises, by their clauses or their title, licences whose wording strays too far for a template."""
+"""Recognises, by their clauses or title, licence texts that are too altered for the classifier."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 
 def _phrase(*pieces: str) -> re.Pattern[str]:
-    """The pieces in order, across line breaks and comment marks, with a short way between them."""
+    """Compile a regex for the pieces in order, with up to 900 characters between them."""
     return re.compile(r".{0,900}?".join(p.replace(" ", r"\W+") for p in pieces), re.IGNORECASE | re.DOTALL)
 
 
@@ -72,7 +72,7 @@ _LONGEST = 45_000
 
 
 def recognise(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each licence's id, start and end."""
+    """Yield the id, start and end of each licence in the text."""
     for found in _BSD.finditer(text):
         if license_id := _BSD_IDS.get(_kinds(found["conditions"].replace("All rights reserved.", ""))):
             yield license_id, found.start(), found.end()
@@ -102,7 +102,7 @@ def _follows(pieces: tuple[str, ...], text: str, position: int) -> int | None:
 
 
 def _kinds(conditions: str) -> tuple[str, ...]:
-    """One name for each sentence. A sentence that is no known clause makes the licence another one."""
+    """Classify each sentence of a BSD licence's conditions as a known clause or as "other"."""
     sentences = re.split(r"(?i)(?:(?<=disclaimer)|(?<=distribution)|(?<=permission))\s*[.;]", conditions)
     return tuple(
         next((kind for kind, clause in _BSD_CLAUSES.items() if clause.search(sentence)), "other")

@@ -1,4 +1,4 @@
-"""Tells a package's own licence files from those of others that it carries."""
+"""Tells by their names which licence files are a package's own, and which belong to bundled code."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def is_credits(path: str) -> bool:
 
 
 def qualifier(path: str) -> str:
-    """What a file's name says beyond "licence": GEOS for LICENSE_GEOS.txt."""
+    """Return the distinctive part of a licence file's name: GEOS for LICENSE_GEOS.txt."""
     name = posixpath.basename(path)
     return re.sub(r"(?i)^s$", "others", _GENERIC.sub("", name).strip("-_. "))
 
@@ -35,12 +35,12 @@ def names_a_license(path: str) -> bool:
 
 
 def is_general(path: str) -> bool:
-    """Whether the name leaves it to the folder to say whose licence this is."""
+    """Whether the file's name mentions no project, as in LICENSE or LICENSE-MIT."""
     return not qualifier(path) or names_a_license(path)
 
 
 def own_files(paths: list[str], home: str) -> list[str]:
-    """The general files of the first likely folder that has any, with a plain LICENSE first."""
+    """List the package's own licence files in or below `home`, a plain LICENSE first."""
     general = [path for path in paths if is_general(path) and not is_credits(path)]
     licenses = posixpath.join(home, "licenses")
     for folder in ("", "LICENSES", "LICENSE", "license_files"):

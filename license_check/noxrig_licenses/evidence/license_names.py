@@ -1,4 +1,4 @@
-"""Finds the licences that a line of prose names, however loosely."""
+"""Finds licence names in free text, however loosely they are spelt."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from noxrig_licenses.families import GNU, family, is_restrictive
 
 @dataclass(frozen=True)
 class Claim:
-    """A named licence. `id` is None where the name leaves open which of its family is meant."""
+    """A named licence. `id` is None if the name gives only the family, as "BSD" does."""
 
     family: str
     id: str | None
@@ -116,7 +116,7 @@ def _versioned(name: str) -> Callable[[re.Match[str]], Claim]:
         # A GNU id with no ending leaves "only" or "or later" to further evidence.
         if name in GNU:
             later = found["later"] or found["least"]
-            return Claim(name, candidate + ("-or-later" if later else "-only" * bool(found["only"])))
+            return Claim(name, candidate + ("-or-later" if later else "-only" if found["only"] else ""))
         # Only GNU ids have an "or later" form in common use, and the named version is always on offer.
         return Claim(name, candidate)
 
@@ -146,7 +146,7 @@ class Mention:
 
 
 def mentions(text: str) -> list[Mention]:
-    """In order. Of two names that overlap, the earlier and then the longer one is taken."""
+    """List the licence names in the text, in order. Of two that overlap, the earlier or longer wins."""
     found = [Mention(make(m), m.start(), m.end()) for rule, make in _RULES for m in rule.finditer(text)]
     kept: list[Mention] = []
     for mention in sorted(found, key=lambda m: (m.start, -m.end)):
@@ -156,12 +156,12 @@ def mentions(text: str) -> list[Mention]:
 
 
 def distinct(claims: list[Claim]) -> list[Claim]:
-    """Without repeats, nor a claim that another makes more exactly."""
+    """Drop duplicates, and any claim of which another is a more exact version."""
     unique = list(dict.fromkeys(claims))
-    return [claim for claim in unique if not any(sharpens(other, claim) for other in unique)]
+    return [claim for claim in unique if not any(is_more_exact(other, claim) for other in unique)]
 
 
-def sharpens(exact: Claim, loose: Claim) -> bool:
+def is_more_exact(exact: Claim, loose: Claim) -> bool:
     if exact == loose or exact.family != loose.family or exact.id is None:
         return False
     return loose.id is None or (loose.family in GNU and exact.id.startswith(loose.id))

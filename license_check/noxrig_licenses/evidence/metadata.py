@@ -1,4 +1,4 @@
-"""Reads what a package's metadata says of its licence."""
+"""Parses the licence fields and classifiers of a package's metadata."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FILLER = re.compile(
     r"(?i)\b(licen[cs](e[ds]?|ing)|the|an?|under|terms|of|is|osi|approved|open|source|software|free|dual|either|or"
     r"|and|version|v?\d[\d.]*|clause|gnu|only|international|released|at|your|option|with|classifier)\b"
 )
-_RIDER = re.compile(
+_USE_LIMIT = re.compile(
     r"(?i)commons clause|(?<!attribution.)non-?commercial|(research|academic) (use|only|purposes)"
 )
 _ASIDE = re.compile(r"(?i)\b(see\b|copyright\b|\(c\)|©|all rights reserved)[^()]*|\(c\).*")
@@ -33,7 +33,7 @@ class Declared:
 
 @dataclass(frozen=True)
 class Statement:
-    """Named licences. `operator` is None where it is not said whether all apply or any one."""
+    """The licences that a field names. `operator` is AND, OR, or None if the field does not say."""
 
     claims: tuple[Claim, ...]
     operator: str | None = None
@@ -54,8 +54,8 @@ def read_metadata(text: str) -> Declared:
     )
 
 
-def exact(text: str) -> spdx.Expression | None:
-    """A valid expression, with a vendor's own reference to closed terms put under the common one."""
+def parse_expression(text: str) -> spdx.Expression | None:
+    """Parse an SPDX expression, with custom proprietary and public-domain ids normalized."""
 
     def common(reference: re.Match[str]) -> str:
         if re.search(r"(?i)proprietary|commercial|eula", reference[0]):
@@ -95,7 +95,7 @@ def from_field(field: str) -> Statement:
     line = _without_asides(line)
     named = [m for m in mentions(line) if not _is_permission(line, m)]
     claims = distinct([mention.claim for mention in named])
-    if _RIDER.search(line) and not _permits(line):
+    if _USE_LIMIT.search(line) and not _permits(line):
         return Statement(tuple(distinct([*claims, claim_of(spdx.PROPRIETARY.id)])), "AND")
     rest = _without(line, named)
     operator = _operator(rest)
@@ -106,7 +106,7 @@ def from_field(field: str) -> Statement:
 
 
 def _is_permission(line: str, mention: Mention) -> bool:
-    """True of the last word in "an exception that allows programs that are commercial"."""
+    """Whether "commercial" is being allowed, as in "an exception that allows commercial programs"."""
     return mention.claim.id == spdx.PROPRIETARY.id and _permits(line[: mention.start]) and _permits(line)
 
 
@@ -117,7 +117,7 @@ def _permits(words: str) -> bool:
 
 
 def _without_asides(line: str) -> str:
-    """Drops "see LICENSE" and copyright lines, unless a licence that matters would go with them."""
+    """Drop "see LICENSE" and copyright lines, unless they name a restrictive licence."""
     shorter = _ASIDE.sub("", line)
     kept = {mention.claim for mention in mentions(shorter)}
     lost = {mention.claim for mention in mentions(line)} - kept
@@ -130,7 +130,7 @@ def _without(line: str, named: list[Mention]) -> str:
 
 
 def _operator(rest: str) -> str | None:
-    """Where both kinds of word appear, all the licences are taken to apply."""
+    """Return AND or OR as the words between the licence names suggest, or None."""
     rest = re.sub(r"https?://\S+", "", rest)
     if re.search(r"(?i)\b(dual|either)\b", rest):
         return "OR"

@@ -1,4 +1,4 @@
-"""Names the native libraries in a wheel, and knows the terms of the system libraries that builds copy in."""
+"""Identifies the native libraries in a wheel, and knows the licences of common system libraries."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def is_copied(path: str) -> bool:
 
 
 def library_name(path: str) -> str:
-    """libssl for pkg.libs/libssl-3e69114b.so.1.1."""
+    """Return a library's name without hash or version: libssl for pkg.libs/libssl-3e69114b.so.1.1."""
     stem = posixpath.basename(path).partition(".")[0]
     return re.sub(r"(-([0-9a-f]{8,32}|r?\d+(_\d+)?|x64))+$|_(x86_64|arm64|aarch64|x64)$", "", stem)
 

@@ -1,4 +1,4 @@
-"""Reads a licence file that holds no licence text but lists, path by path, what each part is under."""
+"""Reads a licence file that lists a licence for each path, and has no licence text."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ _PATH = re.compile(r"(?<![\w:/.<])([\w.-]+)/[\w./*\\-]*\.(\w+)")
 _COMPILED = re.compile(r"(?i)[ch](pp|xx|c)?|cu|f\d*|rs|go|pyx|s|asm")
 
 
-def itemised_terms(text: str, top_level: tuple[str, ...]) -> spdx.Expression:
-    """All the licences of the opening and of the items whose files are in the artifact."""
+def per_path_licenses(text: str, top_level: tuple[str, ...]) -> spdx.Expression:
+    """Combine the licence of the opening paragraph with those of the listed paths that exist."""
     opening, *items = _ITEM.split(re.sub(r"(?m)^\.\. _.*", "", text[:100_000]))
     listed = [item for item in items if _PATH.search(item.partition("\n")[0][:200])]
     if not listed:
@@ -28,7 +28,7 @@ def _is_present(paths: str, top_level: tuple[str, ...]) -> bool:
 
 
 def _stated(paragraph: str, which: int) -> spdx.Expression:
-    """An item may tell a file's history, so its last "under X" is the one in force."""
+    """Return the first (0) or last (-1) "under X" of a paragraph. An item may list former licences first."""
     line = " ".join(paragraph.split())
     stated = [m for m in mentions(line) if re.search(r"(?i)\b(under|in the)\b[^.]*$", line[: m.start][-40:])]
     return (stated and spdx.parse(stated[which].claim.id or "")) or spdx.UNKNOWN

@@ -1,4 +1,4 @@
-"""Draws from an artifact's contents all that a finding needs."""
+"""Detects one archive's licence, bundled code and requirements."""
 
 from __future__ import annotations
 
@@ -9,26 +9,26 @@ from email.parser import Parser
 from noxrig_licenses.artifacts.contents import Contents
 from noxrig_licenses.evidence import filenames
 from noxrig_licenses.evidence.bundled import find_bundled
-from noxrig_licenses.evidence.decision import FIELD, Case, decide
+from noxrig_licenses.evidence.decision import FIELD, Evidence, decide
 from noxrig_licenses.evidence.metadata import read_metadata
-from noxrig_licenses.releases import Release
+from noxrig_licenses.findings import Release
 
 
 def examine(contents: Contents) -> Release:
     metadata = contents.texts.get(contents.metadata, "")
     own = {path: contents.texts[path] for path in _own_files(contents)}
     headers = tuple(h for h in contents.headers if not h[0].startswith(contents.vendored))
-    case = Case(read_metadata(metadata), own, headers, contents.top_level)
-    answer = decide(case)
+    package = Evidence(read_metadata(metadata), own, headers, contents.top_level)
+    answer = decide(package)
     notices = {p: text for p, text in contents.texts.items() if not re.search(r"METADATA$|PKG-INFO$", p)}
-    if FIELD in case.scans and not own:
-        own = {FIELD: case.declared.field}
+    if FIELD in package.scans and not own:
+        own = {FIELD: package.declared.field}
     return Release(
         artifact=contents.filename,
         sha256=contents.sha256,
-        version=case.declared.version,
+        version=package.declared.version,
         answer=answer,
-        bundled=find_bundled(contents, case, answer),
+        bundled=find_bundled(contents, package, answer),
         texts=tuple({**own, **notices}.items()),
         requires=_requirements(contents, metadata),
     )
@@ -50,7 +50,7 @@ def _own_files(contents: Contents) -> list[str]:
 
 
 def _requirements(contents: Contents, metadata: str) -> tuple[str, ...] | None:
-    """None for a source archive, whose build may add to what its metadata lists."""
+    """Return a wheel's Requires-Dist, or None for a source archive, whose build may add more."""
     if not contents.filename.endswith(".whl"):
         return None
     return tuple(map(str, Parser().parsestr(metadata, headersonly=True).get_all("Requires-Dist", [])))

@@ -45,7 +45,7 @@ _GRANT = re.compile(r"(?i)permission|permitted|redistribut|hereby|you may|may no
 
 @dataclass(frozen=True)
 class Passage:
-    """A licence's text or standard notice. A GNU text's id has no ending: the text alone gives none."""
+    """A licence text or standard notice in a file. A GNU text's id has no "-only" or "-or-later"."""
 
     id: str
     start: int
@@ -58,7 +58,7 @@ class Scan:
     passages: tuple[Passage, ...]
 
     def prose(self, end: int | None = None) -> str:
-        """What is not part of a passage, on one line."""
+        """Return the text outside the passages, on one line."""
         cuts = [0, *(at for p in self.passages for at in (p.start, p.end)), len(self.text)]
         pieces = (self.text[a : min(b, end or b)] for a, b in zip(cuts[::2], cuts[1::2], strict=True))
         return " ".join(" ".join(pieces).split())
@@ -82,11 +82,11 @@ def scan(text: str) -> Scan:
     cuts = [0, *(at for p in passages for at in (p.start, p.end)), len(text)]
     for start, end in zip(cuts[::2], cuts[1::2], strict=True):
         passages += (Passage(name, start + a, start + b) for name, a, b in clauses.recognise(text[start:end]))
-    return Scan(text, tuple(_folded(text, sorted(passages, key=lambda passage: passage.start))))
+    return Scan(text, tuple(_joined(text, sorted(passages, key=lambda passage: passage.start))))
 
 
-def _folded(text: str, passages: list[Passage]) -> list[Passage]:
-    """Joins a GNU text with its sample notice, and the agreements in Python's licence with each other."""
+def _joined(text: str, passages: list[Passage]) -> list[Passage]:
+    """Merge a GNU text with its sample notice, and the agreements in Python's licence with each other."""
     kept: list[Passage] = []
     for passage in passages:
         before = kept[-1] if kept else Passage("", 0, 0)
@@ -101,14 +101,14 @@ def _folded(text: str, passages: list[Passage]) -> list[Passage]:
 
 
 def merged(ids: list[str]) -> list[str]:
-    """One id a licence: a GNU notice stands for its text, and LGPL-3.0 for the GPL that it extends."""
+    """Drop redundant ids: a GNU notice replaces its text's id, and LGPL-3.0 the GPL that it extends."""
     lesser = any(name.startswith("LGPL-3.0") for name in ids)
     exact = {name: next((n for n in ids if n.startswith(name + "-o")), name) for name in set(ids)}
     return list(dict.fromkeys(exact[name] for name in ids if not (lesser and exact[name] == "GPL-3.0")))
 
 
 def term(license_id: str, text: str) -> spdx.Term:
-    """The licence, with the standard exception to it that `text` holds."""
+    """Return the licence's SPDX term, with its standard exception if `text` contains that."""
     exception, wording = _EXCEPTIONS.get(re.sub(r"-(only|or-later)$", "", license_id), (None, None))
     known = spdx.parse(license_id)
     name = known.id if isinstance(known, spdx.Term) else "LicenseRef-" + re.sub(r"[^\w.-]", "-", license_id)
@@ -116,7 +116,7 @@ def term(license_id: str, text: str) -> spdx.Term:
 
 
 def offers_choice(prose: str, ids: list[str]) -> bool:
-    """Whether the prose lets the user pick. It must name any copyleft licence that this would lift."""
+    """Whether the prose offers a choice of licences. It must name each restrictive one in `ids`."""
     for choice in _CHOICE.finditer(prose[:20_000]):
         named = {m.claim.family for m in mentions(prose[max(choice.start() - 300, 0) : choice.end() + 1500])}
         if all(family(name) in named or not is_restrictive(name) for name in ids):
@@ -125,7 +125,7 @@ def offers_choice(prose: str, ids: list[str]) -> bool:
 
 
 def _joined_by_or(prose: str, families: set[str]) -> bool:
-    """True of "under the LGPL or the BSD licence", if those are all the families."""
+    """Whether the prose joins all the families with "or", as in "the LGPL or the BSD licence"."""
     joined = {
         mention.claim.family
         for left, right in pairwise(mentions(prose))
@@ -136,32 +136,32 @@ def _joined_by_or(prose: str, families: set[str]) -> bool:
 
 
 def restriction(found: Scan) -> str | None:
-    """The words by which a file's own prose limits who may use the work, or for what."""
+    """Return the phrase in a file's prose that limits who may use the work or for what, if any."""
     limit = _RESTRICTION.search(found.prose())
     return limit[0] if limit else None
 
 
 def identifier(found: Scan) -> spdx.Expression | None:
-    """The expression that a file opens with, in an SPDX tag or in Debian's paragraph for all files."""
+    """Parse the SPDX tag, or Debian's `Files: *` paragraph, at the top of a file."""
     tag = _TAG.search(found.text[:600])
     if not tag or any(passage.end <= tag.start() for passage in found.passages):
         return None
     return spdx.parse(tag[1].strip(" -"))
 
 
-def sets_terms(found: Scan) -> bool:
+def reads_like_license(found: Scan) -> bool:
     """Whether the unrecognised part of a file reads like a licence, and not like a pointer or a credit."""
     return len(_GRANT.findall(found.prose())) >= 3
 
 
-def has_rider(found: Scan) -> bool:
-    """Whether a lone permissive text comes with a prohibition that is no part of it."""
+def adds_prohibition(found: Scan) -> bool:
+    """Whether a file's only licence is permissive and is followed by an added prohibition."""
     lone = len(found.passages) == 1 and not is_restrictive(found.passages[0].id)
     return lone and bool(_PROHIBITION.search(found.text[found.passages[0].end :][:_LONGEST_AGREEMENT]))
 
 
 def all_terms(found: Scan) -> spdx.Expression:
-    """Everything in the file applies, unless it opens by offering a choice."""
+    """Combine a file's licences with AND, or the first two with OR if the file offers that choice."""
     if not found.passages:
         return identifier(found) or spdx.UNKNOWN
     ids = found.ids

@@ -6,14 +6,13 @@ import json
 
 from noxrig_licenses import spdx
 from noxrig_licenses.findings import Finding, Report, Scope
-from noxrig_licenses.formats.messages import line
-from noxrig_licenses.formats.purl import purl
+from noxrig_licenses.sanitize import one_line
 
 _ROOT = "project"
 
 
 def render(report: Report) -> str:
-    references = {f.title: purl(f) or f"component-{number}" for number, f in enumerate(report.findings, 1)}
+    references = {f.title: f.purl or f"component-{number}" for number, f in enumerate(report.findings, 1)}
     needs = {_ROOT: [finding.title for finding in report.findings if finding.direct]}
     needs |= {references[finding.title]: list(finding.requires) for finding in report.findings}
     document = {
@@ -22,7 +21,7 @@ def render(report: Report) -> str:
         "version": 1,
         "metadata": {
             "tools": {"components": [{"type": "application", "name": "noxrig"}]},
-            "component": {"type": "application", "bom-ref": _ROOT, "name": line(report.project)},
+            "component": {"type": "application", "bom-ref": _ROOT, "name": one_line(report.project)},
         },
         "components": [_component(finding, references[finding.title]) for finding in report.findings],
         "dependencies": [
@@ -35,9 +34,9 @@ def render(report: Report) -> str:
 def _component(finding: Finding, reference: str) -> dict[str, object]:
     fields = {
         **_licensed(finding.name, finding.spdx, finding.evidence, reference),
-        "version": finding.version and line(finding.version),
+        "version": finding.version and one_line(finding.version),
         "scope": "required" if finding.scope is Scope.SHIPS else "excluded",
-        "purl": purl(finding),
+        "purl": finding.purl,
         "hashes": finding.sha256 and [{"alg": "SHA-256", "content": finding.sha256}],
         "components": [
             _licensed(part.name, part.spdx, part.evidence, f"{reference}#bundled-{number}")
@@ -51,7 +50,7 @@ def _licensed(name: str, terms: spdx.Expression, evidence: str, reference: str) 
     return {
         "type": "library",
         "bom-ref": reference,
-        "name": line(name),
+        "name": one_line(name),
         **({} if terms == spdx.UNKNOWN else {"licenses": [{"expression": str(terms)}]}),
-        "properties": [{"name": "noxrig:evidence", "value": line(evidence)}],
+        "properties": [{"name": "noxrig:evidence", "value": one_line(evidence)}],
     }

@@ -6,6 +6,7 @@ import re
 
 from noxrig_licenses.findings import Finding, Report
 from noxrig_licenses.formats import messages
+from noxrig_licenses.sanitize import one_line
 
 
 def render(report: Report) -> str:
@@ -24,15 +25,14 @@ def render(report: Report) -> str:
 
 def _cells(finding: Finding, judged: bool) -> list[str]:
     verdict = finding.verdict.value + "".join(f": {reason}" for reason in finding.reasons) if judged else ""
-    bundled = "; ".join(
-        f"{', '.join(names)}: {terms}" for terms, _, names in messages.bundled_groups(finding)
-    )
+    groups = messages.bundled_groups(finding)
+    bundled = "; ".join(f"{', '.join(names)}: {terms}" for terms, _, names in groups)
     via = messages.route(finding.via)
     return [finding.title, str(finding.spdx), verdict, finding.scope.value, via, bundled, finding.evidence]
 
 
 def _text(text: str) -> str:
     """No markup, and nothing that a forge would turn into a link, a mention or a reference."""
-    entities = messages.line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    entities = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     escaped = re.sub(r"[\\`*_\[\]|~$!]", r"\\\g<0>", entities)
     return re.sub(r"(?i)[@#](?=\w)|:(?=//)|www(?=\.)", r"\g<0>&#8203;", escaped)

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 
 from noxrig_licenses import spdx
 from noxrig_licenses.findings import Finding, Report, Scope
-from noxrig_licenses.formats.messages import line
-from noxrig_licenses.formats.purl import purl
+from noxrig_licenses.sanitize import one_line
 
 _ROOT = "SPDXRef-Project"
 _MEANINGS = {
@@ -45,7 +44,7 @@ def render(report: Report) -> str:
         "spdxVersion": "SPDX-2.3",
         "dataLicense": "CC0-1.0",
         "SPDXID": "SPDXRef-DOCUMENT",
-        "name": line(report.project),
+        "name": one_line(report.project),
         "documentNamespace": uuid.uuid5(uuid.NAMESPACE_OID, digest).urn,
         "creationInfo": {"created": _created(), "creators": ["Tool: noxrig"]},
     }
@@ -61,12 +60,12 @@ def _created() -> str:
 def _package(identifier: str, name: str, terms: spdx.Expression, evidence: str) -> dict[str, object]:
     return {
         "SPDXID": identifier,
-        "name": line(name),
+        "name": one_line(name),
         "downloadLocation": "NOASSERTION",
         "filesAnalyzed": False,
         "licenseConcluded": str(terms),
         "licenseDeclared": str(terms),
-        "licenseComments": line(evidence),
+        "licenseComments": one_line(evidence),
         "copyrightText": "NOASSERTION",
     }
 
@@ -75,13 +74,13 @@ def _packages(finding: Finding, identifier: str) -> Iterator[dict[str, object]]:
     reference = {
         "referenceCategory": "PACKAGE-MANAGER",
         "referenceType": "purl",
-        "referenceLocator": purl(finding),
+        "referenceLocator": finding.purl,
     }
     optional = {
-        "versionInfo": finding.version and line(finding.version),
+        "versionInfo": finding.version and one_line(finding.version),
         "packageFileName": finding.artifact,
         "checksums": finding.sha256 and [{"algorithm": "SHA256", "checksumValue": finding.sha256}],
-        "externalRefs": purl(finding) and [reference],
+        "externalRefs": finding.purl and [reference],
     }
     known = {key: value for key, value in optional.items() if value}
     yield _package(identifier, finding.name, finding.spdx, finding.evidence) | known
@@ -102,7 +101,5 @@ def _relationships(report: Report, ids: dict[str, str]) -> Iterator[tuple[str, s
 
 
 def _own_references(report: Report) -> list[str]:
-    expressions = [e for f in report.findings for e in (f.spdx, *(part.spdx for part in f.bundled))]
-    return sorted(
-        {term.id for e in expressions for term in spdx.terms(e) if term.id.startswith("LicenseRef-")}
-    )
+    ids = {term.id for finding in report.findings for part in finding.licenses for term in spdx.terms(part)}
+    return sorted(name for name in ids if name.startswith("LicenseRef-"))

@@ -1,22 +1,10 @@
-"""The sentences that several formats share, and what makes a package's text safe to show."""
+"""The messages that several output formats share."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
 from noxrig_licenses.findings import Finding, Report, Verdict
-
-# Terminal controls, and the marks that reorder text or break a line.
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: str) -> str:
-    return _UNSEEN.sub("\ufffd", text.replace("\f", ""))
-
-
-def line(text: str) -> str:
-    return " ".join(plain(text).split())
 
 
 def route(via: tuple[str, ...]) -> str:
@@ -24,7 +12,7 @@ def route(via: tuple[str, ...]) -> str:
 
 
 def bundled_groups(finding: Finding) -> list[tuple[str, Verdict, list[str]]]:
-    """Each licence among the bundled works, with its verdict and the works' names."""
+    """Group a finding's bundled code by licence, as (licence, verdict, names)."""
     groups: dict[tuple[str, Verdict], list[str]] = {}
     for part in finding.bundled:
         groups.setdefault((str(part.spdx), part.verdict), []).append(part.name)
@@ -32,7 +20,7 @@ def bundled_groups(finding: Finding) -> list[tuple[str, Verdict, list[str]]]:
 
 
 def failures(report: Report) -> list[tuple[str, list[str]]]:
-    """A heading and its details for each thing that fails the check."""
+    """List a heading and details for each failure in the report."""
     failed = [finding for finding in report.findings if report.judged and finding.verdict.fails]
     return [
         *((f"{f.verdict.value}: {f.title}", [*f.problems, f"via {route(f.via)}"]) for f in failed),
@@ -53,11 +41,7 @@ def warnings(report: Report) -> list[str]:
 
 def summary(report: Report) -> str:
     counts = Counter(finding.verdict for finding in report.findings)
-    parts = (
-        [f"{counts[verdict]} {verdict.value}" for verdict in Verdict if counts[verdict]]
-        if report.judged
-        else []
-    )
+    parts = [f"{counts[verdict]} {verdict.value}" for verdict in Verdict if report.judged and counts[verdict]]
     parts += [
         f"{len(gaps)} {word}" for word, gaps in (("missing", report.missing), ("extra", report.extra)) if gaps
     ]

@@ -18,7 +18,7 @@ from noxrig import files, interrupts
 from noxrig.errors import MachineError, ProjectError, RigError
 from noxrig.executors.container.engine import Engine, failure, logging_in, patiently, words
 from noxrig.executors.container.recipes import Recipe
-from noxrig_bot.masking import mask_secrets
+from noxrig_bot import mask_secrets
 
 _NAME = ".noxrig.Dockerfile"
 _BUILDKIT = re.compile(r"(?im)^\s*(RUN|COPY|ADD)\s+(--(mount|link|chmod|network|checksum)\b|.*<<-?[\"']?\w)")

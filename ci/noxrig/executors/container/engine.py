@@ -15,7 +15,7 @@ from noxrig import interrupts
 from noxrig.errors import MachineError, Unavailable
 from noxrig.executors.container import endpoint
 from noxrig.memo import Memo
-from noxrig_bot.masking import mask_secrets
+from noxrig_bot import mask_secrets
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -18,7 +18,7 @@ from noxrig.executors.container.confinement import Confinement
 from noxrig.executors.container.engine import Engine, patiently, words
 from noxrig.executors.container.images import Image
 from noxrig.executors.container.owners import Owner
-from noxrig_bot.masking import MASK, mask_secrets
+from noxrig_bot import MASK, mask_secrets
 
 # A service has the job's time-out to get ready, within these bounds.
 SHORTEST_WAIT, LONGEST_WAIT = 10, 300

@@ -8,11 +8,11 @@ on: # zizmor: ignore[dangerous-triggers]
     types: [opened, edited, reopened]
   issue_comment:
     types: [created]
-  pull_request_target:
-    types: [opened, reopened, synchronize]
+  # Pull requests arrive through their test run, since GitHub's default policy for public
+  # repositories blocks the other event that gives a fork's pull request a token that can write.
   workflow_run:
     workflows: [noxrig]
-    types: [completed]
+    types: [requested, completed]
   schedule:
     - cron: "17 4 * * *"
 
@@ -20,7 +20,7 @@ permissions: {}
 
 # GitHub keeps one waiting run in a group, so each kind of event has its own.
 concurrency:
-  group: noxrig-bot-${{ github.event_name }}-${{ github.event.issue.number || github.event.number || github.event.workflow_run.id }}
+  group: noxrig-bot-${{ github.event_name }}-${{ github.event.issue.number || github.event.workflow_run.id }}
 
 defaults:
   run:
@@ -28,8 +28,9 @@ defaults:
 
 jobs:
   bot:
-    if: github.event_name != 'workflow_run' || (github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled')
-    runs-on: ubuntu-latest
+    if: github.event_name != 'workflow_run' || github.event.workflow_run.event == 'pull_request'
+    # Not NOXRIG_LINUX_RUNNER: pull requests run their code there, and could wait for this token.
+    runs-on: ubuntu-24.04
     timeout-minutes: 70
     permissions:
       actions: read # a run's results
@@ -43,10 +44,12 @@ jobs:
         with: {python-version: "3.13"}
       - run: python -m pip install --quiet -r ci/noxrig.txt
       # Outside the checkout, so that a pull request's files can replace none of ours.
-      - if: github.event_name == 'workflow_run'
+      # A `pattern`, unlike a `name`, is no error where the run left no artifact.
+      - if: github.event_name == 'workflow_run' && github.event.action == 'completed'
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          name: noxrig-results
+          pattern: noxrig-results
+          merge-multiple: true
           path: ${{ runner.temp }}/results
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ secrets.GITHUB_TOKEN }}

@@ -20,9 +20,18 @@ _LARGEST_FILE = 16 << 20
 _MOST_ROWS = 40
 _MOST_FINDINGS = 3
 _ROOM = 11_000
+_NOUNS = {"check": "check", "test": "cell"}
 # Worst first. Any status that is not here counts as a failure.
 _STATUSES = ("failed", "timeout", "error", "unknown", "warning", "flaky", "passed", "skipped")
 _FAILURES = _STATUSES[:4]
+# What to say of a workflow run that left no results, by its conclusion.
+_NO_RESULTS = {
+    "action_required": "is waiting for a maintainer to approve it",
+    "cancelled": "was cancelled before it had results",
+    "failure": "failed before it had results; see its log",
+    "startup_failure": "could not start; see its log",
+    "timed_out": "timed out before it had results; see its log",
+}
 
 
 @dataclass(frozen=True)
@@ -79,20 +88,29 @@ def _section(command: str, noun: str, rows: list[_Row]) -> str:
     return "\n\n".join(filter(None, (heading, table, rest)))
 
 
-def _files(paths: Sequence[Path]) -> Iterable[Path]:
+def _files(paths: Sequence[Path], optional: bool) -> Iterable[Path]:
     for path in paths:
+        if optional and not path.exists():
+            continue
         found = sorted(path.rglob("*.json")) if path.is_dir() else [path]
-        if not found:
+        if not found and not optional:
             raise InputError(f"{path} holds no .json file")
         yield from found
 
 
-def read_results(paths: Sequence[Path], run_failed: bool = False) -> dict[str, str]:
-    """Read result files and folders, and return the Markdown of the `check` and `test` sections."""
+def read_results(paths: Sequence[Path], conclusion: str | None = None) -> dict[str, str]:
+    """Read result files and folders, and return the Markdown of the comment's sections, by name.
+
+    `conclusion` is that of the workflow run that they come from, if any. A run may have left no results.
+    """
+    run_failed = conclusion not in (None, "", "success")
     rows: dict[str, list[_Row]] = {}
     hint = "give the output of `noxrig check --json` or `noxrig test --json`"
-    for path in _files(paths):
-        data: Any = parse_json(read_input(path, _LARGEST_FILE), str(path))
+    for path in _files(paths, optional=conclusion is not None):
+        content = read_input(path, _LARGEST_FILE)
+        if run_failed and not content.strip():  # the shell made the file, and then the command failed
+            continue
+        data: Any = parse_json(content, str(path))
         try:
             if data["schema"] != 1:
                 raise ValueError
@@ -104,6 +122,8 @@ def read_results(paths: Sequence[Path], run_failed: bool = False) -> dict[str, s
         # A shard that died wrote no file, and the others must not pass for the whole.
         unseen = _Row("the workflow", "error", ("it failed outside these results; see its log",))
         rows.setdefault("test", []).append(unseen)
-    return {
-        name: _section(name, "check" if name == "check" else "cell", found) for name, found in rows.items()
-    }
+    sections = {name: _section(name, _NOUNS[name], found) for name, found in rows.items()}
+    if paths and conclusion:
+        outcome = _NO_RESULTS.get(conclusion, "ended with no results")
+        sections["run"] = "" if rows else f"**The test workflow {outcome}.**"
+    return sections

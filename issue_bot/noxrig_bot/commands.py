@@ -76,7 +76,7 @@ def triage(
     event = parse_event(parse_json(read_input(event_file, _LARGEST_EVENT), str(event_file)), str(event_file))
     settings, sections = (
         rules.settings(event.job.repo if event.job else ""),
-        read_results(results, event.run_failed),
+        read_results(results, event.conclusion),
     )
     reason = runner.reason_to_ignore(event, settings)
     if reason or event.job is None:

@@ -140,7 +140,7 @@ def test_each_of_githubs_example_payloads_is_handled_or_ignored(octokit):
                 handled.add((webhook["name"], payload["action"], event.job.trigger))
                 assert event.job.repo == payload["repository"]["full_name"]
                 preview(event.job, event.issue, RulesFile().settings(event.job.repo), {}, [])
-    assert handled - {("workflow_run", "completed", Trigger.PULL)} == {
+    assert {entry for entry in handled if entry[0] != "workflow_run"} == {
         *(("issues", action, Trigger.REPORT) for action in ("opened", "edited", "reopened")),
         *(("issue_comment", action, Trigger.REPLY) for action in ("created", "edited")),
         *(

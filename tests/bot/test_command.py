@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -100,3 +101,12 @@ def test_the_rules_files_in_the_docs_pass_the_check(cli):
 def test_every_exported_name_can_be_imported():
     assert all(getattr(noxrig_bot, name) for name in noxrig_bot.__all__)
     assert not hasattr(noxrig_bot, "diagnose")
+
+
+def test_the_workflow_in_the_docs_passes_actionlint():
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not on the PATH")
+    page = (DOCS / "bot-actions.md").read_text(encoding="utf-8")
+    (workflow,) = re.findall(r"```yaml\n(# \.github/workflows/.*?)```", page, re.DOTALL)
+    linted = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout

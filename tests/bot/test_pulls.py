@@ -1,8 +1,10 @@
 """A pull request's labels, and its comment of results."""
 
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
 from noxrig_bot.ci_results import read_results
 
@@ -142,3 +144,95 @@ def test_nobody_is_assigned_their_own_pull_request(cli):
     event = {"pull_request": {"number": 2, "user": {"login": "Ana"}}}
     ran = cli("triage", "--dry-run", "--json", event=event, rules="assignees: [ana, ben]")
     assert ran.json["actions"] == [{"type": "assign", "login": "ben"}]
+
+
+@pytest.fixture
+def workflow_run(github, cli, tmp_path):
+    """Runs the bot as its workflow does, with the folder `artifact` for the run's results."""
+
+    def run(head, action, conclusion):
+        run = {"event": "pull_request", "head_sha": head, "conclusion": conclusion}
+        event = {"action": action, "workflow_run": run, "repository": {"full_name": github.repo}}
+        ran = cli("triage", "--results", "artifact", event=event, rules=RULES, environ=github.environ)
+        assert ran.status == 0, ran.err
+
+    return run
+
+
+def test_a_requested_run_labels_its_pull_request_and_withdraws_an_older_pass(github, workflow_run, tmp_path):
+    number, first = github.open_pull([".ci/run"])
+    workflow_run(first, "requested", None)
+    assert (github.labels(number), github.answers(number)) == ({"comp:ci"}, [])
+
+    (tmp_path / "artifact").mkdir()
+    (tmp_path / "artifact/test.json").write_text(json.dumps(cells("passed")))
+    workflow_run(first, "completed", "success")
+    (tmp_path / "artifact/test.json").unlink()
+    workflow_run(first, "requested", None)  # delivered late
+    assert "`noxrig test` passed" in github.answers(number)[0]["body"]
+
+    workflow_run(github.push(number, []), "requested", None)
+    assert "passed" not in github.answers(number)[0]["body"]
+
+
+@pytest.mark.parametrize("left", ["no folder", "an empty folder"])
+@pytest.mark.parametrize(
+    ("conclusion", "said"),
+    [
+        ("action_required", "waiting for a maintainer to approve"),
+        ("cancelled", "was cancelled"),
+        ("failure", "failed before it had results"),
+        ("startup_failure", "could not start"),
+        ("timed_out", "timed out"),
+        ("success", "ended with no results"),
+        ("@everyone", "ended with no results"),
+    ],
+)
+def test_a_run_that_left_no_results_is_explained(github, workflow_run, tmp_path, left, conclusion, said):
+    if left == "an empty folder":
+        (tmp_path / "artifact").mkdir()
+    number, head = github.open_pull([".ci/run"])
+    workflow_run(head, "completed", conclusion)
+    (comment,) = github.answers(number)
+    assert said in comment["body"]
+    assert "passed" not in comment["body"]
+    assert github.labels(number) == {"comp:ci"}
+
+
+def test_the_empty_file_of_a_failed_run_does_not_hide_its_other_results(github, workflow_run, tmp_path):
+    (tmp_path / "artifact").mkdir()
+    (tmp_path / "artifact/test.json").touch()
+    (tmp_path / "artifact/check.json").write_text(json.dumps(CHECK))
+    number, head = github.open_pull(["a.py"])
+    workflow_run(head, "completed", "failure")
+    assert "a.txt: stale" in github.answers(number)[0]["body"]
+
+
+@pytest.mark.parametrize("then", ["is approved", "gets a new commit"])
+def test_the_wait_for_approval_is_no_longer_shown_once_it_is_over(github, workflow_run, tmp_path, then):
+    number, head = github.open_pull(["a.py"])
+    workflow_run(head, "requested", "action_required")
+    assert "approve" in github.answers(number)[0]["body"]
+    if then == "is approved":
+        (tmp_path / "artifact").mkdir()
+        (tmp_path / "artifact/test.json").write_text(json.dumps(cells("passed")))
+        workflow_run(head, "completed", "success")
+    else:
+        workflow_run(github.push(number, []), "requested", None)
+    (comment,) = github.answers(number)
+    assert "approve" not in comment["body"]
+
+
+def test_missing_results_are_an_error_outside_a_workflow_run(cli):
+    ran = cli("triage", "--dry-run", "--results", "typo", event={"pull_request": {"number": 1}})
+    assert (ran.status, ran.err.startswith("error: typo")) == (2, True)
+
+
+def test_the_bots_workflow_needs_no_blocked_event_and_no_artifact():
+    workflow = yaml.safe_load((Path(__file__).parents[2] / ".github/workflows/noxrig-bot.yaml").read_text())
+    events, job = workflow[True], workflow["jobs"]["bot"]  # YAML reads `on` as true
+    assert set(events) == {"issues", "issue_comment", "workflow_run", "schedule"}
+    assert events["workflow_run"]["types"] == ["requested", "completed"]
+    (download,) = (step for step in job["steps"] if "download-artifact" in step.get("uses", ""))
+    assert "name" not in download["with"]
+    assert "latest" not in job["runs-on"]

@@ -22,11 +22,14 @@ def plan_pull(
     touched = [part for part in settings.components if any(map(part.paths.match_file, paths))]
     comment = read_bot_comment(thread)
     if comment.head != head:
+        comment = comment.with_section("run", "")
         # An earlier commit's pass must not stand for this one.
         for name in comment.sections.keys() & {"check", "test"}:
             comment = comment.with_section(name, f"**`noxrig {name}`**: no results for {head[:10]} yet.")
     for name, text in results.items():
-        comment = comment.with_section(name, text + (f"\n\n<sub>For {head[:10]}.</sub>" if head else ""))
+        comment = comment.with_section(
+            name, text + (f"\n\n<sub>For {head[:10]}.</sub>" if head and text else "")
+        )
     remarks = [settings.render(part.comment, Fields()) for part in touched if part.comment]
     comment = replace(comment, head=head).with_section("components", "\n\n".join(remarks))
     return Plan(

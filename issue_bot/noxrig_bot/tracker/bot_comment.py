@@ -13,7 +13,7 @@ from noxrig_bot.tracker.model import Comment, Thread
 MARKER = "<!-- noxrig-bot "
 
 _SECTION = re.compile(r"^<!-- noxrig-bot:(\w+) -->$", re.MULTILINE)
-_ORDER = ("notice", "answer", "deadline", "footer", "components", "check", "test")
+_ORDER = ("notice", "answer", "deadline", "footer", "components", "run", "check", "test")
 # The long ones fit together into the 65,536 characters that GitHub allows a comment.
 _LONGEST_SECTION = 12_000
 

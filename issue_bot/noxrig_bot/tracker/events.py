@@ -36,16 +36,20 @@ class Job:
 
 @dataclass(frozen=True)
 class Event:
-    """A parsed event. `job` is None if there is nothing to do. `issue` is the payload's copy."""
+    """A parsed event. `job` is None if there is nothing to do. `issue` is the payload's copy.
+
+    `conclusion` is how a workflow run ended, "" if it has not ended, and None for any other event.
+    """
 
     job: Job | None
     issue: Issue | None
     sender: User
-    run_failed: bool = False
+    conclusion: str | None = None
 
 
 _REPORT_ACTIONS = ("", "opened", "edited", "reopened")
 _PULL_ACTIONS = (*_REPORT_ACTIONS, "synchronize", "synchronized", "ready_for_review")
+_RUN_ACTIONS = ("requested", "completed")
 
 
 def is_repo(name: str) -> bool:
@@ -73,7 +77,7 @@ def _job_and_issue(payload: Any, repo: str) -> tuple[Job | None, Issue | None]:
         head = _checked_sha(text_of(payload["pull_request"].get("head") or {}, "sha"))
         return (Job(Trigger.PULL, repo, issue.number, head) if action in _PULL_ACTIONS else None), issue
     run = payload.get("workflow_run")
-    if run and action == "completed" and text_of(run, "event").startswith("pull_request"):
+    if run and action in _RUN_ACTIONS and text_of(run, "event").startswith("pull_request"):
         return Job(Trigger.PULL, repo, 0, _checked_sha(run["head_sha"])), None
     return None, None
 
@@ -83,8 +87,9 @@ def parse_event(payload: dict[str, object], source: str) -> Event:
         repo = text_of(payload.get("repository") or {}, "full_name")
         if repo and not is_repo(repo):
             raise ValueError("`repository.full_name` is not OWNER/NAME")
-        run_failed = text_of(payload.get("workflow_run") or {}, "conclusion") not in ("", "success")
-        return Event(*_job_and_issue(payload, repo), parse_user(payload.get("sender")), run_failed)
+        run = payload.get("workflow_run")
+        conclusion = text_of(run, "conclusion") if run else None
+        return Event(*_job_and_issue(payload, repo), parse_user(payload.get("sender")), conclusion)
     except MALFORMED as error:
         detail = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"{source} is not a GitHub or Gitea event: {detail}") from None

@@ -16,13 +16,10 @@ from noxrig.errors import ProjectError
 from noxrig.executors import Executor
 from noxrig.indexes import Indexes
 from noxrig.locks.lockfile import Lock
+from noxrig.version import code_digest
 
 if TYPE_CHECKING:
     from noxrig.builds.wheel import Wheel
-
-
-# Of an environment's record. One of another format is made again.
-FORMAT = 2
 
 
 def scripts_folder(folder: Path, system: str) -> Path:
@@ -81,7 +78,13 @@ class Environment:
         text = Lock(lock.pins).render()
         names = [wheel.metadata.name for wheel in wheels]
         key = storage.digest(
-            text, self.executor.interpreter, self.executor.images, self.folder, self.options, names, FORMAT
+            text,
+            self.executor.interpreter,
+            self.executor.images,
+            self.folder,
+            self.options,
+            names,
+            code_digest(),
         )
         record_path = self.folder.with_suffix(".json")
         record = storage.read_record(record_path) or {}

@@ -207,6 +207,8 @@ def _listing(folder: Path, prefix: str) -> Iterable[str]:
     if (folder / ".gitmodules").exists():
         staged = git.paths(folder, "ls-files", "--stage")
         inner.update(line.partition("\t")[2] for line in staged if line.startswith("160000"))
+    if (folder / ".noxrig").is_symlink():  # git lists one that was committed
+        paths = [path for path in paths if path != ".noxrig"]
     found = [prefix + path for path in paths if path not in inner] if prefix or inner else paths
     for path in inner:
         found += _in_repository(folder / path, f"{prefix}{path.rstrip('/')}/")

@@ -21,7 +21,7 @@ _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".f", ".f90", ".F90", ".m", ".
 class Fingerprint:
     """No part holds a secret or a path of the checkout, so one can be stored, shown and carried elsewhere."""
 
-    noxrig: str
+    noxrig: str  # its version, and a digest of its code
     files: str  # the digest of the snapshot's manifest
     packages: Mapping[str, str]
     lock: str  # a digest of the pins, with their hashes

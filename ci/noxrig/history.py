@@ -71,10 +71,10 @@ def keep_evidence(stage: Stage, result: Result) -> None:
     partial = bool(stage.arguments) and before.get("whole")
     same = (before.get("fingerprint"), before.get("commit")) == (stage.parts.digest, commit)
     if result.status.good and not partial and not same:
-        _keep_pass(stage, result, commit, before)
+        _keep_pass(stage, commit, before)
 
 
-def _keep_pass(stage: Stage, result: Result, commit: str | None, before: Mapping[str, Any]) -> None:
+def _keep_pass(stage: Stage, commit: str | None, before: Mapping[str, Any]) -> None:
     root, parts, entries = stage.plan.root, stage.parts, stage.manifest.entries
     # Cells with the same files and the same past have the same to keep.
     past = before.get("commit"), before.get("parts", {}).get("files")
@@ -87,17 +87,12 @@ def _keep_pass(stage: Stage, result: Result, commit: str | None, before: Mapping
         "parts": asdict(parts),
         "commit": commit,
         "time": round(time.time()),
-        "seconds": before.get("seconds") if result.cached else _testing_seconds(result),
         "whole": not stage.arguments,
         "executor": stage.cell.job.executor.value,
         "executable": stage.executor.interpreter.executable,
         "config": entries.get(config.PATH) or _keep_config(root),
     }
     storage.write_record(results.folder_of(root, stage.cell.id) / "pass.json", record)
-
-
-def _testing_seconds(result: Result) -> float:
-    return round(sum(phase.seconds for phase in result.phases if phase.name == "test"), 3)
 
 
 def _keep_files(stage: Stage, commit: str | None, before: Mapping[str, Any]) -> None:

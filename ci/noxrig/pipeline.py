@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
-from noxrig import gpus, history, interrupts, logs, masking, outputs, results, staging, storage
+from noxrig import gpus, history, logs, masking, outputs, results, staging, storage
 from noxrig.cache import Cache
 from noxrig.cells import Cell
 from noxrig.config.job import Device
@@ -121,8 +121,6 @@ class _Attempt:
         return self.execute(stack, stage, cards)
 
     def execute(self, stack: ExitStack, stage: Stage, cards: Sequence[Gpu]) -> Result:
-        from noxrig import head_start
-
         cell, executor = self.cell, stage.executor
         self.clear()
         self.log = log = stack.enter_context(
@@ -133,9 +131,7 @@ class _Attempt:
         executor.end_strays()
         stage.take_snapshot()
         self.phase("build")
-        foreseen = head_start.foreseen(stage) if self.miss and head_start.suits(stage) else None
-        proved = foreseen and stack.enter_context(head_start.proving(stage, foreseen))
-        wheels = foreseen or stage.build(log.keep)
+        wheels = stage.build(log.keep)
         self.phase("install")
         log.replace(stage.install(wheels).replacements(self.root))
         gpu = None
@@ -144,10 +140,6 @@ class _Attempt:
             gpu = stack.enter_context(gpus.held(cards))
             stage.parts = replace(stage.parts, gpu=gpu.kind)
         result = self.commands(stage, log, gpu)
-        if proved and not proved():
-            interrupts.check()
-            log.write(b"noxrig: the build gave another wheel than was foreseen, so that run does not count\n")
-            result = self.again(stage, log, gpu)
         first = result
         for retry in range(cell.job.retries):
             if result.status is Status.PASSED:

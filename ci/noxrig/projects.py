@@ -74,7 +74,7 @@ class Project:
         ):
             return False
         declared = "project" in self.pyproject or "build-system" in self.pyproject
-        return declared or (self.folder / "setup.py").is_file() or "[metadata]" in self._text("setup.cfg")
+        return declared or (self.folder / "setup.py").is_file() or "[metadata]" in self.text("setup.cfg")
 
     @property
     def backend(self) -> str:
@@ -94,7 +94,7 @@ class Project:
     @property
     def backend_may_ask(self) -> bool:
         """Whether the backend may name more build requirements when it runs."""
-        hooks = ".hooks" in self._text("pyproject.toml")
+        hooks = ".hooks" in self.text("pyproject.toml")
         return (
             hooks or "setup_requires" in self._build_scripts or not self.backend.startswith(_PLAIN_BACKENDS)
         )
@@ -102,16 +102,16 @@ class Project:
     @cached_property
     def versioned_by_git(self) -> bool:
         scripts = [path.name for path in self.folder.glob("*.py") if re.search("version|build", path.name)]
-        return bool(_GIT_VERSIONING.search(self._build_scripts + "".join(map(self._text, scripts))))
+        return bool(_GIT_VERSIONING.search(self._build_scripts + "".join(map(self.text, scripts))))
 
     @property
     def varies_by_python(self) -> bool:
         """Whether setup.py may describe another wheel on another Python."""
-        return bool(re.search(r"version_info|sys\.(hex)?version|python_version\(", self._text("setup.py")))
+        return bool(re.search(r"version_info|sys\.(hex)?version|python_version\(", self.text("setup.py")))
 
     @property
     def measures_coverage(self) -> bool:
-        settings = "".join(map(self._text, ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")))
+        settings = "".join(map(self.text, ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")))
         return bool(re.search(r"addopts\s*=.*(\n[ \t]+.*)*--cov", settings))
 
     @cached_property
@@ -170,9 +170,10 @@ class Project:
 
     @cached_property
     def _build_scripts(self) -> str:
-        return "".join(map(self._text, ("pyproject.toml", "setup.py", "setup.cfg")))
+        return "".join(map(self.text, ("pyproject.toml", "setup.py", "setup.cfg")))
 
-    def _text(self, name: str) -> str:
+    def text(self, name: str) -> str:
+        """A file of the project's folder, or nothing where it is absent."""
         path = self.folder / name
         return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import hashlib
 import marshal
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from noxrig import files, interrupts, storage
 from noxrig.files import LINK, Manifest
+
+# The source's stem, which may hold dots, then the tags of the interpreter, pytest and `-O`.
+_BYTECODE = re.compile(r"(.+)\.(?:cpython-|pypy)\d+(?:-pytest-[\w.+]+|\.opt-\d)?\.pyc")
 
 
 def fence(folder: Path) -> None:
@@ -54,7 +58,7 @@ def _prune(
     before = len(kept)
     if os.stat(folder).st_mode & 0o700 != 0o700:
         os.chmod(folder, 0o755)
-    bytecode = None
+    bytecode, edited = None, set()
     for item in list(os.scandir(folder)):
         path = prefix + item.name
         if not item.is_dir(follow_symlinks=False):
@@ -62,13 +66,16 @@ def _prune(
                 kept[path] = known[path]
             else:
                 os.unlink(item.path)
+            if path not in kept or item.is_symlink():  # what a link leads to may have been edited
+                edited.add(item.name.partition(".")[0])
         elif item.name == "__pycache__":
             bytecode = item.path
         elif not _prune(item.path, f"{path}/", wanted, known, kept):
             storage.remove(item.path)
     # Python trusts bytecode by size and time, which an edit can keep.
     for name in os.listdir(bytecode) if bytecode else ():
-        if not name.endswith(".pyc") or f"{prefix}{name.partition('.')[0]}.py" not in kept:
+        match = _BYTECODE.fullmatch(name)
+        if not match or f"{prefix}{match[1]}.py" not in kept or name.partition(".")[0] in edited:
             storage.remove(f"{bytecode}/{name}")
     return len(kept) > before
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,9 +20,9 @@ from noxrig.fingerprint import Fingerprint
 from noxrig.locks.lockfile import Lock
 from noxrig.locks.plan import Plan, Target
 from noxrig.projects import Project
+from noxrig.version import code_digest
 
 if TYPE_CHECKING:
-    from noxrig.builds.sharing import Recipe, Shelf
     from noxrig.builds.wheel import Wheel
     from noxrig.builds.workshop import Answer
     from noxrig.environments import Environment
@@ -39,7 +39,8 @@ class Locks:
 
 
 def folder_of(root: Path, cell_id: str) -> Path:
-    return storage.state_folder(root) / "cells" / cell_id
+    """With links resolved, since that is how the cell's own programs spell its paths."""
+    return (storage.state_folder(root) / "cells" / cell_id).resolve()
 
 
 def turn_of(root: Path, cell_id: str) -> Path:
@@ -111,7 +112,7 @@ class Stage:
         }
         versioned = any(project.versioned_by_git for project in plan.built(job))
         return Fingerprint(
-            noxrig=__version__,
+            noxrig=f"{__version__}+{code_digest()}",
             files=self.manifest.digest,
             packages=fingerprint.of_packages(self.locks.tests),
             lock=fingerprint.of_lock(self.locks.tests),
@@ -151,20 +152,14 @@ class Stage:
         self.parts = replace(parts, files=self.manifest.digest, needs=received)
         storage.empty_folder(self.folder / "home")
 
-    def shelves(self, name: str) -> Iterator[tuple[Project, Shelf, Recipe]]:
-        """For each project, a shelf that puts its wheel in the cell's folder of this name."""
-        from noxrig.builds import sharing
-
-        for number, project in enumerate(self.projects):
-            shelf = sharing.Shelf(self.cache, project, self.manifest, self.folder / name / str(number))
-            yield project, shelf, sharing.recipe(project, self.parts, self.locks.build, self.manifest)
-
     def build(self, sink: Sink) -> dict[Project, Wheel]:
-        from noxrig.builds import wheel
+        from noxrig.builds import sharing, wheel
 
         turns = storage.state_folder(self.plan.root) / "turns" / ".wheels"
         wheels = {}
-        for project, shelf, recipe in self.shelves("wheels"):
+        for number, project in enumerate(self.projects):
+            shelf = sharing.Shelf(self.cache, project, self.manifest, self.folder / "wheels" / str(number))
+            recipe = sharing.recipe(project, self.parts, self.locks.build, self.manifest)
             wheels[project] = shelf.obtain(recipe, turns, partial(self._make, project, sink))
             self.plan.confirm(project, self.cell.python, wheels[project].metadata)
             wheels[project].check_python(self.executor.interpreter.version)

@@ -5,9 +5,11 @@ import random
 import shutil
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
+import noxrig
 from noxrig import snapshot
 from noxrig.files import Checkout, Scope
 
@@ -319,3 +321,27 @@ def test_an_indirect_build_requirement_is_part_of_a_wheels_key(project, index):
     index.add("aid", "2.0", code="1 / 0")
     project.run("lock", "--upgrade")
     project.test(expect=1)
+
+
+@pytest.mark.parametrize("name", ["conf.prod.py", "conf.cfg", "link.py"])
+def test_no_old_bytecode_runs_for_a_file_that_is_loaded_by_path(project, name):
+    load = f"from importlib.machinery import SourceFileLoader as L\nexec(L('x', {name!r}).get_code('x'))"
+    edited = "real.txt" if name == "link.py" else name
+    project.script(load).write({"conf.py": "", edited: "assert 1"})
+    if name == "link.py":
+        (project.root / name).symlink_to(edited)
+    project.test()
+    before = (project.root / edited).stat()
+    project.write({edited: "assert 0"})
+    os.utime(project.root / edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    project.test(expect=1)
+
+
+def test_a_pass_does_not_outlive_a_change_to_noxrigs_code(project, tmp_path):
+    copy = Path(shutil.copytree(Path(noxrig.__file__).parent, tmp_path / "copy/noxrig"))
+    project.script("").test()
+    project.env["PYTHONPATH"] = str(copy.parent)
+    assert project.test().cell["cached"]
+    with (copy / "errors.py").open("a") as file:
+        file.write("MENDED = True\n")
+    assert project.test().cell["miss"] == "noxrig's version changed"

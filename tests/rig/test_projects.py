@@ -240,22 +240,17 @@ def test_a_python_tool_is_never_borrowed_from_the_caller(project, index):
     assert "pytest is not in the lock of this cell" in project.read(d["log"])
 
 
-def test_only_an_edit_that_the_backend_can_see_rebuilds_the_wheel(project, tmp_path):
-    builds = tmp_path / "builds"
-    setup = f"import setuptools, word\nopen({str(builds)!r}, 'a').write(word.WORD)\nsetuptools.setup()"
-    project.write({"pyproject.toml": SETUPTOOLS, "setup.py": "import sys; sys.path.append('.')\n" + setup})
-    project.write({"word.py": "WORD = 'a'", "src/pkg/__init__.py": "X = 1", "check.py": ""})
-    project.config("python: HERE\nrequirements: []\ncommand: python check.py").test()
+def test_an_edited_module_is_installed_with_a_true_record(project):
     check = """
         import base64, hashlib, importlib.metadata, pkg
         (file,) = [file for file in importlib.metadata.files("pkg") if file.name == "__init__.py"]
         assert base64.urlsafe_b64decode(file.hash.value + "=") == hashlib.sha256(file.read_binary()).digest()
         print("X is", pkg.X)
     """
-    assert "X is 1" in project.write({"check.py": check}).test().err
+    project.write({"pyproject.toml": SETUPTOOLS, "src/pkg/__init__.py": "X = 1", "check.py": check})
+    project.config("python: HERE\nrequirements: []\ncommand: python check.py")
+    assert "X is 1" in project.test().err
     assert "X is 2" in project.write({"src/pkg/__init__.py": "X = 2"}).test().err
-    project.write({"word.py": "WORD = 'b'"}).test()
-    assert builds.read_text() == "aab"
 
 
 def test_dependencies_that_setup_py_takes_from_a_module_are_followed(project, index):
@@ -345,33 +340,3 @@ def test_a_new_file_in_a_folder_that_setup_py_lists_is_followed(project, index):
     assert "asks for liba" in project.run("lock", "--check", expect=1).err
     shutil.rmtree(project.root / ".noxrig")
     assert "asks for liba" in project.run("lock", "--check", expect=1).err
-
-
-def test_tests_start_ahead_of_the_backend_but_count_only_on_the_wheel_that_it_gives(project, tmp_path):
-    setup = f"""
-        import os, setuptools, time
-        word = open("pkg/word.py").read()
-        while "wait" in word and not os.path.exists({str(tmp_path / "tested")!r}):
-            time.sleep(0.01)
-        assert "refuse" not in word
-        open("pkg/made.py", "w").write(f"GOOD = {{'spoil' not in word}}")
-        setuptools.setup(packages=["pkg"])
-    """
-    check = f"""
-        import pkg.made, pkg.word
-        print("saw", pkg.word.WORD)
-        if pkg.word.WORD == "wait":
-            open({str(tmp_path / "tested")!r}, "w").close()
-        assert pkg.made.GOOD
-    """
-    project.write({"pyproject.toml": SETUPTOOLS, "setup.py": setup, "check.py": check})
-    project.config("python: HERE\nrequirements: []\ncommand: python check.py")
-
-    def after(word, expect):
-        return project.write({"pkg/word.py": f"WORD = {word!r}"}).test(expect=expect)
-
-    after("first", 0)
-    assert after("wait", 0).err.count("saw wait") == 1
-    assert after("refuse", 1).cell["reason"].startswith("could not build")
-    assert after("spoil", 1).err.count("saw spoil") == 2
-    assert after("spoil again", 1).err.count("saw spoil") == 1

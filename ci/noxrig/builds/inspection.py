@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from noxrig import storage
+from noxrig.files import Scope
 from noxrig.locks import lockfile
 from noxrig.locks.plan import Plan
 from noxrig.projects import Metadata, Project
 from noxrig.pythons import Python
+from noxrig.version import code_digest
 
 _PROSE = r"(?i)(^|/)(readme|licen[cs]e|copying|notice|authors|change|history|version|pkg-info)|\.(md|rst)$"
 
@@ -27,17 +29,23 @@ class Inspection:
 
 
 def inspect(plan: Plan, project: Project, python: Python | None) -> Inspection:
-    """The answer is kept until one of the files that the backend read changes."""
+    """The answer is known while no file changes. After a change it can only be assumed."""
     python = python if python and project.varies_by_python and plan.interpreters.find(python) else None
     folder = storage.state_folder(plan.root) / "projects" / storage.digest(project.path, python)[:16]
+    folder = folder.resolve()
 
     def recall_or_ask() -> Inspection:
         with storage.holding(folder / "lock"):
+            entries = plan.checkout.manifest(Scope()).entries
+            state = storage.digest(
+                code_digest(), [item for item in entries.items() if "_lock_" not in item[0]]
+            )
             if record := storage.read_record(folder / "answer.json"):
                 now = {path: _digest(plan, path) for path in record["files"]}
                 changed = [path for path, digest in now.items() if record["files"][path] != digest]
-                if not changed or (plan.hopeful and all(map(_is_aside, changed))):
-                    plan.assumed.update([project] if changed else [])
+                known = record.get("state") == state
+                if known or (plan.hopeful and all(map(_is_aside, changed))):
+                    plan.assumed.update([] if known else [project])
                     return Inspection(_metadata(record["metadata"]), tuple(record["asks"]), tuple(now))
             elif (plan.hopeful or plan.offline) and (locked := _from_locks(plan, project, python)):
                 plan.assumed.add(project)
@@ -45,9 +53,8 @@ def inspect(plan: Plan, project: Project, python: Python | None) -> Inspection:
             from noxrig.builds.asking import ask
 
             metadata, asks, digests = ask(plan, project, python, folder)
-            storage.write_record(
-                folder / "answer.json", {"metadata": asdict(metadata), "asks": asks, "files": digests}
-            )
+            record = {"metadata": asdict(metadata), "asks": asks, "files": digests, "state": state}
+            storage.write_record(folder / "answer.json", record)
             return Inspection(metadata, asks, tuple(digests))
 
     return plan.memo(folder, recall_or_ask)

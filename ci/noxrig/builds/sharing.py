@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noxrig import storage
-from noxrig.builds import foresight
+from noxrig.builds import declarative
 from noxrig.builds.wheel import Wheel
 from noxrig.builds.workshop import Answer
 from noxrig.cache import Cache
@@ -46,7 +46,7 @@ def recipe(project: Project, parts: Fingerprint, build_lock: Lock, manifest: Man
 
 @dataclass(frozen=True)
 class Shelf:
-    """Keeps a wheel by its recipe and the files that its build read, so that editing a test rebuilds none."""
+    """Keeps a wheel under its recipe and every file, less those that a declarative build cannot use."""
 
     cache: Cache
     project: Project
@@ -58,34 +58,21 @@ class Shelf:
         with storage.holding(turns / recipe.universal[:2]) if recipe.universal else nullcontext():
             return self._find(recipe.universal) or self._find(recipe.own) or self._keep(recipe, build())
 
-    def foresee(self, recipe: Recipe, tree: Path) -> tuple[Wheel, bool] | None:
-        """What `obtain` is likely to give for a pure wheel, and whether that has been built already."""
-        if found := self._find(recipe.universal):
-            return found, True
-        note = recipe.universal and self.cache.get(recipe.universal, self.folder)
-        facts = note and self.cache.get(note["last"], self.folder)
-        if not (note and facts):
-            return None
-        edited = {path: old for path, old in note["seen"].items() if self.manifest.entries[path] != old}
-        wheel = foresight.patched(self.folder / facts["name"], edited, tree)
-        return (wheel, False) if wheel else None
-
-    def _key(self, recipe: str, read: Sequence[str] | None) -> str:
-        entries = self.manifest.digest if read is None else [(p, self.manifest.entries.get(p)) for p in read]
-        return storage.digest(recipe, entries)
+    def _key(self, recipe: str, unused: Sequence[str]) -> str:
+        left_out = set(unused)
+        used = {path: entry for path, entry in self.manifest.entries.items() if path not in left_out}
+        return storage.digest(recipe, Manifest(used).digest)
 
     def _find(self, recipe: str | None) -> Wheel | None:
         note = recipe and self.cache.get(recipe, self.folder)
-        facts = recipe and note and self.cache.get(self._key(recipe, note["read"]), self.folder)
+        facts = recipe and note and self.cache.get(self._key(recipe, note["unused"]), self.folder)
         return Wheel.read(self.folder / facts["name"]) if facts else None
 
     def _keep(self, recipe: Recipe, answer: Answer) -> Wheel:
         name = answer.made.name
         wheel = Wheel.read(Path(shutil.move(answer.made, storage.empty_folder(self.folder) / name)))
         key = recipe.universal if recipe.universal and wheel.universal else recipe.own
-        paths = {*answer.read, self.project.file("pyproject.toml")}.intersection(self.manifest.entries)
-        seen = {path: self.manifest.entries[path] for path in sorted(paths)}
-        read = None if answer.opaque else list(seen)
-        self.cache.put(last := self._key(key, read), {"name": name}, {name: wheel.path})
-        self.cache.put(key, {"read": read, "seen": seen, "last": last}, {})
+        unused = declarative.unused_files(self.project, self.manifest, wheel.path)
+        self.cache.put(self._key(key, unused), {"name": name}, {name: wheel.path})
+        self.cache.put(key, {"unused": unused}, {})
         return wheel

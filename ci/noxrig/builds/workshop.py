@@ -25,9 +25,8 @@ _LEFTOVERS = re.compile(r"build/(lib|bdist|temp)[^/]*/")
 class Answer:
     made: Path  # a wheel, or a `.dist-info` folder
     asks: tuple[str, ...]
-    read: tuple[str, ...]  # files, and with a final `/` the folders that the project's own code listed
-    # The backend started other programs, so `read` may be short.
-    opaque: bool
+    # Of "metadata": the files that it was seen to read, and with a final `/` the folders that it listed.
+    read: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,7 @@ class Workshop:
             name = "the project" if project.path == "." else project.path
             raise error("\n".join([f"could not build {name}:", *lines]))
         answer = json.loads((output / "answer.json").read_bytes())
-        return Answer(
-            output / answer.get("made", ""),
-            tuple(answer.get("asks", ())),
-            tuple(answer["read"]),
-            answer["opaque"],
-        )
+        return Answer(output / answer.get("made", ""), tuple(answer.get("asks", ())), tuple(answer["read"]))
 
     def _lay_out(self, project: Project, source: Path, manifest: Manifest) -> Path:
         versioned = project.versioned_by_git and git.is_checkout(project.root)

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         for turn in filter(Path.is_file, state.glob("turns/*")):
             if not stack.enter_context(storage.try_holding(turn)):
                 raise MachineError(f"another noxrig is using {turn.name}", "let it finish, then clean again")
-            processes.end_strays(owner_mark(state / "cells" / turn.name))
+            processes.end_strays(owner_mark((state / "cells" / turn.name).resolve()))
         existed = state.exists()
         containers = _remove_containers(root)
         storage.remove(state)

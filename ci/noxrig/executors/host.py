@@ -27,12 +27,11 @@ def owner_mark(folder: Path) -> str:
 class Host:
     on_host = True
 
-    def __init__(self, interpreter: Interpreter, folder: Path, aside: bool = False) -> None:
-        """What runs `aside` is not ended together with the commands of the folder's other executor."""
+    def __init__(self, interpreter: Interpreter, folder: Path) -> None:
         self.interpreter = interpreter
         self.images: Mapping[str, str] = {}
         self.inherited: Mapping[str, str] = {"PATH": programs.search_path(os.environ.get("PATH", os.defpath))}
-        self.marks: Mapping[str, str] = {processes.OWNER: owner_mark(folder) + "-aside" * aside}
+        self.marks: Mapping[str, str] = {processes.OWNER: owner_mark(folder)}
 
     def end_strays(self) -> None:
         processes.end_strays(self.marks[processes.OWNER])

@@ -1,4 +1,4 @@
-"""Calls a project's build backend, and reports which files it read and which folders were listed."""
+"""Calls a project's build backend. For metadata, it also reports the files that it saw being read."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ import traceback
 from typing import Any
 
 READS = {"open", "os.link", "os.rename", "os.symlink", "shutil.copyfile"}
-STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 
 
-def watch(tree: str, read: set[str], opaque: list[str]) -> None:
+def watch(tree: str, read: set[str]) -> None:
     def note(event: str, details: tuple[Any, ...]) -> None:
         if event in READS and isinstance(details[0], (str, bytes, os.PathLike)):
             path = os.path.abspath(os.fsdecode(details[0]))
@@ -27,8 +26,6 @@ def watch(tree: str, read: set[str], opaque: list[str]) -> None:
             path = os.path.abspath(os.fsdecode(details[0] or "."))
             if (path + os.sep).startswith(tree + os.sep):
                 read.add(os.path.relpath(path, tree).replace(os.sep, "/") + "/")
-        elif event in STARTS:
-            opaque.append(event)
 
     sys.addaudithook(note)
 
@@ -67,9 +64,9 @@ def main() -> None:
     gc.set_threshold(50_000)  # importing a backend makes many objects and little garbage
     request = json.loads(sys.argv.pop())
     read: set[str] = set()
-    opaque: list[str] = []
     del sys.path[0]  # the project's folder, whose modules must not stand in for the backend's
-    watch(request["tree"], read, opaque)
+    if request["hook"] == "metadata":
+        watch(request["tree"], read)
     try:
         answer = call(request)
     except Exception as error:
@@ -81,18 +78,7 @@ def main() -> None:
                 name = "setup.py" if frame.filename == "<string>" else frame.filename
                 print(f"{name}:{frame.lineno}: {frame.line or ''}", file=sys.stderr)
         sys.exit("".join(traceback.format_exception_only(type(error), error)).rstrip())
-    # Compiled code and child processes read files unseen. Compiled Python, such as tomli's, does not.
-    compiled = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
-    opaque += [
-        path
-        for path in compiled
-        if path.endswith((".so", ".pyd"))
-        and "site-packages" in path
-        and "mypyc" not in path
-        and "tomli" not in path
-    ]
-    opaque += [name for name in sys.modules if name.startswith("multiprocessing.popen")]
-    answer.update(read=sorted(read), opaque=bool(opaque))
+    answer["read"] = sorted(read)
     with open(os.path.join(request["output"], "answer.json"), "w", encoding="utf-8") as file:
         json.dump(answer, file)
     if hasattr(gc, "freeze"):  # PyPy has none

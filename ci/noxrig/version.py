@@ -1,0 +1,23 @@
+"""Identifies the running noxrig by its code, so that nothing a faulty version stored outlives its fix."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import cache
+from importlib.util import find_spec
+
+_PACKAGES = ("noxrig", "noxrig_bot", "noxrig_licenses")
+
+
+@cache
+def code_digest() -> str:
+    found = hashlib.sha256()
+    for spec in filter(None, map(find_spec, _PACKAGES)):
+        top = os.path.dirname(spec.origin or "")
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted(name for name in folders if name != "__pycache__")
+            for path in sorted(os.path.join(folder, name) for name in names if name.endswith(".py")):
+                with open(path, "rb", buffering=0) as file:
+                    found.update(os.fsencode(path[len(top) :]) + b"\0" + file.read() + b"\0")
+    return found.hexdigest()[:16]

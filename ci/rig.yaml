@@ -51,6 +51,16 @@ jobs:
     timeout: 3600
     tier: nightly
 
+  # A thousand random changes to small projects, each checked against a fresh copy.
+  random-changes:
+    project: [., runtime]
+    requirements: requirements/dev.in
+    command: pytest tests/rig/test_random_changes.py -n 2
+    env: {NOXRIG_TEST_CHANGES: 167}
+    python: "3.12"
+    timeout: 3600
+    tier: nightly
+
 licenses:
   allow: [0BSD, Apache-2.0, BSD-2-Clause, BSD-3-Clause, BSD-3-Clause-Attribution, BSD-3-Clause-Open-MPI,
     BSL-1.0, CC-BY-4.0, CC0-1.0, HPND, ISC, LicenseRef-Public-Domain, MIT, MIT-0, NCSA, PSF-2.0,

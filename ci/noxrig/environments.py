@@ -104,7 +104,7 @@ class Environment:
         if not intact or record["more"] != contents["more"]:
             if editable and editable.folders:
                 self._install_editable(editable)
-            storage.remove(self.site / "__pycache__")
+            storage.empty_folder(self.site / "_noxrig")
             for name, source in (modules or {}).items():
                 (self.site / name).write_text(source, encoding="utf-8")
         storage.write_record(record_path, {"key": key, "seal": self._seal(), **contents})

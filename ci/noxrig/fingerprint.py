@@ -52,6 +52,8 @@ class Fingerprint:
 
 def of_job(cell: Cell) -> dict[str, str]:
     settings = {name: value for name, value in vars(cell.job).items() if name not in _NOT_OF_THE_RESULT}
+    if not cell.job.junit:  # so that a dump from before this key compares as equal
+        del settings["junit"]
     return {name: storage.digest(value)[:16] for name, value in settings.items()}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,16 +20,14 @@ class Rewriter:
     def __init__(self, replacements: Mapping[str, str]) -> None:
         self._new = {os.fsencode(old): os.fsencode(new) for old, new in replacements.items() if old}
         self._any = re.compile(b"|".join(map(re.escape, sorted(self._new, key=len, reverse=True))))
-        # One search for each of these clears most chunks. The many shortenings of a secret share two.
-        self._signs = {
-            old[-6:] if old.startswith(b"...") else old[:6] if old.endswith(b"...") else old
-            for old in self._new
-        }
+        # One search for each of these clears most chunks. The many forms of a secret share a few.
+        self._signs = {old[-6:] if old.startswith(b"...") else old[:6] for old in self._new}
+        self._sorted, self._longest = sorted(self._new), max(map(len, self._new), default=0)
         self._held = b""
 
     def feed(self, chunk: bytes, last: bool = False) -> bytes:
         data = self._held + chunk
-        cut = len(data) if last else min((_unfinished(data, old) for old in self._new), default=len(data))
+        cut = len(data) if last else self._unfinished(data)
         pieces, position = [], 0
         if any(sign in data for sign in self._signs):
             for match in self._any.finditer(data):
@@ -51,13 +50,13 @@ class Rewriter:
             writing.write(self.feed(b"", last=True))
         os.replace(scratch, target)
 
-
-def _unfinished(data: bytes, text: bytes) -> int:
-    """Where the data ends in a start of `text`; its length where it does not."""
-    at = data.find(text[:1], max(0, len(data) - len(text) + 1))
-    while at >= 0 and not text.startswith(data[at:]):
-        at = data.find(text[:1], at + 1)
-    return len(data) if at < 0 else at
+    def _unfinished(self, data: bytes) -> int:
+        """Where the data ends in the start of a text to replace; its length where it does not."""
+        for at in range(max(0, len(data) - self._longest + 1), len(data)):
+            following = bisect_right(self._sorted, data[at:])
+            if following < len(self._sorted) and self._sorted[following].startswith(data[at:]):
+                return at
+        return len(data)
 
 
 class Log:
@@ -66,7 +65,7 @@ class Log:
         self.replacements: dict[str, str] = {}
         self._file = path.open("wb", buffering=0)
         self._echo = echo
-        self._colour = colour
+        self.colour = colour
         self._rewriter = Rewriter({})
 
     def replace(self, more: Mapping[str, str]) -> None:
@@ -75,11 +74,12 @@ class Log:
         self._rewriter = Rewriter(self.replacements)
 
     def write(self, chunk: bytes) -> None:
-        self._emit(self._rewriter.feed(chunk))
+        # Colour goes first, or a code in the middle of a secret would hide it from the rewriter.
+        self._emit(self._rewriter.feed(chunk if self.colour else _COLOUR.sub(b"", chunk)))
 
     def keep(self, chunk: bytes) -> None:
         """Writes to the file alone."""
-        self._emit(self._rewriter.feed(chunk), echo=False)
+        self._emit(self._rewriter.feed(_COLOUR.sub(b"", chunk)), echo=False)
 
     def line(self, text: str) -> None:
         self.flush()
@@ -101,7 +101,7 @@ class Log:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.path)) from None
         if echo and data:
-            self._echo(data if self._colour else plain)
+            self._echo(data if self.colour else plain)
 
 
 def tail(path: Path, size: int) -> bytes:

@@ -29,26 +29,61 @@ def spellings(variables: Mapping[str, str]) -> dict[str, str]:
     found: set[str] = set()
     for name, value in variables.items():
         if is_secret(name, value):
-            import html
-            import json
-            from urllib.parse import quote, unquote
+            from urllib.parse import unquote
 
             passwords = re.findall(r"://(?:[^/:@\s]*:)?([^/\s]+)@", value)
             parts = {*map(str.strip, value.splitlines()), *passwords, *map(unquote, passwords)}
             for text in {value, *parts, *_credentials(value)}:
-                escaped = html.escape(text, quote=False)
-                found |= {
-                    text,
-                    repr(text)[1:-1],
-                    ascii(text)[1:-1],
-                    repr(os.fsencode(text))[2:-1],
-                    json.dumps(text)[1:-1],
-                    escaped,
-                    escaped.replace('"', "&quot;"),
-                }
-                found.add(quote(text, safe="", errors="surrogateescape"))
-                found |= _shortened(text)
+                found |= _forms(text) if len(text) >= SHORTEST else set()
     return {text: MASK for text in found if len(text) >= SHORTEST}
+
+
+def _forms(secret: str) -> set[str]:
+    """Escapes pile up: a message holds a `repr`, a failed assert shows its `repr`, and XML holds that."""
+    once = _as_python(secret) | _as_data(secret)
+    twice = {form for text in once for form in _as_python(text) | _as_data(text)}
+    shortened = {cut for text in _as_python(secret) for cut in _shortened(text)}
+    return {form for text in twice | shortened for form in _as_markup(text)} | _as_base64(secret)
+
+
+def _as_python(text: str) -> set[str]:
+    """`repr` escapes a `'` only where the whole string also holds a `"`."""
+    forms = {text}
+    for quoted in (text, f'{text}"'):
+        cut = -1 - (len(quoted) - len(text))
+        forms |= {repr(quoted)[1:cut], ascii(quoted)[1:cut], repr(os.fsencode(quoted))[2:cut]}
+    # pytest's test ids escape what cannot be printed, and no quotes.
+    in_bytes = os.fsencode(text).decode("ascii", "backslashreplace")
+    printable = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in in_bytes)
+    return forms | {text.encode("unicode_escape").decode(), printable}
+
+
+def _as_markup(text: str) -> set[str]:
+    import html
+
+    plain = html.escape(text, quote=False)
+    quotes = (("&quot;", "'"), ("&quot;", "&#x27;"), ("&quot;", "&apos;"), ("&#34;", "&#39;"))
+    return {text, plain, *(plain.replace('"', double).replace("'", single) for double, single in quotes)}
+
+
+def _as_data(text: str) -> set[str]:
+    import json
+    from urllib.parse import quote, quote_plus
+
+    data = os.fsencode(text)
+    in_json = {json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
+    in_url = {quote(data), quote(data, safe=""), quote_plus(data)}
+    in_shell = {text.replace("'", "'\"'\"'"), text.replace("'", "'\\''")}
+    return {*in_json, *in_url, *in_shell, re.escape(text), *_as_markup(text)}
+
+
+def _as_base64(secret: str) -> set[str]:
+    """As in a Basic header, where up to two bytes of the user's name share the first group."""
+    from base64 import b64encode
+
+    data = os.fsencode(secret)
+    inner = (data[skip : len(data) - (len(data) - skip) % 3] for skip in range(3))
+    return {b64encode(part).decode() for part in (data, *inner) if len(part) >= SHORTEST}
 
 
 def _shortened(text: str) -> set[str]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig import cores, gpus, history, interrupts, pipeline, results, storage
+from noxrig import cores, gpus, history, interrupts, orphans, pipeline, results, storage
 from noxrig.arguments import from_root
 from noxrig.cache import Cache
 from noxrig.cells import Cell
@@ -43,6 +43,7 @@ def run(plan: Plan, cells: Sequence[Cell], options: Options, display: Display) -
     typed = from_root(options.arguments, plan.root)
     done = {cell.id: result for cell in cells if (result := _ruled_out(plan, cell))}
     with interrupts.deferred():
+        orphans.sweep(plan.root)
         if (plan.root / ".noxrig/containers").exists():
             from noxrig.executors.container import strays
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
-from noxrig import gpus, history, logs, masking, outputs, results, staging, storage
+from noxrig import examples, gpus, history, logs, masking, orphans, outputs, results, staging, storage
 from noxrig.cache import Cache
 from noxrig.cells import Cell
 from noxrig.config.job import Device
@@ -25,6 +25,9 @@ from noxrig_bot import mask_secrets
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
+    from pathlib import Path
+
+    from noxrig.reports import Report
 
 # A cached pass keeps this much of the end of its log.
 CACHED_LOG = 1 << 20
@@ -75,6 +78,7 @@ def run_aside(run: Run, stage: Stage, cards: Sequence[Gpu]) -> Result:
     """Runs a staged cell with its log in its own folder. The cache of results and the history see nothing."""
     attempt = _Attempt(run, stage.cell)
     attempt.results, attempt.out = stage.folder / "results", stage.folder / "out"
+    attempt.examples = stage.folder / "examples"
     with ExitStack() as stack:
         try:
             result = attempt.execute(stack, stage, cards)
@@ -88,6 +92,7 @@ class _Attempt:
         self.run, self.cell, self.root = run, cell, run.plan.root
         self.results = results.folder_of(self.root, cell.id)
         self.out = outputs.folder_of(self.root, cell.id)
+        self.examples = examples.folder_of(self.root, cell.id)
         self.stage: Stage | None = None
         self.log: Log | None = None
         self.miss: str | None = None
@@ -115,7 +120,7 @@ class _Attempt:
             stage.parts = replace(stage.parts, gpu=kind)
             if self.run.use_cache and cell.job.cache and (recalled := self.recall(stage)):
                 return recalled
-        self.miss = history.why_again(self.root, cell.id, stage.parts, stage.manifest)
+        self.miss = self.miss or history.why_again(self.root, cell.id, stage.parts, stage.manifest)
         if not (self.run.use_cache and cell.job.cache):
             self.miss = None
         return self.execute(stack, stage, cards)
@@ -123,10 +128,11 @@ class _Attempt:
     def execute(self, stack: ExitStack, stage: Stage, cards: Sequence[Gpu]) -> Result:
         cell, executor = self.cell, stage.executor
         self.clear()
-        self.log = log = stack.enter_context(
-            closing(Log(self.results / "log.txt", self.echo, self.run.watcher.colour))
-        )
-        log.replace({str(stage.tree): str(self.root), **masking.spellings(stage.variables.passed)})
+        secrets = masking.spellings(stage.variables.passed)
+        colour = self.run.watcher.colour and not secrets  # highlighting would split a secret
+        self.log = log = stack.enter_context(closing(Log(self.results / "log.txt", self.echo, colour)))
+        log.replace({str(stage.tree): str(self.root), **secrets})
+        stack.enter_context(orphans.marked(self.root, stage.folder))
         self.phase("snapshot")
         executor.end_strays()
         stage.take_snapshot()
@@ -169,49 +175,63 @@ class _Attempt:
             storage.remove(path)
 
     def commands(self, stage: Stage, log: Log, gpu: Gpu | None) -> Result:
-        from noxrig import reports
+        from noxrig import recording, reports, verdicts
 
         job, environment = self.cell.job, stage.environment("env")
-        folder = storage.empty_folder(stage.folder / "reports")
+        folder = stage.folder / "reports"
         env = stage.command_variables(environment)
-        env.update(reports.pytest_variables(env, stage.tree, stage.manifest, folder, self.run.watcher.colour))
-        typed = [*job.command[:-1], (*job.command[-1], *stage.arguments)]
+        env.update(recording.pytest_variables(env, stage.tree, stage.manifest, folder, log.colour))
         self.phase("test")
         try:
             with stage.executor.equipped(gpu) as more:
-                argv, ended = self.in_turn(stage, log, typed, {**env, **more})
-            found = reports.read(folder, Rewriter(log.replacements))
-            if found.junit:
-                reports.write_junit(found.junit, self.results / "junit.xml", Rewriter(log.replacements))
+                argv, ended, found = self.in_turn(stage, log, folder, {**env, **more})
         finally:
             storage.remove(folder)  # its files are not masked
+            examples.keep(stage.tree, self.examples)
+        mask = Rewriter(log.replacements).text
+        if xml := reports.as_junit(found, mask):
+            storage.write_atomically(self.results / "junit.xml", xml)
         if job.outputs:
             outputs.collect(stage.tree, job.outputs, storage.empty_folder(self.out), log.replacements)
-        verdict = reports.judge(argv, ended, found, job.timeout)
-        return Result(self.cell, verdict.status, verdict.reason, tests=found.counts, failures=found.failures)
+        verdict = verdicts.judge(job, argv, ended, found)
+        counts, failures = reports.total(found), reports.failures_of(found, mask)
+        return Result(self.cell, verdict.status, verdict.reason, tests=counts, failures=failures)
 
     def in_turn(
-        self, stage: Stage, log: Log, typed: Sequence[Sequence[str]], env: Mapping[str, str]
-    ) -> tuple[Sequence[str], Exit]:
-        from noxrig.reports import unittest_ran_nothing
+        self, stage: Stage, log: Log, folder: Path, env: Mapping[str, str]
+    ) -> tuple[Sequence[str], Exit, list[Report]]:
+        from noxrig import reports, verdicts
 
-        timeout, started = self.cell.job.timeout, time.monotonic()
-        for argv in typed:
+        job, started = self.cell.job, time.monotonic()
+        found: list[Report] = []
+        for argv in [*job.command[:-1], (*job.command[-1], *stage.arguments)]:
             resolved = stage.resolve(argv, stage.environment("env"), env)
             log.line(f"$ {mask_secrets(shlex.join(argv))}")
-            left = timeout and timeout - (time.monotonic() - started)
+            storage.empty_folder(folder)
+            before = reports.junit_files(stage.tree, job.junit)
+            left = job.timeout and job.timeout - (time.monotonic() - started)
             ended = stage.executor.run(Command(resolved, stage.tree, env, left), log.write)
             log.flush()
-            if not ended.status and unittest_ran_nothing(logs.tail(log.path, 1000)):
-                ended = replace(ended, cause="no test ran")
+            written = [
+                reports.of_junit(path, path.relative_to(stage.tree).as_posix())
+                for path, stamp in reports.junit_files(stage.tree, job.junit).items()
+                if before.get(path) != stamp
+            ]
+            sessions = list(reports.of_sessions(folder))
+            found += reports.preferring_junit(sessions, written)
+            if not (ended.status or ended.cause):
+                ended = replace(ended, cause=verdicts.ran_no_test(sessions, logs.tail(log.path, 1000)))
             if ended.status or ended.timed_out or ended.cause:
                 break
-        return argv, ended
+        return argv, ended, found
 
     def recall(self, stage: Stage) -> Result | None:
         restored = stage.folder / "restored"
         facts = self.run.cache.get(stage.parts.digest, restored)
         if facts is None:
+            return None
+        if not set(examples.names(self.examples)) <= set(facts["examples"]):
+            self.miss = "Hypothesis has a new example to try"
             return None
         if facts["root"] != str(self.root):
             outputs.rewrite(outputs.listing(restored).values(), {facts["root"]: str(self.root)})
@@ -231,9 +251,8 @@ class _Attempt:
             kept["log.txt"].write_bytes(
                 b"[the start of this log was not kept]\n" + logs.tail(self.results / "log.txt", CACHED_LOG)
             )
-        self.run.cache.put(
-            stage.parts.digest, {"root": str(self.root), "tests": result.tests and asdict(result.tests)}, kept
-        )
+        facts = {"root": str(self.root), "tests": result.tests and asdict(result.tests)}
+        self.run.cache.put(stage.parts.digest, {**facts, "examples": examples.names(self.examples)}, kept)
 
     def finish(self, result: Result) -> Result:
         stage = self.stage if self.stage and "parts" in vars(self.stage) else None

@@ -1,166 +1,129 @@
-"""Has pytest report to noxrig, and judges a cell from its commands' ends and those reports."""
+"""Reads what a command's test runners reported: pytest's sessions, unittest's, and JUnit files."""
 
 from __future__ import annotations
 
 import json
-import os
 import re
-import signal
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
-from noxrig import inside
-from noxrig.executors import Exit
-from noxrig.files import Manifest
-from noxrig.logs import Rewriter
-from noxrig.results import Counts, Failure, Status
+from noxrig import files, junit
+from noxrig.junit import Case
+from noxrig.results import Counts, Failure
 
-PLUGIN = "_noxrig_pytest"
-_SETTINGS_FILES = (
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
+MAX_FAILURES = 1000
 
 
 @dataclass(frozen=True)
-class Reports:
-    """What the pytest sessions of one attempt reported."""
+class Report:
+    """The tests of one session or one JUnit file."""
 
-    counts: Counts | None = None
+    runner: str  # pytest, unittest or junit
+    counts: Counts | None  # None where the runner ended early
     failures: Sequence[Failure] = ()
-    unfinished: bool = False
-    junit: Sequence[Path] = field(default_factory=list)
+    suites: Sequence[Element] = ()
+    # Why a JUnit file could not be read.
+    fault: str | None = None
 
 
-@dataclass(frozen=True)
-class Verdict:
-    status: Status
-    reason: str | None = None
-
-
-def plugin_files() -> dict[str, str]:
-    return {f"{PLUGIN}.py": inside.source("plugin")}
-
-
-def pytest_variables(
-    env: Mapping[str, str], tree: Path, manifest: Manifest, folder: Path | None, colour: bool
-) -> dict[str, str]:
-    import shlex
-
-    plugins, options = env.get("PYTEST_PLUGINS", ""), env.get("PYTEST_ADDOPTS", "")
-    restore = {"PYTEST_PLUGINS": plugins, "PYTEST_ADDOPTS": options}
-    # With no settings of the project's own, pytest would take the fence's folder for its root.
-    rootless = _fence_pytest(tree) and not _configures_pytest(tree, manifest)
-    root = f"--rootdir={shlex.quote(str(tree))}" if rootless else ""
-    return {
-        "PYTEST_PLUGINS": ",".join(filter(None, [PLUGIN, plugins])),
-        "PYTEST_ADDOPTS": f"{root} {options}".strip(),
-        "NOXRIG_PYTEST": json.dumps(
-            {"reports": folder and str(folder), "colour": colour, "restore": restore}
-        ),
-    }
-
-
-def _fence_pytest(tree: Path) -> bool:
-    """Puts empty settings above the snapshot where pytest, searching upwards, would find others."""
-    fence = tree.parent / "pytest.ini"
-    fence.unlink(missing_ok=True)
-    above = [folder / name for folder in tree.parents for name in _SETTINGS_FILES]
-    # Failing settings, pytest takes the nearest of these for its root, and reads the conftest.py there.
-    marks = ["pyproject.toml"] if (tree / "setup.py").is_file() else ["pyproject.toml", "setup.py"]
-    rooted = (tree / "pyproject.toml").is_file() or not any(
-        os.path.isfile(folder / name) for folder in tree.parents for name in marks
-    )
-    if any(_is_settings(tree / name) for name in _SETTINGS_FILES) or (
-        rooted and not any(map(_is_settings, above))
-    ):
-        return False
-    fence.write_text("[pytest]\n", encoding="utf-8")
-    return True
-
-
-def _configures_pytest(tree: Path, manifest: Manifest) -> bool:
-    paths = (tree / path for path in manifest.entries if path.endswith(_SETTINGS_FILES))
-    return any(path.name in _SETTINGS_FILES and _is_settings(path) for path in paths)
-
-
-def _is_settings(path: Path) -> bool:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    return "pytest" in path.name or bool(re.search(rb"(?m)^\[(tool[.:])?pytest", path.read_bytes()))
-
-
-def read(folder: Path, rewriter: Rewriter) -> Reports:
+def of_sessions(folder: Path) -> Iterator[Report]:
     # A test can write here too; a link must not lead noxrig to the caller's files.
     paths = sorted(path for path in folder.glob("*") if not path.is_symlink())
-    sessions = [json.loads(path.read_bytes()) for path in paths if path.suffix == ".json"]
-    finished = [session for session in sessions if session["finished"]]
-    if not finished:
-        return Reports(unfinished=bool(sessions))
-    counts = Counts(
-        **{name: sum(session["counts"][name] for session in finished) for name in finished[0]["counts"]}
-    )
-    failures = [
-        Failure(rewriter.text(failure["test"]), rewriter.text(failure["message"])[:300])
-        for session in finished
-        for failure in session["failures"]
-    ]
-    return Reports(
-        counts, failures, len(finished) < len(sessions), [path for path in paths if path.suffix == ".xml"]
-    )
+    for path in paths:
+        if path.suffix == ".jsonl":
+            yield _of_unittest(path)
+        elif path.suffix == ".json":
+            yield _of_pytest(path, path.with_suffix(".xml") if path.with_suffix(".xml") in paths else None)
 
 
-def write_junit(parts: Sequence[Path], target: Path, rewriter: Rewriter) -> None:
-    """One file for the cell, with a suite for each pytest session."""
-    if len(parts) > 1:
-        from xml.etree import ElementTree
-
-        merged = ElementTree.Element("testsuites")
-        merged.extend(suite for part in parts for suite in ElementTree.parse(part).iter("testsuite"))
-        ElementTree.ElementTree(merged).write(parts[0], encoding="utf-8", xml_declaration=True)
-    rewriter.copy(parts[0], target)
+def _of_pytest(path: Path, xml: Path | None) -> Report:
+    session = json.loads(path.read_bytes())
+    if not session["finished"]:
+        return Report("pytest", None)
+    failures = [Failure(**failure) for failure in session["failures"]]
+    suites = of_junit(xml, xml.name).suites if xml else ()
+    return Report("pytest", Counts(**session["counts"]), failures, suites)
 
 
-def judge(argv: Sequence[str], ended: Exit, reports: Reports, timeout: float | None) -> Verdict:
-    """`argv` and `ended` are of the last command that ran."""
-    counts = reports.counts
-    if ended.timed_out:
-        return Verdict(Status.TIMEOUT, f"stopped after {timeout:g} s")
-    if ended.cause:
-        return Verdict(Status.FAILED, ended.cause)
-    if counts and (counts.failed or counts.errors):
-        return Verdict(
-            Status.FAILED, None if ended.status else "tests failed, though the command exited with 0"
+def _of_unittest(path: Path) -> Report:
+    *lines, _ = path.read_bytes().split(b"\n")  # a kill may cut the last line short
+    records = [json.loads(line) for line in lines]
+    events = Counter(record.get("event") for record in records)
+    if events["start"] != events["end"]:
+        return Report("unittest", None)
+    cases = [Case(name=record.pop("test"), **record) for record in records if "test" in record]
+    elements = []
+    for case in cases:
+        match = re.fullmatch(r"([\w.]+)\.(\w+(?: .*)?)", case.name, re.DOTALL)
+        elements.append(
+            junit.element_of(match[1] if match else "", case._replace(name=match[2]) if match else case)
         )
-    if counts and not counts.passed and ended.status in (0, 5):
-        why = ": every test was skipped" if counts.skipped else ": none was found" if ended.status else ""
-        return Verdict(Status.FAILED, f"no test ran{why}")
-    if ended.status:
-        return Verdict(Status.FAILED, f"`{os.path.basename(argv[0])}` {_ending(ended.status)}")
-    if reports.unfinished:
-        return Verdict(Status.FAILED, "pytest ended before its session did")
-    if not counts and runs_pytest(argv):
-        return Verdict(Status.FAILED, "no test ran")
-    return Verdict(Status.PASSED)
+    return _counted("unittest", cases, [junit.suite("unittest", sum(c.seconds for c in cases), elements)])
 
 
-def runs_pytest(argv: Sequence[str]) -> bool:
-    return argv[0] in ("pytest", "py.test") or ("-m", "pytest") in pairwise(argv)
+def junit_files(tree: Path, globs: Iterable[str]) -> dict[Path, object]:
+    """The files that match, each with a stamp that tells a new one from one that was there before."""
+    found = (path for glob in globs for path in sorted(tree.glob(glob + "/*" * glob.endswith("**"))))
+    inside = (path for path in found if path.is_file() and path.resolve().is_relative_to(tree))
+    return {path: files.stamp(path.stat()) for path in inside}
 
 
-def _ending(status: int) -> str:
-    if -status in signal.valid_signals():
-        return f"was killed by {getattr(signal.Signals(-status), 'name', -status)}"
-    return f"exited with {status}"
+def of_junit(path: Path, name: str) -> Report:
+    try:
+        top = junit.parse(path)
+    except junit.Unreadable as fault:
+        return Report("junit", Counts(), fault=f"the JUnit file {name} {fault}")
+    suites = [top] if top.tag == "testsuite" else top.findall("testsuite")
+    suites += (
+        [junit.suite(name, 0, loose)] if top.tag != "testsuite" and (loose := top.findall("testcase")) else []
+    )
+    cases = [junit.case_of(element) for element in top.iter("testcase")]
+    if not any(case.outcome in ("failure", "error") for case in cases):  # a suite's set-up may have failed
+        broken = [each for each in (top, *top.iter("testsuite")) if _declares_faults(each)][-1:]
+        cases += [
+            Case(each.get("name") or name, "error", 0, "the suite reports a failure") for each in broken
+        ]
+    return _counted("junit", cases, suites)
 
 
-def unittest_ran_nothing(output_end: bytes) -> bool:
-    summary = re.search(rb"(?m)^Ran (\d+) tests? in [\d.]+s\s+OK(?: \(skipped=(\d+)\))?\s*\Z", output_end)
-    return summary is not None and int(summary[1]) <= int(summary[2] or 0)
+def _declares_faults(suite: Element) -> bool:
+    stated = any(suite.get(key, "").strip("0 ") for key in ("failures", "errors"))
+    return stated or any(child.tag in ("failure", "error") for child in suite)
+
+
+def _counted(runner: str, cases: Sequence[Case], suites: Sequence[Element]) -> Report:
+    seen = Counter(case.outcome for case in cases)
+    counts = Counts(seen["passed"], seen["failure"], seen["error"], seen["skipped"] + seen["xfail"])
+    failed = (case for case in cases if case.outcome in ("failure", "error"))
+    failures = [Failure(c.name, (c.message or c.output).strip().partition("\n")[0]) for c in failed]
+    return Report(runner, counts, failures, suites)
+
+
+def preferring_junit(sessions: Sequence[Report], written: Sequence[Report]) -> Sequence[Report]:
+    """One command's tests, each counted once: the JUnit files that it wrote are of its sessions too."""
+    hides_a_fault = any(report.counts is None for report in sessions) or (
+        any(report.failures for report in sessions) and not any(report.failures for report in written)
+    )
+    return sessions if hides_a_fault or not written else written
+
+
+def total(reports: Iterable[Report]) -> Counts | None:
+    each: list[Mapping[str, int]] = [vars(report.counts) for report in reports if report.counts]
+    return Counts(**{name: sum(counts[name] for counts in each) for name in each[0]}) if each else None
+
+
+def failures_of(reports: Iterable[Report], mask: Callable[[str], str]) -> list[Failure]:
+    found = [failure for report in reports for failure in report.failures][:MAX_FAILURES]
+    return [
+        replace(failure, test=mask(failure.test), message=mask(failure.message)[:300]) for failure in found
+    ]
+
+
+def as_junit(reports: Iterable[Report], mask: Callable[[str], str]) -> bytes | None:
+    suites = [suite for report in reports for suite in report.suites]
+    for suite in suites:
+        junit.rewrite(suite, mask)
+    return junit.document(suites) if suites else None

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig import gpus, interrupts, outputs, reports, staging, storage
+from noxrig import gpus, interrupts, outputs, recording, staging, storage
 from noxrig.cache import Cache
 from noxrig.cells import Cell
 from noxrig.config.job import Device
@@ -99,7 +99,7 @@ def _in_snapshot(stage: Stage) -> Entered:
     stage.install(stage.build(lambda _: None))
     environment = stage.environment("env")
     env = stage.command_variables(environment)
-    env.update(reports.pytest_variables(env, stage.tree, stage.manifest, None, colour=False))
+    env.update(recording.pytest_variables(env, stage.tree, stage.manifest, None, colour=False))
     return Entered(stage, environment, stage.tree, env)
 
 
@@ -116,7 +116,8 @@ def _in_checkout(stage: Stage) -> Entered:
 
         environment.prepare(stage.locks.tests, editables.wheels(stage))
     env = stage.command_variables(environment)
-    env.pop("GIT_CEILING_DIRECTORIES")
+    for name in ("GIT_CEILING_DIRECTORIES", "HYPOTHESIS_STORAGE_DIRECTORY"):
+        env.pop(name)
     if stage.executor.on_host:
         env["HOME"] = os.path.expanduser("~")
     return Entered(stage, environment, Path.cwd(), env)

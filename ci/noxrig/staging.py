@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noxrig import __version__, fingerprint, git, masking, outputs, programs, storage, variables
+from noxrig import __version__, examples, fingerprint, git, masking, outputs, programs, storage, variables
 from noxrig.cache import Cache
 from noxrig.cells import Cell
 from noxrig.config.job import ExecutorKind
@@ -151,6 +151,7 @@ class Stage:
                 )
         self.parts = replace(parts, files=self.manifest.digest, needs=received)
         storage.empty_folder(self.folder / "home")
+        examples.restore(examples.folder_of(root, self.cell.id), self.tree)
 
     def build(self, sink: Sink) -> dict[Project, Wheel]:
         from noxrig.builds import sharing, wheel
@@ -168,11 +169,11 @@ class Stage:
         return wheels
 
     def install(self, wheels: Mapping[Project, Wheel]) -> Twins:
-        from noxrig import reports, twins
+        from noxrig import recording, twins
 
         environment = self.environment("env")
         paired = twins.match(wheels, self.manifest, self.tree, environment.site)
-        modules = {**reports.plugin_files(), **self.modules, **(paired.guard_files() if wheels else {})}
+        modules = {**recording.plugin_files(), **self.modules, **(paired.guard_files() if wheels else {})}
         environment.prepare(self.locks.tests, list(wheels.values()), modules)
         return paired
 
@@ -192,6 +193,7 @@ class Stage:
 
     def command_variables(self, environment: Environment) -> dict[str, str]:
         ours = {"HOME": str(self.folder / "home"), "PYTHONUNBUFFERED": "1"}
+        ours["HYPOTHESIS_STORAGE_DIRECTORY"] = str(self.tree / examples.STORAGE)
         env = {**self.variables.inherited, **ours, **self.variables.volatile, **self.variables.fingerprinted}
         if self.executor.on_host:
             env["PATH"] = programs.behind_refusals(self.folder / "refused", env["PATH"])
@@ -201,7 +203,7 @@ class Stage:
         """The command with its program's path. A Python tool comes from the cell's environment alone."""
         import shutil
 
-        from noxrig.reports import runs_pytest
+        from noxrig.verdicts import runs_pytest
 
         name = argv[0]
         own = shutil.which(name, path=environment.scripts) if not os.path.dirname(name) else None

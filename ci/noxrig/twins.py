@@ -32,9 +32,11 @@ class Twins:
             "ROOTS": sorted(str(self.tree / folder) for folder in self.roots),
             "TWINS": {str(self.tree / source): str(self.site / name) for source, name in self.pairs.items()},
         }
-        guard = inside.source("guard") + "".join(f"{name} = {value!a}\n" for name, value in settings.items())
+        files = inside.package("import_guard", "patching", "unshipped")
+        lines = [*(f"{name} = {value!a}\n" for name, value in settings.items()), "install()\n"]
+        files["_noxrig/import_guard.py"] += "".join(lines)
         # First by name, so that it is in place before coverage's own `.pth` file starts measuring.
-        return {"_noxrig_guard.py": guard + "install()\n", "00_noxrig.pth": "import _noxrig_guard\n"}
+        return {**files, "00_noxrig.pth": "import _noxrig.import_guard\n"}
 
     def replacements(self, root: Path) -> dict[str, str]:
         """Installed files' paths, absolute and as pytest shortens them, with the checkout's for each."""

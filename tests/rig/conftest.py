@@ -36,6 +36,7 @@ TOOLS = {
     "setuptools",
     "setuptools-scm",
     "editables",
+    "django",
 }
 PYPROJECT = """
 [build-system]

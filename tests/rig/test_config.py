@@ -1,6 +1,11 @@
+import shlex
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from noxrig import config
+from noxrig.config import shell_words
 from noxrig.config.job import Device, Job
 from noxrig.errors import UsageError
 from noxrig.pythons import Python
@@ -135,3 +140,29 @@ def test_the_root_is_found_from_a_subfolder(project):
 
 def test_a_misnamed_file_is_not_passed_over(project):
     assert "mv ci/rig.yml ci/rig.yaml" in project.write({"ci/rig.yml": ""}).run("list", expect=2).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["command:\xa0pytest", "command: pytest\xa0-q", "\xa0\xa0timeout: 5", "env:\u202f{A: b}", "-\xa0a"],
+)
+def test_a_no_break_space_is_named_on_its_own_line(tmp_path, line):
+    with pytest.raises(UsageError, match=r"rig.yaml:2: .*no-break space"):
+        config.parse(tmp_path, f"cache: true\n{line}\nretries: 1\n".encode())
+
+
+def test_a_no_break_space_in_a_value_or_a_comment_is_kept(tmp_path):
+    text = "# a:\xa0b\ncommand: python a.py '1\xa0-' 2\xa0km\nenv: {A: x\xa0y}"
+    job = config.parse(tmp_path, text.encode()).jobs["test"]
+    assert (job.command, job.env) == ((("python", "a.py", "1\xa0-", "2\xa0km"),), {"A": "x\xa0y"})
+
+
+@given(st.text("a \t\n'\"\\#\xa0$"))
+def test_a_command_is_split_as_by_shlex(text):
+    def outcome(split):
+        try:
+            return split(text)
+        except ValueError:
+            return None
+
+    assert outcome(shell_words.split) == outcome(shlex.split)

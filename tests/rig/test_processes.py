@@ -1,5 +1,6 @@
 """No process outlives its cell, and no output is too much."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -59,15 +60,33 @@ def test_an_interrupt_ends_the_whole_tree_and_keeps_the_log(project, wait_until,
     assert_ended(children(project))
 
 
-@pytest.mark.parametrize("then", [["test", "--", "0"], ["clean"]])
-def test_what_a_killed_run_left_is_ended_by_the_next(project, wait_until, then):
+def watchdogs(parent):
+    tasks = Path(f"/proc/{parent}/task").glob("*/children")
+    started = [pid for task in tasks for pid in task.read_text().split()]
+    return [int(pid) for pid in started if b"watchdog" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+def test_killing_noxrig_ends_the_whole_tree(project, wait_until):
     with project.script(PARENT).start("test", "--", "300") as process:
         wait_until(lambda: children(project))
+        process.kill()
+    wait_until(lambda: not any(map(alive, children(project))), seconds=30)
+    assert_ended(children(project))
+
+
+@pytest.mark.parametrize("then", [["test", "--", "0"], ["test", "--", "0.0"], ["clean"]])
+def test_what_outlived_its_watchdog_is_ended_by_the_next_run_even_a_cached_one(project, wait_until, then):
+    project.script(PARENT).test("--", "0")
+    (project.root / f".noxrig/results/{project.cell}/log.txt").unlink()
+    with project.start("test", "--", "300") as process:
+        wait_until(lambda: children(project))
         assert "another noxrig is using" in project.run("clean", expect=3).err
+        (watchdog,) = watchdogs(process.pid)
+        os.kill(watchdog, signal.SIGKILL)
         process.kill()
     left = children(project)
     assert all(map(alive, left))
-    project.run(*then)
+    assert ("cached" in project.run(*then).out) == (then[-1] == "0")
     assert_ended(left)
 
 

@@ -1,6 +1,9 @@
+import base64
 import json
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -75,3 +78,40 @@ def test_the_ends_of_a_secret_that_pytest_shortens_are_masked(project):
     assert "***" in said
     assert "opening" not in said
     assert "closing" not in said
+
+
+LEAKS = r"""
+import base64, json, os, pytest, shlex, urllib.parse
+secret = os.environ["MY_PASSWORD"]
+forms = [secret, repr(secret), [f"it's {secret}"], {"a": f'"{secret}"'}, secret.encode(), json.dumps(secret)]
+forms += [urllib.parse.quote_plus(secret), shlex.quote(secret), base64.b64encode(f"me:{secret}".encode())]
+@pytest.mark.parametrize("form", forms)
+def test_it(form):
+    print(form)
+    assert form is None
+def test_message():
+    raise ValueError(repr(secret))
+"""
+
+
+@pytest.mark.parametrize("secret", ["ZQXpa\\ss&w0rd", "ZQX'p\"a <é>\t%w0rd"])
+def test_an_escaped_secret_reaches_no_report(project, secret):
+    project.write({"test_a.py": LEAKS}).config(
+        "python: HERE\npass_env: MY_PASSWORD\noutputs: own.xml\n"
+        "command: pytest -vv --showlocals --color=yes --junitxml=own.xml -o junit_logging=all"
+    )
+    done = project.test(env={"MY_PASSWORD": secret}, expect=1)
+    project.run("report", expect=1)
+    assert done.cell["tests"]["failed"] == 10
+    kept = [*project.root.glob(".noxrig/[ro]*/*/*"), *project.root.glob(".noxrig/*.*ml")]
+    assert len(kept) > 5
+    for text in (done.text, *(path.read_text() for path in kept)):
+        assert "ZQX" not in text
+        assert "w0rd" not in text
+        assert base64.b64encode(secret.encode()).decode()[:12] not in text
+
+
+def test_masking_leaves_the_junit_file_well_formed(project):
+    project.write({"test_a.py": "def test_it(): pass"}).config("python: HERE\npass_env: MY_PASSWORD")
+    cell = project.test(env={"MY_PASSWORD": "testcase"}).cell
+    assert len(ElementTree.parse(project.root / cell["junit"]).findall("*/testcase")) == 1

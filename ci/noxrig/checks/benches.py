@@ -81,7 +81,15 @@ class Bench:
             at = (folder / "at").read_text("utf-8") if (folder / "at").is_file() else self.wheel.path.name
             output = masked.text(said.decode(errors="replace"))
             raise ProjectError(f"{at} {how}\n{output}".strip(), "make it return")
-        return json.loads(masked.text((folder / "answer.json").read_text("utf-8")))
+        return _masked(json.loads((folder / "answer.json").read_bytes()), masked)
+
+
+def _masked(value: Any, rewriter: Rewriter) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, rewriter) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, rewriter) for item in value]
+    return rewriter.text(value) if isinstance(value, str) else value
 
 
 def module_of(member: str) -> str | None:

@@ -52,7 +52,12 @@ def load(start: Path | None = None) -> Config:
 
 
 def parse(root: Path, data: bytes) -> Config:
-    top = nodes.parse(data, PATH).fields([*KEYS, "jobs", *SECTIONS])
+    with nodes.blaming_odd_spaces(data, PATH):
+        return _from_document(root, nodes.parse(data, PATH))
+
+
+def _from_document(root: Path, document: Node) -> Config:
+    top = document.fields([*KEYS, "jobs", *SECTIONS])
     shared = {key: node for key, node in top.items() if key in KEYS}
     defaults = _read(root, shared)
     declared = top["jobs"].mapping() if "jobs" in top else {}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
-from noxrig.config.nodes import Node
+from noxrig.config import shell_words
+from noxrig.config.nodes import ODD_SPACE, Node, odd_space_error
 from noxrig.errors import UsageError
 from noxrig.pythons import Python
 
@@ -68,6 +68,7 @@ class Job:
     command: tuple[tuple[str, ...], ...] = (("pytest",),)
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    junit: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
     volatile_env: tuple[str, ...] = ()
@@ -128,19 +129,22 @@ def _globs(node: Node) -> tuple[str, ...]:
 def _words(node: Node) -> tuple[str, ...]:
     text = node.text().replace("\\\n", " ").strip()
     try:
-        words = shlex.split(text)
+        words = shell_words.split(text)
     except ValueError as error:
-        raise node.error(f"cannot split `{text}`: {str(error).lower()}", "close the quote") from None
+        raise node.error(f"cannot split `{text[:200]}`: {str(error).lower()}", "close the quote") from None
     if not words:
         raise node.error(f"`{node.key}` is empty", "give it a value, or remove the key")
     if words[0].startswith("-"):
         hint = "each item is a whole command: write `command: pytest -x`, not `[pytest, -x]`"
-        raise node.error(f"`{text}` is an option, not a command", hint)
+        raise node.error(f"`{text[:200]}` is an option, not a command", hint)
     # Passed on as arguments, these would let a command that was meant to run be left out in silence.
     unquoted = re.sub(r""""(?:\\.|[^"\\])*"|'[^']*'""", "x", text, flags=re.S)
     if "\n" in unquoted or {"&&", "||", "|", ">", ">>"} & set(unquoted.split()):
         hint = 'write a list with one command to an item, or `sh -c "…"`'
         raise node.error(f"`{node.key}` runs with no shell, so it cannot chain or redirect commands", hint)
+    # Inside an argument it may be meant. In the program's name or before an option it cannot be.
+    if odd := re.search(rf"^[^ \t]*?({ODD_SPACE})|({ODD_SPACE})-", unquoted):
+        raise odd_space_error(node.path, node.line, odd[1] or odd[2])
     return tuple(words)
 
 
@@ -173,6 +177,7 @@ KEYS: dict[str, Callable[[Node], object]] = {
     "command": lambda node: tuple(_words(item) for item in _filled(node)),
     "inputs": _globs,
     "outputs": _globs,
+    "junit": _globs,
     "env": _variables,
     "pass_env": Node.texts,
     "volatile_env": Node.texts,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeVar
@@ -12,6 +14,8 @@ from noxrig.errors import UsageError, did_you_mean
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 MAX_NODES = 50_000
+# Spaces that come with text pasted from a web page or a chat, and that YAML takes for letters.
+ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u205f\u3000]"
 
 E = TypeVar("E", bound=Enum)
 
@@ -95,6 +99,26 @@ class Node:
             raise self.error(
                 f"`{self.key}` cannot be `{self.value}`", did_you_mean(self.text(), known)
             ) from None
+
+
+def odd_space_error(path: str, line: int, space: str) -> UsageError:
+    import unicodedata
+
+    what = f"{unicodedata.name(space).lower()} (U+{ord(space):04X})"
+    return UsageError(f"{path}:{line}: this line has an invisible {what}", "type a plain space in its place")
+
+
+@contextmanager
+def blaming_odd_spaces(data: bytes, path: str) -> Iterator[None]:
+    """Such a space in an indent, or after `:` or `-`, shows as another fault, often on another line."""
+    try:
+        yield
+    except UsageError:
+        lines = data[:MAX_BYTES].decode("utf-8-sig", "replace").split("\n")
+        for number, line in enumerate(lines, 1):
+            if odd := re.match(rf" *(?:- +)?(?:-|[\w.-]+:?|)({ODD_SPACE})", line):
+                raise odd_space_error(path, number, odd[1]) from None
+        raise
 
 
 def parse(data: bytes, path: str) -> Node:

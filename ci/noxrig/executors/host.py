@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import signal
 import subprocess
@@ -89,6 +90,8 @@ def _starting(command: Command) -> Iterator[None]:
         if error.filename != command.argv[0]:
             raise
         hint = "make it executable, with a `#!` line that names an installed program"
+        if error.errno == errno.E2BIG:
+            hint = "shorten the command, or pass the long text in a file"
         raise ProjectError(
             f"cannot start {os.path.basename(error.filename)}: {error.strerror}", hint
         ) from None

@@ -8,8 +8,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from noxrig import interrupts
@@ -19,10 +20,48 @@ from noxrig.executors import Command, Exit, Sink
 OWNER = "NOXRIG_OWNER"
 # Seconds to wait after each signal. nox gives an interrupted session two in all.
 GRACE = ((signal.SIGINT, 1.0), (signal.SIGTERM, 0.5))
+# Waits for a process group's number and then for "done". If noxrig dies first, its input just ends.
+_WATCHDOG = """
+read group; read done && exit
+[ -z "$group" ] || kill -s KILL -- "-$group"
+[ -z "$1" ] || for _ in 1 2 3; do
+  kill -s KILL $(grep -lzxF -e "$1" /proc/[0-9]*/environ | cut -d/ -f3)
+done
+"""
 
 
 def run(command: Command, sink: Sink) -> Exit:
     interrupts.check()
+    if OWNER in command.env:  # a late watchdog must not take the next run's processes for this one's
+        command = replace(command, env={**command.env, OWNER: f"{command.env[OWNER]}-{os.getpid()}"})
+    with _watchdog(command.env.get(OWNER)) as watch:
+        return _run(command, sink, watch)
+
+
+@contextmanager
+def _watchdog(owner: str | None) -> Iterator[Callable[[int], object]]:
+    """Ends a command's processes if noxrig is killed. Yields a function that is told of their group."""
+    if sys.platform == "win32":
+        yield lambda _: None
+        return
+    argv = ["/bin/sh", "-c", _WATCHDOG, "watchdog", f"{OWNER}={owner}" if owner else ""]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        argv, 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
+    ) as shell:
+
+        def tell(line: object) -> None:
+            assert shell.stdin is not None
+            with suppress(BrokenPipeError):
+                shell.stdin.write(f"{line}\n".encode())
+
+        try:
+            yield tell
+        finally:
+            tell("\ndone")
+
+
+def _run(command: Command, sink: Sink, watch: Callable[[int], object]) -> Exit:
     process = subprocess.Popen(
         command.argv,
         cwd=command.cwd,
@@ -32,6 +71,7 @@ def run(command: Command, sink: Sink) -> Exit:
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
+    watch(process.pid)
     assert process.stdout is not None
     pipe = f"pipe:[{os.fstat(process.stdout.fileno()).st_ino}]"
     failures: list[OSError] = []

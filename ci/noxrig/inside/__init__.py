@@ -5,3 +5,8 @@ from pathlib import Path
 
 def source(name: str) -> str:
     return Path(__file__).with_name(f"{name}.py").read_text(encoding="utf-8")
+
+
+def package(*names: str) -> dict[str, str]:
+    """These modules by their paths in a cell's site-packages, where they form the package `_noxrig`."""
+    return {"_noxrig/__init__.py": "", **{f"_noxrig/{name}.py": source(name) for name in names}}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 
 from noxrig import logs
-from noxrig.page.junit import MAX_OUTPUT, Case
+from noxrig.junit import MAX_OUTPUT, Case
 from noxrig.page.records import MISSING, Entry
 
 SLOWEST = 10

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from noxrig import config, inside, logs, pipeline, reports, staging, storage
+from noxrig import config, inside, logs, pipeline, staging, storage, verdicts
 from noxrig.cells import Cell
 from noxrig.config.job import Job
 from noxrig.errors import MachineError, ProjectError
@@ -30,7 +30,7 @@ from noxrig.why.shelf import Shelf
 
 __all__ = ["Trials", "outcome_of"]
 
-_NARROW = "_noxrig_narrow"
+_NARROW = "_noxrig.pytest_select"
 _EXCEPTION = re.compile(
     r"(?:^|(?<=^INTERNALERROR> )|(?<=^E   ))[\w.]*(?:Error|Exception|Warning)(?=:|$)", re.MULTILINE
 )
@@ -131,7 +131,10 @@ class Trials:
         with closing(executor):
             locks = Locks(_lock(setup.pins, now.locks.tests), _lock(setup.build_pins, now.locks.build))
             narrow = ["-p", _NARROW] if tests and _can_narrow(cell.job) else []
-            modules = {f"{_NARROW}.py": inside.source("narrow"), f"{_NARROW}.json": json.dumps(list(tests))}
+            modules = {
+                **inside.package("pytest_select"),
+                "_noxrig/pytest_select.json": json.dumps(list(tests)),
+            }
             stage = _Stage(
                 now.plan,
                 cell,
@@ -174,7 +177,7 @@ def _without_clashes(entries: Mapping[str, str]) -> dict[str, str]:
 
 def _can_narrow(job: Job) -> bool:
     """Any other command may depend on the whole suite's having run."""
-    return len(job.command) == 1 and reports.runs_pytest(job.command[0]) and "--" not in job.command[0]
+    return len(job.command) == 1 and verdicts.runs_pytest(job.command[0]) and "--" not in job.command[0]
 
 
 def outcome_of(job: Job, result: Result, log: Path) -> Outcome:

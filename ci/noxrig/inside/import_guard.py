@@ -10,6 +10,9 @@ import os
 import sys
 from importlib import machinery
 
+from .patching import after_import
+from .unshipped import Unshipped, left_out
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
@@ -31,6 +34,7 @@ _UNSHIPPED = (
 )
 _withheld: dict[str, str] = {}
 _allowed: set[str] = set()
+_unshipped = Unshipped(())
 
 
 def _is_test_file(name: str) -> bool:
@@ -70,13 +74,6 @@ def source_of(path: str) -> str | None:
     return swap(path, ((installed, source) for source, installed in TWINS.items()))
 
 
-def _imported_by_wheel() -> bool:
-    frame: Any = sys._getframe(1)
-    while frame and (frame.f_globals is globals() or frame.f_code.co_filename.startswith("<frozen")):
-        frame = frame.f_back
-    return frame is not None and source_of(frame.f_code.co_filename) is not None
-
-
 class _Finder(machinery.FileFinder):
     def __init__(self, path: str) -> None:
         super().__init__(
@@ -93,14 +90,26 @@ class _InRoot(_Finder):
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> machinery.ModuleSpec | None:
         spec = super().find_spec(fullname, target)
         name = fullname.rpartition(".")[2]  # pytest's importlib mode asks for `src.pkg`
-        if spec is None or (name.lower() not in OWN and _holds_tests(self.path, name)):
-            return spec
+        if spec is None:
+            return None
+        path = os.path.relpath(os.path.join(self.path, name), TREE)
+        is_test = name.lower() not in OWN and _holds_tests(self.path, name)
         if name in SHIPPED:
+            return spec if is_test else None
+        by_wheel = _unshipped.wheel_frame() and self.path not in _allowed
+        if not is_test and (by_wheel or not self._is_for_tests(name)):
+            _withheld[fullname] = path
             return None
-        if _imported_by_wheel() or not self._is_for_tests(name):
-            _withheld[fullname] = os.path.relpath(os.path.join(self.path, name), TREE)
-            return None
+        if not self._is_elsewhere(fullname, spec):
+            _unshipped.add(fullname, path, helper=not is_test)
         return spec
+
+    def _is_elsewhere(self, fullname: str, spec: machinery.ModuleSpec) -> bool:
+        """A plain folder gives way to a real module of its name, wherever that is on the path."""
+        if spec.loader or "." in fullname:
+            return False
+        others = [entry for entry in sys.path if os.path.abspath(entry) not in ROOTS]
+        return machinery.PathFinder.find_spec(fullname, others) is not None
 
     def _is_for_tests(self, name: str) -> bool:
         if name.lower() in OWN:
@@ -123,7 +132,12 @@ class _InPackage(_Finder):
 
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> machinery.ModuleSpec | None:
         if _holds_tests(self._source.path, fullname.rpartition(".")[2]):
-            return self._source.find_spec(fullname, target)
+            found = self._source.find_spec(fullname, target)
+            if found and not super().find_spec(fullname, target):
+                _unshipped.add(
+                    fullname, os.path.relpath(found.origin or self._source.path, TREE), helper=False
+                )
+            return found
         spec = super().find_spec(fullname, target)
         if spec is None and (found := self._source.find_spec(fullname, target)):
             if found.loader is None:  # a plain folder, which may lead to tests
@@ -163,15 +177,11 @@ class _Last:
     @staticmethod
     def find_spec(fullname: str, path: Any = None, target: Any = None) -> None:
         if fullname in _withheld:
-            why = _left_out(fullname, _withheld[fullname])
+            why = left_out(fullname, _withheld[fullname])
             in_src = os.path.basename(os.path.dirname(_withheld[fullname])) == "src"
             if "." not in fullname and fullname.lower() not in OWN and not in_src:
                 why += "; if only tests use it, put its parent folder on PYTHONPATH in the job's `env`"
             raise ModuleNotFoundError(why, name=fullname)
-
-
-def _left_out(name: str, path: str) -> str:
-    return f"No module named {name!r}: {path} is in the project but not in its wheel"
 
 
 def _mend_coverage(files: Any) -> None:
@@ -186,6 +196,12 @@ def _mend_coverage(files: Any) -> None:
     files.abs_file = abs_file
 
 
+def _is_top_level(name: str, file: str) -> bool:
+    """Whether this is the file of a module or package that a project keeps beside its own."""
+    ends = (f"{name}.py", os.path.join(name, "__init__.py"))
+    return name not in SHIPPED and any(file == os.path.join(root, end) for root in ROOTS for end in ends)
+
+
 def _mend_pytest(paths: Any) -> None:
     """pytest loads what it collects, and its parents, by their files, and checks that it got those files."""
     import importlib.util
@@ -195,7 +211,9 @@ def _mend_pytest(paths: Any) -> None:
     def spec_from_file_location(name: str, location: Any = None, **more: Any) -> Any:
         twin = location and _twin_of(os.path.abspath(location))
         if twin and not os.path.exists(twin):
-            raise ModuleNotFoundError(_left_out(name, os.path.relpath(location, TREE)), name=name)
+            raise ModuleNotFoundError(left_out(name, os.path.relpath(location, TREE)), name=name)
+        if location and not twin and _is_top_level(name, os.path.abspath(location)):
+            _unshipped.add(name, os.path.relpath(location, TREE), helper=False)
         return by_file(name, twin or location, **more)
 
     paths._is_same = lambda wanted, found: source_of(found) == wanted or same(wanted, found)
@@ -206,29 +224,15 @@ def _mend_pytest(paths: Any) -> None:
     vars(importlib.util)["spec_from_file_location"] = spec_from_file_location
 
 
-class _Menders:
-    """Adapts a tool's module as soon as it has been imported."""
-
-    @staticmethod
-    def find_spec(fullname: str, path: Any = None, target: Any = None) -> Any:
-        mend = {"coverage.files": _mend_coverage, "_pytest.pathlib": _mend_pytest}.get(fullname)
-        spec: Any = mend and machinery.PathFinder.find_spec(fullname, path)
-        if mend and spec:
-            execute = spec.loader.exec_module
-
-            def exec_module(module: ModuleType) -> None:
-                execute(module)
-                mend(module)
-
-            spec.loader.exec_module = exec_module
-        return spec
-
-
 def install() -> None:
+    global _unshipped
+    _unshipped = Unshipped(TWINS.values())
     # A folder that the job itself puts on PYTHONPATH may supply what the wheel does not.
     _allowed.update(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
     sys.path_hooks.insert(0, _finder_for)
-    sys.meta_path[:] = [_Menders, *sys.meta_path, _Last]
+    sys.meta_path.append(_Last)
+    after_import("coverage.files", _mend_coverage)
+    after_import("_pytest.pathlib", _mend_pytest)
     for entry in list(sys.path_importer_cache):
         if os.path.abspath(entry).startswith(TREE):
             del sys.path_importer_cache[entry]

@@ -11,8 +11,8 @@ from typing import Any
 import pytest
 
 MAX_FAILURES = 1000
-# Taken out of the variables, so that a pytest which a test starts is not counted.
-_SETTINGS = json.loads(os.environ.pop("NOXRIG_PYTEST", "{}"))
+# Taken out of the variables, so that a runner which a test starts is not counted.
+_SETTINGS = json.loads(os.environ.pop("NOXRIG_REPORTS", "{}"))
 for _name, _value in _SETTINGS.get("restore", {}).items():
     os.environ.pop(_name, None)
     os.environ.update({_name: _value} if _value else {})

@@ -12,7 +12,7 @@ import pytest
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: Any, items: list[Any]) -> None:
     # Not at the top: importing it takes it out of the variables, from which pytest has yet to load it.
-    from _noxrig_pytest import from_cwd  # type: ignore[import-not-found]
+    from .pytest_plugin import from_cwd
 
     with open(os.path.splitext(__file__)[0] + ".json", encoding="utf-8") as file:
         wanted = set(json.load(file))

@@ -1,0 +1,24 @@
+"""Splits a command as `shlex.split` does, but in linear time: shlex takes seconds over one long word."""
+
+from __future__ import annotations
+
+import re
+
+_PIECE = re.compile(
+    r"""([ \t\r\n]+)|([^ \t\r\n'"\\]+)|\\(.)|'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|(.)""", re.S
+)
+
+
+def split(text: str) -> list[str]:
+    words: list[list[str]] = [[]]
+    for piece in _PIECE.finditer(text):
+        space, plain, escaped, single, double, stray = piece.groups()
+        if stray:
+            raise ValueError("no escaped character" if stray == "\\" else "no closing quotation")
+        if space:
+            words.append([])
+        else:
+            words[-1].append(
+                re.sub(r'\\([\\"])', r"\1", double) if double else plain or escaped or single or ""
+            )
+    return ["".join(pieces) for pieces in words if pieces]

@@ -14,6 +14,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import tensorlet as tl
+from tensorlet.data.pipeline import Pipeline
+from tensorlet.data.transforms import Repeat
 from tensorlet.distribute import service
 from tensorlet.distribute.service import splitting
 from tensorlet.distribute.service.streams import Recipe, Stream
@@ -67,7 +69,7 @@ def test_stretches_from_any_worker_in_any_order_make_up_the_pipeline(source, cou
         dataset = stage(dataset)
     recipe = Recipe.of(dataset)
 
-    class FromStretches(Dataset):
+    class FromStretches(Pipeline):
         def _elements(self):
             workers = [Stream(recipe, 0, shared=True) for _ in range(2)]
             start, checksum = 0, 0
@@ -84,8 +86,8 @@ def test_stretches_from_any_worker_in_any_order_make_up_the_pipeline(source, cou
 
     tail = pickle.loads(recipe.tail)
     # A repeat on the consumer starts new epochs, whose shuffles are not those of a local second pass.
-    assume(not any(isinstance(stage, tl.data.transforms.Repeat) for stage in tail))
-    assert plain(splitting.rejoin(FromStretches(), tail)) == plain(dataset)
+    assume(not any(isinstance(stage, Repeat) for stage in tail))
+    assert plain(Dataset(splitting.rejoin(FromStretches(), tail))) == plain(dataset)
 
 
 def test_a_worker_that_ran_off_the_end_can_take_over_an_earlier_stretch():

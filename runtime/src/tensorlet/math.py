@@ -14,6 +14,7 @@ from tensorlet.ops.arithmetic import (
     squared_difference,
     subtract,
 )
+from tensorlet.ops.broadcasting import reduce_sum
 from tensorlet.ops.logic import (
     equal,
     greater,
@@ -36,7 +37,6 @@ from tensorlet.ops.reductions import (
     reduce_mean,
     reduce_min,
     reduce_prod,
-    reduce_sum,
 )
 from tensorlet.ops.unary import (
     abs,

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorlet as tl
+from tensorlet import dtypes, errors, ops
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert
+from tensorlet.core.graph_tensor import known_integers
 from tensorlet.core.op import Op, each
 from tensorlet.core.tensor import Tensor
 from tensorlet.dtypes import FLOAT, REAL
-from tensorlet.ops.elementwise import binary, unary, widened
+from tensorlet.ops.broadcasting import widened
+from tensorlet.ops.elementwise import binary, unary
 from tensorlet.ops.unary import sigmoid, tanh
 
 __all__ = [
@@ -30,7 +32,7 @@ RELU_GRAD: Op = binary(
     FLOAT,
     lambda xp, g, x: g * (x > 0),
     lambda h, z, g, x: RELU_GRAD(h, x),
-    lambda h, z, g, x: tl.zeros_like(h),
+    lambda h, z, g, x: ops.zeros_like(h),
 )
 
 
@@ -81,7 +83,7 @@ SOFTMAX = Op(
     "T",
     widened(_softmax),
     _with_classes,
-    each(lambda g, y, x: (g - tl.reduce_sum(g * y, -1, True)) * y),
+    each(lambda g, y, x: (g - ops.reduce_sum(g * y, -1, True)) * y),
     types=FLOAT,
 )
 LOG_SOFTMAX = Op(
@@ -89,7 +91,7 @@ LOG_SOFTMAX = Op(
     "T",
     widened(_log_softmax),
     _with_classes,
-    each(lambda g, y, x: g - tl.reduce_sum(g, -1, True) * tl.exp(y)),
+    each(lambda g, y, x: g - ops.reduce_sum(g, -1, True) * ops.exp(y)),
     types=FLOAT,
 )
 
@@ -99,14 +101,16 @@ def _along(op: Op, logits: Any, axis: Any, name: str | None) -> Tensor:
     x = convert(logits)
     if axis is None or (isinstance(axis, int) and axis == -1):
         return op(x, name=name)
-    at = tl.core.graph.known_integers(convert(axis))
+    at = known_integers(convert(axis))
     if x._dims is not None and at is not None and not -len(x._dims) <= at < len(x._dims):
-        raise tl.errors.InvalidArgumentError(f"{op.type}: {shapes.describe(x)} has no axis {at}")
-    rank = tl.rank(x)
-    axes = tl.range(rank)
-    chosen = axes[tl.cast(axis, tl.int32)]  # Unlike a remainder, this refuses an axis that is out of range.
-    swap = tl.where(axes == chosen, rank - 1, tl.where(axes == rank - 1, chosen, axes))
-    return tl.transpose(op(tl.transpose(x, swap)), swap, name=name)
+        raise errors.InvalidArgumentError(f"{op.type}: {shapes.describe(x)} has no axis {at}")
+    rank = ops.rank(x)
+    axes = ops.range(rank)
+    chosen = axes[
+        ops.cast(axis, dtypes.int32)
+    ]  # Unlike a remainder, this refuses an axis that is out of range.
+    swap = ops.where(axes == chosen, rank - 1, ops.where(axes == rank - 1, chosen, axes))
+    return ops.transpose(op(ops.transpose(x, swap)), swap, name=name)
 
 
 def softmax(logits: Any, axis: Any = None, name: str | None = None) -> Tensor:
@@ -136,7 +140,7 @@ def softmax_cross_entropy_with_logits(
     [50.0]
     """
     logs = log_softmax(logits, axis)
-    return tl.negative(tl.reduce_sum(tl.cast(labels, logs.dtype) * logs, axis), name)
+    return ops.negative(ops.reduce_sum(ops.cast(labels, logs.dtype) * logs, axis), name)
 
 
 def sparse_softmax_cross_entropy_with_logits(labels: Any, logits: Any, name: str | None = None) -> Tensor:
@@ -148,6 +152,6 @@ def sparse_softmax_cross_entropy_with_logits(labels: Any, logits: Any, name: str
     labels, logs = convert(labels), log_softmax(logits)
     if not shapes.compatible(labels._dims, logs.shape[:-1]._dims):
         raise ValueError(f"labels of shape {labels.shape} do not fit logits of shape {logs.shape}")
-    rows = tl.reshape(logs, [-1, tl.shape(logs)[-1]])
-    chosen = tl.gather(rows, tl.reshape(labels, [-1]), batch_dims=1)
-    return tl.negative(tl.reshape(chosen, tl.shape(labels)), name)
+    rows = ops.reshape(logs, [-1, ops.shape(logs)[-1]])
+    chosen = ops.gather(rows, ops.reshape(labels, [-1]), batch_dims=1)
+    return ops.negative(ops.reshape(chosen, ops.shape(labels)), name)

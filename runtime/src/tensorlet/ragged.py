@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors
+from tensorlet import dtypes, errors, ops
 from tensorlet.core.conversion import convert, convert_with_hint, host_tensor
 from tensorlet.core.shapes import TensorShape
 from tensorlet.core.tensor import Tensor
@@ -120,7 +119,7 @@ class RaggedTensor:
         items = np.asarray(self.values.to_tensor(default_value) if self.ragged_rank > 1 else self.values)
         lengths = np.diff(self.row_splits.numpy())
         width = self._width or lengths.max(initial=0)
-        filler = tl.zeros((), self.dtype) if default_value is None else convert(default_value, self.dtype)
+        filler = ops.zeros((), self.dtype) if default_value is None else convert(default_value, self.dtype)
         dense = np.full((len(self), width, *items.shape[1:]), np.asarray(filler), items.dtype)
         dense[np.arange(width) < lengths[:, None]] = items
         return host_tensor(dense)
@@ -193,7 +192,7 @@ def constant(pylist: Any, dtype: Any = None) -> Any:
     """
     nested = [isinstance(row, list | tuple) or np.ndim(row) > 0 for row in pylist]
     if not any(nested):
-        return tl.constant(pylist, dtype)
+        return ops.constant(pylist, dtype)
     if not all(nested):
         raise ValueError("all the values of a ragged tensor must lie at one depth")
     values = constant([item for row in pylist for item in row], dtype)

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes
+from tensorlet import dtypes, ops
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert
 from tensorlet.core.op import Op
@@ -100,7 +99,7 @@ def normal(
     >>> tl.random.normal([2, 3], stddev=0.1).shape
     TensorShape([2, 3])
     """
-    return tl.add(NORMAL(shape, dtype=_floating(dtype), seed=seed) * stddev, mean, name)
+    return ops.add(NORMAL(shape, dtype=_floating(dtype), seed=seed) * stddev, mean, name)
 
 
 def uniform(
@@ -122,4 +121,4 @@ def uniform(
     low, high = convert(minval, dtype), convert(1 if maxval is None else maxval, dtype)
     if dtype.is_integer:
         return UNIFORM_INT(shape, low, high, seed=seed, name=name)
-    return tl.add(UNIFORM(shape, dtype=_floating(dtype), seed=seed) * (high - low), low, name)
+    return ops.add(UNIFORM(shape, dtype=_floating(dtype), seed=seed) * (high - low), low, name)

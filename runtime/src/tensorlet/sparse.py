@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors
+from tensorlet import dtypes, errors, ops
 from tensorlet.core.conversion import convert, host_tensor
 from tensorlet.core.shapes import TensorShape
 from tensorlet.core.tensor import Tensor
@@ -68,7 +67,9 @@ def to_dense(sp_input: SparseTensor, default_value: Any = None) -> Tensor:
         raise errors.InvalidArgumentError(f"a sparse tensor has an index outside its shape {sp_input.shape}")
     if len(np.unique(indices, axis=0)) != len(indices):
         raise errors.InvalidArgumentError("a sparse tensor has a repeated index")
-    filler = tl.zeros((), sp_input.dtype) if default_value is None else convert(default_value, sp_input.dtype)
+    filler = (
+        ops.zeros((), sp_input.dtype) if default_value is None else convert(default_value, sp_input.dtype)
+    )
     dense = np.full(sizes, np.asarray(filler), values.dtype)
     dense[tuple(indices.T)] = values
     return host_tensor(dense)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
+from tensorlet import ops
+from tensorlet.core.gradient_tape import GradientTape
 from tensorlet.core.shapes import describe
 from tensorlet.core.tensor import Tensor
 
@@ -28,8 +29,8 @@ def compute_gradient(
     """
     if not isinstance(x, list | tuple):
         raise ValueError(f"x must be a list or tuple of the function's arguments, not {type(x).__name__}")
-    inputs = [tl.identity(value) for value in x]
-    result = tl.convert_to_tensor(f(*inputs))
+    inputs = [ops.identity(value) for value in x]
+    result = ops.convert_to_tensor(f(*inputs))
     if not all(tensor.dtype.is_floating or tensor.dtype.is_complex for tensor in (*inputs, result)):
         raise TypeError(
             f"cannot differentiate ({describe(*inputs)}) -> {describe(result)}: all must be floats or complex"
@@ -43,12 +44,12 @@ def compute_gradient(
 
 def _reals(tensor: Any) -> Any:
     """Return a writable, flat copy, with each complex number as two reals."""
-    tensor = tl.convert_to_tensor(tensor)
+    tensor = ops.convert_to_tensor(tensor)
     return np.array(tensor).flatten().view(tensor.dtype.real_dtype.as_numpy_dtype)
 
 
 def _like(tensor: Tensor, reals: Any) -> Tensor:
-    return tl.constant(reals.view(tensor.dtype.as_numpy_dtype).reshape(tuple(tensor.shape)))
+    return ops.constant(reals.view(tensor.dtype.as_numpy_dtype).reshape(tuple(tensor.shape)))
 
 
 def _by_tape(f: Callable[..., Any], inputs: Sequence[Tensor], result: Tensor) -> tuple[Any, ...]:
@@ -58,9 +59,9 @@ def _by_tape(f: Callable[..., Any], inputs: Sequence[Tensor], result: Tensor) ->
     for row in range(max(blank.size, 1)):
         seed = blank.copy()
         seed[row : row + 1] = 1
-        with tl.GradientTape() as tape:
+        with GradientTape() as tape:
             tape.watch(inputs)
-            y = tl.convert_to_tensor(f(*inputs))
+            y = ops.convert_to_tensor(f(*inputs))
         for x, grad, jacobian in zip(
             inputs, tape.gradient(y, inputs, _like(result, seed)), jacobians, strict=True
         ):

@@ -7,8 +7,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-import tensorlet as tl
 from tensorlet import errors
+from tensorlet._version import __version__
 
 __all__ = ["main"]
 
@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Inspect and run TensorFlow's checkpoints and SavedModels.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"tensorlet {tl.__version__}")
+    parser.add_argument("--version", action="version", version=f"tensorlet {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     listing = commands.add_parser(

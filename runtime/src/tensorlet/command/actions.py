@@ -58,7 +58,7 @@ def _write_npz(path: str, arrays: Iterable[tuple[str, Any]]) -> None:
                 with archive.open(f"{printable(name)}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, stored, allow_pickle=False)
         count = len(archive.namelist())
-    print(f"wrote {count} array{'s' * (count != 1)} to {paths.shown(path)}")
+    print(f"wrote {count} array{'' if count == 1 else 's'} to {paths.shown(path)}")
 
 
 def export(path: str, output: str, patterns: Sequence[str]) -> None:

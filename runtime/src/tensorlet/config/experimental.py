@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlet import errors
 from tensorlet.core.context import eager_context
-from tensorlet.core.devices import Device
+from tensorlet.core.device_base import Device
 
 __all__ = ["get_memory_info", "reset_memory_stats"]
 

@@ -10,9 +10,8 @@ from typing import Any
 from tensorlet import nest
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert
-from tensorlet.core.operators import Reference
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import Reference, Tensor
 
 # A call's positional and keyword arguments.
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

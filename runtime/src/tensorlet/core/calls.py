@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import tensorlet as tl
-from tensorlet import dtypes, errors
+from tensorlet import dtypes, errors, ops
 from tensorlet.core import shapes
 from tensorlet.core.compiler import Program
-from tensorlet.core.context import eager_context, execute
 from tensorlet.core.conversion import convert, embed
-from tensorlet.core.devices import CPU, QUIET, LocalDevice
-from tensorlet.core.function_def import FunctionDef, functions_in
-from tensorlet.core.op import Attrs, Op, lookup
+from tensorlet.core.device_base import Attrs
+from tensorlet.core.devices import CPU, QUIET
+from tensorlet.core.function_def import FunctionDef
+from tensorlet.core.op import Op, execute, lookup
+from tensorlet.core.pullbacks import Control, resolve
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import scoped, thread
+from tensorlet.core.state import device, thread
 from tensorlet.core.tensor import Tensor
-from tensorlet.core.variables import note_access
-
-if TYPE_CHECKING:
-    from tensorlet.core.variables import Variable
+from tensorlet.core.variables import Variable, note_access
 
 
 def replay(function: FunctionDef, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -31,45 +28,11 @@ def replay(function: FunctionDef, inputs: Sequence[Tensor]) -> list[Tensor]:
         if node.type == "Const":
             values.append([embed(node.attrs["value"])])
         elif node.device:
-            with tl.device(node.device):
+            with device(node.device):
                 values.append(execute(lookup(node.type), arguments, node.attrs, node.name))
         else:
             values.append(execute(lookup(node.type), arguments, node.attrs, node.name))
     return [values[index][output] for index, output in function.outputs]
-
-
-def resolve(function: FunctionDef | str) -> FunctionDef:
-    return eager_context().get_function(function).function_def if isinstance(function, str) else function
-
-
-def reachable(attrs: Attrs) -> list[FunctionDef]:
-    """Return a control op's functions and all that they call by name, or raise if one was removed."""
-    found = [resolve(function) for function in functions_in(attrs)]
-    for function in found:
-        found += [callee for callee in map(resolve, function.reach.callees) if callee not in found]
-    return found
-
-
-class Control:
-    """What an op that runs functions adds to its declaration."""
-
-    def fits(self, device: LocalDevice, inputs: Sequence[Tensor], attrs: Attrs) -> bool:
-        """Say whether all of it can run as compiled code on one device."""
-        for function in reachable(attrs):
-            if function.reach.devices - {device.name} or (function.reach.strings and device is not CPU):
-                return False
-        return all(x._place is device or x.dtype is not dtypes.resource for x in inputs)
-
-    def expand(self, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-        """Run it eagerly, as the ops that it is made of."""
-        raise NotImplementedError
-
-    def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-        """Run it so that the tapes can differentiate it."""
-        if thread.state.graph:
-            return tl.core.pullbacks.record_later(op, inputs, attrs)
-        reachable(attrs)
-        return self.expand(inputs, attrs)
 
 
 def _check_arguments(function: FunctionDef, inputs: Sequence[Any]) -> None:
@@ -104,7 +67,7 @@ class _Call(Control):
         # A tape that will not differentiate its own backward pass needs only two compiled functions.
         if state.graph or attrs["results"] is not None or len(state.tapes) > 1 or state.tapes[0]._persistent:
             return super().record(op, inputs, attrs)
-        return tl.core.pullbacks.call_with_backward(attrs["f"], inputs, state.tapes[0])
+        return list(state.tapes[0]._record_call(attrs["f"], inputs))
 
 
 # `results` is what a checked call expects back. It is None where the caller has checked the inputs itself.
@@ -133,11 +96,6 @@ def call(function: FunctionDef, inputs: Sequence[Tensor]) -> list[Tensor]:
             results = QUIET.copy().run(function.derive(Program, CPU), *values)
             return list(map(CPU.wrap, results, function.output_dtypes))
     return execute(CALL, inputs, {"f": function, "results": None})
-
-
-def run_unrecorded(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-    with scoped(tapes=()):
-        return execute(op, inputs, attrs)
 
 
 class GraphFunction:
@@ -173,7 +131,7 @@ class GraphFunction:
     ) -> list[Tensor]:
         hints = [spec.dtype for spec in self.function_def.input_specs] + [None] * len(inputs)
         tensors = [
-            convert(x) if hint is None else tl.convert_to_tensor(x, dtype_hint=hint)
+            convert(x) if hint is None else ops.convert_to_tensor(x, dtype_hint=hint)
             for x, hint in zip(inputs, hints, strict=False)
         ]
         attrs = {"f": f, "results": self.function_def.output_specs}

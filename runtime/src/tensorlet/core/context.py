@@ -3,37 +3,22 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-import tensorlet as tl
 from tensorlet import dtypes, errors
-from tensorlet.core.devices import CPU, LOCALHOST, QUIET, Device, DeviceSpec, LocalDevice, find_gpus
+from tensorlet.core.calls import GraphFunction
+from tensorlet.core.device_base import LOCALHOST, Attrs, Device, DeviceSpec
+from tensorlet.core.devices import CPU, QUIET, LocalDevice, find_gpus
+from tensorlet.core.function_def import FunctionDef
+from tensorlet.core.op import REGISTRY, Op
+from tensorlet.core.operation import Operation
 from tensorlet.core.resources import Containers
-from tensorlet.core.state import scoped, thread
-from tensorlet.core.tape import record_on_tapes
-
-if TYPE_CHECKING:
-    from tensorlet.core.calls import GraphFunction
-    from tensorlet.core.function_def import FunctionDef
-    from tensorlet.core.op import Attrs, Op
-    from tensorlet.core.operation import Operation
-    from tensorlet.core.tensor import Tensor
+from tensorlet.core.state import State, scoped, thread
+from tensorlet.core.tensor import Tensor
 
 _Self = TypeVar("_Self", bound="ExecutionContext")
-
-
-def execute(op: Op, inputs: Sequence[Tensor], attrs: Attrs, name: str | None = None) -> list[Tensor]:
-    """Run an op in this thread's context, and put it on the tapes that watch its inputs."""
-    state = thread.state
-    context = state.graph or state.context or _DEFAULT
-    if op.control and any(tape._watches(inputs) for tape in state.tapes):
-        return op.control.record(op, inputs, attrs)
-    outputs = context.execute(op, inputs, attrs, name)
-    if state.tapes and op.gradient:
-        record_on_tapes(op.gradient, inputs, outputs, attrs)
-    return outputs
 
 
 class ExecutionContext:
@@ -69,21 +54,13 @@ class ExecutionContext:
     def create_operation(self, op_type: str, name: str | None = None, device: str | None = None) -> Operation:
         """Start an operation: an op such as `"MatMul"`, or a registered function."""
         self._check_open()
-        return tl.Operation(self, op_type, name, device)
+        return Operation(self, op_type, name, device)
 
     def register_function(self, function: GraphFunction | FunctionDef) -> None:
         """Make a function callable by its name, as an op."""
         self._check_open()
-        bound = (
-            function
-            if isinstance(function, tl.core.calls.GraphFunction)
-            else tl.core.calls.GraphFunction(function)
-        )
-        kept = (
-            None
-            if bound.name in tl.core.op.REGISTRY
-            else self._eager._functions.setdefault(bound.name, bound)
-        )
+        bound = function if isinstance(function, GraphFunction) else GraphFunction(function)
+        kept = None if bound.name in REGISTRY else self._eager._functions.setdefault(bound.name, bound)
         if kept is None or kept.function_def is not bound.function_def:
             raise errors.AlreadyExistsError(f"another op or function is registered as {function.name!r}")
 
@@ -126,6 +103,9 @@ class EagerContext(ExecutionContext):
     Traceback (most recent call last):
     tensorlet.errors.FailedPreconditionError: variable 'v' is gone: its context was closed
     """
+
+    # Set in `tensorlet/__init__.py`, since `tensorlet.distribute` is a higher layer and loads on first use.
+    _connect_tasks: ClassVar[Callable[[Any, Any, Any, float], None]]
 
     def __init__(self) -> None:
         super().__init__()
@@ -206,10 +186,8 @@ class EagerContext(ExecutionContext):
 
     def set_server_def(self, server_def: Any, credentials: Any = None, timeout: float = 20.0) -> None:
         """Make Dask workers devices, from `{job: [address, ...]}`, in place of any earlier ones."""
-        from tensorlet.distribute.tasks import set_server_def
-
         self._check_open()
-        set_server_def(self, server_def, credentials, timeout)
+        self._connect_tasks(server_def, credentials, timeout)
 
     def update_server_def(self, server_def: Any) -> None:
         """Change the server definition. A live task whose address stays the same keeps its tensors."""
@@ -251,7 +229,7 @@ def _place(op: Op, inputs: Sequence[Tensor]) -> Device:
     return chosen or CPU
 
 
-_DEFAULT = EagerContext()
+_DEFAULT = State.default_context = EagerContext()
 
 
 def eager_context() -> EagerContext:
@@ -261,28 +239,3 @@ def eager_context() -> EagerContext:
     False
     """
     return thread.state.context or _DEFAULT
-
-
-def executing_eagerly() -> bool:
-    """Say whether ops run at once, and are not being traced.
-
-    >>> tl.executing_eagerly()
-    True
-    """
-    return thread.state.graph is None
-
-
-@contextmanager
-def device(device_name: str | DeviceSpec | Device | None) -> Iterator[None]:
-    """Run this thread's ops on a device. With None, they follow their inputs again.
-
-    >>> with tl.device("/cpu:0"):
-    ...     tl.ones([2]).device
-    '/job:localhost/replica:0/task:0/device:CPU:0'
-    """
-    name: Any = getattr(device_name, "name", device_name)
-    name = name.to_string() if isinstance(name, DeviceSpec) else name
-    if name is not None and not isinstance(name, str):
-        raise ValueError(f"a device's name must be a string, not {name!r}")
-    with scoped(device=eager_context().find_device(name) if name else None):
-        yield

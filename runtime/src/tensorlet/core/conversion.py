@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import copyreg
 import reprlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes
+from tensorlet import dtypes, nest
 from tensorlet.core.devices import CPU, QUIET
-from tensorlet.core.operators import Operand
-from tensorlet.core.shapes import TensorShape, as_dims, count
+from tensorlet.core.shapes import TensorShape
 from tensorlet.core.state import thread
-from tensorlet.core.tensor import EagerTensor, Tensor
+from tensorlet.core.tensor import EagerTensor, Operand, Tensor
 from tensorlet.dtypes import DType
 
 _MOST_AXES = 64  # NumPy's limit.
@@ -28,47 +27,6 @@ _PYTHON_KINDS = {
 }
 # The commonest conversions, as in `x * 2`, which need no checks.
 _SCALARS = {int: {"float32", "float64"}, float: dtypes.INEXACT}
-
-
-def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
-    """Return a tensor that holds a copy of `value`, filled out or reshaped to `shape`.
-
-    >>> tl.constant([1, 2, 3])
-    <tl.Tensor: shape=(3,), dtype=int32, numpy=array([1, 2, 3], dtype=int32)>
-    >>> tl.constant(0.5, shape=[2]).numpy()
-    array([0.5, 0.5], dtype=float32)
-    """
-    if isinstance(value, Operand) and dtype is not None and value.dtype != dtype:
-        raise TypeError(
-            f"expected a {dtypes.as_dtype(dtype).name} tensor, not {value.dtype.name}; use tl.cast"
-        )
-    tensor = convert_to_tensor(value, dtype)
-    dims = as_dims(shape)
-    if dims is None or dims == tensor._dims:
-        return tensor
-    if count(dims) == count(tensor._dims):
-        return tl.reshape(tensor, dims, name)
-    if count(tensor._dims) == 1:
-        return tl.fill(dims, tl.reshape(tensor, ()), name)
-    raise TypeError(f"a value of shape {tensor.shape} cannot fill shape {dims}")
-
-
-def convert_to_tensor(
-    value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
-) -> Tensor:
-    """Return `value` as a tensor: of `dtype`, or else of `dtype_hint` if the value allows it.
-
-    >>> tl.convert_to_tensor([1, 2.5]).dtype, tl.convert_to_tensor(1, dtype_hint=tl.float64).dtype
-    (tl.float32, tl.float64)
-    """
-    if dtype is None and dtype_hint is not None:
-        tensor = convert_with_hint(value, dtypes.as_dtype(dtype_hint))
-    else:
-        tensor = convert(value, None if dtype is None else dtypes.as_dtype(dtype))
-    state = thread.state
-    if state.device in (None, CPU) or state.graph or isinstance(value, Operand):
-        return tensor
-    return tl.identity(tensor)
 
 
 def is_tensor(x: Any) -> bool:
@@ -137,6 +95,9 @@ def host_tensor(array: Any) -> Tensor:
     return CPU.wrap(array)
 
 
+copyreg.pickle(EagerTensor, lambda tensor: (host_tensor, (tensor._host(),)))  # type: ignore[arg-type, return-value]
+
+
 def convert_with_hint(value: Any, hint: DType) -> Tensor:
     if isinstance(value, Operand):
         return value._tensor()
@@ -157,8 +118,8 @@ def _holds_tensor(items: Sequence[Any], depth: int = 1) -> bool:
 
 
 def _pack(items: Sequence[Any], dtype: DType | None) -> Tensor:
-    dtype = dtype or next(leaf.dtype for leaf in tl.nest.flatten(items) if isinstance(leaf, Operand))
-    return tl.stack([item if isinstance(item, Operand) else convert(item, dtype) for item in items])
+    dtype = dtype or next(leaf.dtype for leaf in nest.flatten(items) if isinstance(leaf, Operand))
+    return Operand._stack([item if isinstance(item, Operand) else convert(item, dtype) for item in items])
 
 
 def _to_array(value: Any, dtype: DType | None) -> Any:

@@ -5,29 +5,25 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors, nest
-from tensorlet.core import shapes
+from tensorlet import errors, nest
+from tensorlet.core.calls import GraphFunction, replay
 from tensorlet.core.context import EagerContext, ExecutionContext, eager_context
 from tensorlet.core.conversion import convert
-from tensorlet.core.devices import CLOSED, CPU, Device
-from tensorlet.core.function_def import FunctionDef, Node, Ref
-from tensorlet.core.op import Attrs, Op
+from tensorlet.core.device_base import CLOSED, Attrs
+from tensorlet.core.devices import CPU
+from tensorlet.core.function_def import FunctionDef, Node
+from tensorlet.core.graph_tensor import GraphTensor, is_small, known_array, out_of_scope
+from tensorlet.core.op import Op
 from tensorlet.core.optimizer import simplify
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import scoped, thread
-from tensorlet.core.tensor import EagerTensor, Tensor
+from tensorlet.core.state import init_scope, scoped, thread
+from tensorlet.core.tensor import Tensor
+from tensorlet.core.variables import Variable
 
-if TYPE_CHECKING:
-    from tensorlet.core.calls import GraphFunction
-    from tensorlet.core.variables import Variable
-
-# Integer tensors up to this size may be shapes or axes, so their values are followed while tracing.
-_SMALL = 256
 # Ops that only move elements, and so can pass on a value that is known in part.
 _MOVERS = {"Identity", "Pack", "Unpack", "ConcatV2", "StridedSlice", "Reshape"}
 
@@ -57,90 +53,15 @@ CONST = Op(
 )
 
 
-class _Symbolic(Device):
-    """Where graph tensors lie, as far as eager code can tell."""
-
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-        raise _out_of_scope(next(x for x in inputs if isinstance(x, GraphTensor)))
-
-    def fetch(self, tensor: Any) -> Any:
-        if thread.state.graph is None:
-            raise _out_of_scope(tensor)
-        raise errors.OperatorNotAllowedInGraphError(
-            f"{tensor!r} has no value while it is traced; branch with tl.cond and loop with tl.while_loop"
-        )
-
-
-def _out_of_scope(tensor: Tensor) -> TypeError:
-    return TypeError(f"{tensor!r} is used outside the graph that made it; return it from that function")
-
-
-_SYMBOLIC = _Symbolic("/device:GRAPH:0")
-
-
-class GraphTensor(Tensor):
-    """One output of a node."""
-
-    __slots__ = ("_known", "_ref", "graph")
-
-    def __init__(self, graph: Graph, ref: Ref, dtype: dtypes.DType) -> None:
-        self.graph, self._ref, self.dtype, self._place = graph, ref, dtype, _SYMBOLIC
-        # The value of a small integer tensor: an array, of objects if some elements are None.
-        self._known: Any = None
-
-    @property
-    def op(self) -> Node:
-        return self.graph._nodes[self._ref[0]]
-
-    @property
-    def _spec(self) -> TensorSpec:
-        return self.op.outputs[self._ref[1]]
-
-    @property
-    def _dims(self) -> shapes.Dims:
-        return self._spec._dims
-
-    @property
-    def name(self) -> str:
-        return f"{self.op.name}:{self._ref[1]}"
-
-    @property
-    def device(self) -> str:
-        return self.op.device
-
-    def __repr__(self) -> str:
-        return f"<tl.Tensor {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
-
-
-def _known_array(tensor: Tensor, partial: bool) -> Any:
-    if isinstance(tensor, GraphTensor):
-        known = tensor._known
-        if known is None and partial and tensor._dims is not None and _is_small(tensor):
-            return np.full(tensor._dims, None)
-        return known if known is None or partial or known.dtype != object else None
-    return tensor._host() if isinstance(tensor, EagerTensor) and _is_small(tensor) else None
-
-
-def _is_small(tensor: Tensor) -> bool:
-    size = shapes.count(tensor._dims) if tensor.dtype.name in dtypes.INDEX else None
-    return size is not None and size <= _SMALL
-
-
-def known_integers(tensor: Tensor, partial: bool = False) -> Any:
-    """Return a small integer tensor's value in Python, or None. A partial list has None in its gaps."""
-    known = _known_array(tensor, partial)
-    return None if known is None else known.tolist()
-
-
 def _follow_values(op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[GraphTensor]) -> None:
     """Work out what is known of small integer outputs, for the shape rules of later ops."""
-    if op.stateful or not outputs or not all(map(_is_small, outputs)):
+    if op.stateful or not outputs or not all(map(is_small, outputs)):
         return
     if op.type == "Shape":
         results: Any = np.array(inputs[0]._dims, object)
     else:
         host = op.layout(len(inputs)).host
-        values = [_known_array(x, op.type in _MOVERS and i not in host) for i, x in enumerate(inputs)]
+        values = [known_array(x, op.type in _MOVERS and i not in host) for i, x in enumerate(inputs)]
         if any(value is None for value in values):
             return
         try:
@@ -205,7 +126,7 @@ class Graph(ExecutionContext):
     def _constant(self, array: Any) -> GraphTensor:
         spec = TensorSpec(array.shape, array.dtype)
         (tensor,) = self._add("Const", None, (), {"value": array, "dtype": spec.dtype}, "", [spec])
-        tensor._known = array if _is_small(tensor) else None
+        tensor._known = array if is_small(tensor) else None
         return tensor
 
     def _add(
@@ -237,8 +158,8 @@ class Graph(ExecutionContext):
             while owner is not None and owner is not tensor.graph:
                 owner = owner._parent
             if owner is None:
-                raise _out_of_scope(tensor)
-        known = _known_array(tensor, partial=False)
+                raise out_of_scope(tensor)
+        known = known_array(tensor, partial=False)
         if known is not None:
             return self._constant(np.array(known))
         if id(tensor) not in self._captures:
@@ -266,9 +187,7 @@ class Graph(ExecutionContext):
         with self.as_default():
             results = [self._capture(convert(y)) for y in nest.flatten(outputs)]
         captured = [outer for outer, _ in self._captures.values()]
-        return tl.core.calls.GraphFunction(
-            self._define(name, results, captured), captured, self._variables.values()
-        )
+        return GraphFunction(self._define(name, results, captured), captured, self._variables.values())
 
     def _define(
         self, name: str, outputs: Sequence[Tensor], captured: Sequence[Tensor], effects: bool = True
@@ -278,8 +197,30 @@ class Graph(ExecutionContext):
         inputs = [x._ref[0] for x in (*self._parameters, *map(self._capture, captured))]
         return simplify(name, self._nodes, inputs, refs, effects=effects)
 
+    def _initial_value(self, value: Tensor, name: str) -> Tensor:
+        """Eagerly compute the initial value of a variable that is created in this graph."""
+        value = self._capture(value)
+        if self._on_new_variable:
+            self._on_new_variable(name)
+        with init_scope():
+            return _evaluate(value, name)
+
     def close(self) -> None:
         """Release the constants and captured tensors. Functions made from the graph keep working."""
         super().close()
         self._nodes = [node._replace(attrs={}) for node in self._nodes]
         self._captures, self._variables = {}, {}
+
+
+def _evaluate(value: Tensor, name: str) -> Tensor:
+    if not isinstance(value, GraphTensor):
+        return value
+    graph = value.graph
+    captured = [outer for outer, _ in graph._captures.values()]
+    function = graph._define("initializer", [value], captured, effects=False)
+    used = {index for node in function.nodes for index, _ in node.inputs} | {function.outputs[0][0]}
+    count = len(graph._parameters)
+    if not used.isdisjoint(range(count)):
+        raise ValueError(f"the initial value of variable {name!r} depends on the traced function's arguments")
+    inputs = [_evaluate(x, name) if i in used else x for i, x in enumerate([*graph._parameters, *captured])]
+    return replay(function, inputs)[0]

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-import tensorlet as tl
 from tensorlet import dtypes, errors
-from tensorlet.core.context import execute
 from tensorlet.core.conversion import convert, convert_alike, index_tensor
+from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import CPU, QUIET, LocalDevice
+from tensorlet.core.graph_tensor import known_integers
 from tensorlet.core.shapes import TensorSpec, describe, show
 from tensorlet.core.state import thread
-from tensorlet.core.tape import Record, record_on_tapes
+from tensorlet.core.tape import Gradient, Record, record_on_tapes
 from tensorlet.core.tensor import EagerTensor, Tensor
 
-if TYPE_CHECKING:
-    from tensorlet.core.calls import Control
-
-Attrs = Mapping[str, Any]
-# Takes the recorded op, its outputs' gradients (None if unused) and which inputs need one.
-Gradient = Callable[[Record, Sequence[Any], Sequence[bool]], Sequence[Any]]
 KERNEL_FAULTS = (ValueError, IndexError, OverflowError, MemoryError)
 
 _DTYPE = attrgetter("dtype")
@@ -44,6 +38,26 @@ def each(*rules: Callable[..., Any] | None) -> Gradient:
 
 def _undeclared(*_: Any, op_type: str = "") -> Sequence[Any]:
     raise LookupError(f"no gradient is defined for op {op_type}")
+
+
+def execute(op: Op, inputs: Sequence[Tensor], attrs: Attrs, name: str | None = None) -> list[Tensor]:
+    """Run an op in this thread's context, and put it on the tapes that watch its inputs."""
+    state = thread.state
+    context = state.graph or state.context or state.default_context
+    if op.control and any(tape._watches(inputs) for tape in state.tapes):
+        return op.control.record(op, inputs, attrs)
+    outputs: list[Tensor] = context.execute(op, inputs, attrs, name)
+    if state.tapes and op.gradient:
+        record_on_tapes(op.gradient, inputs, outputs, attrs)
+    return outputs
+
+
+class ControlProtocol(Protocol):
+    """How an op that runs functions, such as a call or a loop, is executed and recorded on tapes."""
+
+    def fits(self, device: LocalDevice, inputs: Sequence[Tensor], attrs: Attrs) -> bool: ...
+    def expand(self, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]: ...
+    def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]: ...
 
 
 class _Layout(NamedTuple):
@@ -87,7 +101,7 @@ class Op:
         stateful: bool = False,
         effects: bool = False,
         wants_device: bool = False,
-        control: Control | None = None,
+        control: ControlProtocol | None = None,
     ) -> None:
         if type in REGISTRY:
             raise errors.AlreadyExistsError(f"op {type} is already declared")
@@ -192,7 +206,7 @@ class Op:
             return self.specs(inputs, attrs)
         roles, shared, _ = self.layout(len(inputs))
         known = [
-            tl.core.graph.known_integers(x, partial=role == "s") if role in "hs" else x._dims
+            known_integers(x, partial=role == "s") if role in "hs" else x._dims
             for role, x in zip(roles, inputs, strict=True)
         ]
         shapes = self.shape(*known, **attrs)

@@ -10,11 +10,10 @@ import numpy as np
 
 from tensorlet import dtypes, errors
 from tensorlet.core import shapes
-from tensorlet.core.context import EagerContext, ExecutionContext, eager_context, execute
 from tensorlet.core.conversion import convert
-from tensorlet.core.devices import Device
-from tensorlet.core.graph import GraphTensor
-from tensorlet.core.op import REGISTRY, Op
+from tensorlet.core.device_base import Device
+from tensorlet.core.graph_tensor import GraphTensor
+from tensorlet.core.op import REGISTRY, Op, execute
 from tensorlet.core.state import scoped, thread
 from tensorlet.core.tensor import Tensor
 
@@ -29,7 +28,7 @@ class Operation:
     -5
     """
 
-    def __init__(self, context: ExecutionContext, op_type: str, name: str | None, device: str | None) -> None:
+    def __init__(self, context: Any, op_type: str, name: str | None, device: str | None) -> None:
         self._context = context
         self._finished = ""
         self._device_name: str | None = None
@@ -95,7 +94,7 @@ class Operation:
                 outputs = self._context.get_function(self.type)._call_checked(
                     self.type, self._inputs, self.name
                 )
-        if not isinstance(self._context, EagerContext):
+        if self._context._eager is not self._context:
             self._finished = "is already built into its graph"
         return outputs
 
@@ -104,7 +103,7 @@ class Operation:
         graph = thread.state.graph
         if graph and graph._eager is self._context:
             return any(isinstance(x, GraphTensor) for x in self._inputs)
-        return (graph or eager_context()) is self._context
+        return (graph or thread.state.eager_context) is self._context
 
     def _run(self, op: Op) -> list[Tensor]:
         attrs = op.attrs | self._attrs

@@ -15,9 +15,9 @@ import numpy as np
 from tensorlet import nest
 from tensorlet.core.arguments import Arguments, Weak, bind, fit, is_weakly_held, key_of, leaves_under
 from tensorlet.core.calls import GraphFunction, call
-from tensorlet.core.context import executing_eagerly
 from tensorlet.core.conversion import convert
 from tensorlet.core.shapes import TensorSpec
+from tensorlet.core.state import executing_eagerly
 from tensorlet.core.tensor import EagerTensor, Tensor
 from tensorlet.core.tracing import Trace, packer
 from tensorlet.core.variables import Variable

@@ -1,26 +1,23 @@
-"""Gradients of function calls, and of control flow that is differentiated inside a graph."""
+"""The base of ops that run functions (calls, branches and loops), and their gradients inside a graph."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import tensorlet as tl
-from tensorlet import dtypes
-from tensorlet.core.calls import Control, call, replay, run_unrecorded
-from tensorlet.core.context import execute
+from tensorlet import dtypes, ops
+from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import CPU, LocalDevice
-from tensorlet.core.function_def import FunctionDef
-from tensorlet.core.graph import Graph
-from tensorlet.core.op import Attrs, Op, lookup
+from tensorlet.core.function_def import FunctionDef, functions_in
+from tensorlet.core.op import Op, execute, lookup
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import scoped
-from tensorlet.core.tape import GradientTape, Record, backpropagate, record_on_tapes
+from tensorlet.core.state import scoped, thread
+from tensorlet.core.tape import Record, Tape, backpropagate, record_on_tapes
 from tensorlet.core.tensor import Tensor
 from tensorlet.core.variables import READ
 
 
-def _positions(flags: Sequence[Any]) -> tuple[int, ...]:
+def present_positions(flags: Sequence[Any]) -> tuple[int, ...]:
     return tuple(i for i, flag in enumerate(flags) if flag is not None and flag is not False)
 
 
@@ -29,56 +26,47 @@ def spread(positions: Sequence[int], values: Sequence[Any], length: int) -> list
     return [placed.get(i) for i in range(length)]
 
 
-class _Differentiated:
-    """A function that also returns what its gradient needs, and the backward functions that take it."""
-
-    def __init__(self, function: FunctionDef, watched: tuple[int, ...]) -> None:
-        self._graph = graph = Graph()
-        with graph.as_default(), GradientTape() as tape:
-            self._inputs = [graph._parameter(spec) for spec in function.input_specs]
-            tape.watch([self._inputs[i] for i in watched])
-            self._outputs = replay(function, self._inputs)
-        self._records = tape._records
-        saved = {id(x): x for record in self._records for x in (*record.inputs, *record.outputs)}
-        self._slots = {key: slot for slot, key in enumerate(saved)}
-        self.forward = graph._define(f"{function.name}_forward", [*self._outputs, *saved.values()], [])
-        self._backward: dict[Any, tuple[FunctionDef, list[int], list[int]]] = {}
-
-    def _trace_backward(
-        self, given: Sequence[int], needed: Sequence[int]
-    ) -> tuple[FunctionDef, list[int], list[int]]:
-        with self._graph.as_default():
-            graph = Graph()
-        with graph.as_default():
-            targets = [self._outputs[i] for i in given]
-            seeds = [graph._parameter(y._spec._held or y._spec) for y in targets]
-            grads = backpropagate(self._records, targets, seeds, [self._inputs[i] for i in needed])
-            results = [graph._capture(grad) for grad in grads if grad is not None]
-        captured = [outer for outer, _ in graph._captures.values()]
-        function = graph._define(f"{self.forward.name}_backward", results, captured)
-        return function, [self._slots[id(x)] for x in captured], [needed[i] for i in _positions(grads)]
-
-    def gradient(self, record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
-        key = (_positions(grads), _positions(needs))
-        if key not in self._backward:
-            self._backward[key] = self._trace_backward(*key)
-        function, slots, connected = self._backward[key]
-        inputs = [grads[i] for i in key[0]] + [record.attrs["saved"][slot] for slot in slots]
-        place = record.outputs[0]._place
-        if place.keeps_gradients:
-            with scoped(device=place):
-                return spread(connected, call(function, inputs), len(needs))
-        return spread(connected, call(function, inputs), len(needs))
+def resolve(function: FunctionDef | str) -> FunctionDef:
+    context = thread.state.eager_context
+    found: FunctionDef = (
+        context.get_function(function).function_def if isinstance(function, str) else function
+    )
+    return found
 
 
-def call_with_backward(function: FunctionDef, inputs: Sequence[Tensor], tape: GradientTape) -> list[Tensor]:
-    """Call a function as one op on the tape, compiled in both directions."""
-    pair = function.derive(_Differentiated, _positions([id(x) in tape._watched for x in inputs]))
+def reachable(attrs: Attrs) -> list[FunctionDef]:
+    """Return a control op's functions and all that they call by name, or raise if one was removed."""
+    found = [resolve(function) for function in functions_in(attrs)]
+    for function in found:
+        found += [callee for callee in map(resolve, function.reach.callees) if callee not in found]
+    return found
+
+
+class Control:
+    """What an op that runs functions adds to its declaration."""
+
+    def fits(self, device: LocalDevice, inputs: Sequence[Tensor], attrs: Attrs) -> bool:
+        """Say whether all of it can run as compiled code on one device."""
+        for function in reachable(attrs):
+            if function.reach.devices - {device.name} or (function.reach.strings and device is not CPU):
+                return False
+        return all(x._place is device or x.dtype is not dtypes.resource for x in inputs)
+
+    def expand(self, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
+        """Run it eagerly, as the ops that it is made of."""
+        raise NotImplementedError
+
+    def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
+        """Run it so that the tapes can differentiate it."""
+        if thread.state.graph:
+            return RECORD.apply(*inputs, op=op.type, attrs=dict(attrs))[:-1]
+        reachable(attrs)
+        return self.expand(inputs, attrs)
+
+
+def run_unrecorded(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
     with scoped(tapes=()):
-        results = call(pair.forward, inputs)
-    count = len(function.outputs)
-    tape._record(pair.gradient, inputs, results[:count], {"saved": results[count:]})
-    return results[:count]
+        return execute(op, inputs, attrs)
 
 
 # Which branch runs, and how often a loop does, is unknown until the graph runs. So `Record` runs such an op
@@ -92,20 +80,20 @@ class _Trail:
     dtype = dtypes.variant
     shape = ()
 
-    def __init__(self, tape: GradientTape, sources: list[Tensor], targets: list[Tensor]) -> None:
+    def __init__(self, tape: Tape, sources: list[Tensor], targets: list[Tensor]) -> None:
         self.tape, self.sources, self.targets = tape, sources, targets
 
 
-def _watched_copies(tape: GradientTape, tensors: Sequence[Tensor]) -> list[Tensor]:
+def _watched_copies(tape: Tape, tensors: Sequence[Tensor]) -> list[Tensor]:
     # Copies, so that a tensor that is passed twice has a gradient for each place.
     with scoped(tapes=(), device=None):
-        copies = [tl.identity(x) for x in tensors]
+        copies = [ops.identity(x) for x in tensors]
     tape.watch(copies)
     return copies
 
 
 def _record(inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-    tape = GradientTape(persistent=True)
+    tape = Tape(persistent=True)
     sources = _watched_copies(tape, inputs)
     with scoped(tapes=(tape,)):
         targets = execute(lookup(attrs["op"]), sources, attrs["attrs"])
@@ -126,12 +114,12 @@ def _pull_back(inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
 
 def _zeros_for(source: Tensor) -> Tensor:
     held = source._spec._held
-    return tl.zeros_like(READ(source, dtype=held.dtype) if held else source)
+    return ops.zeros_like(READ(source, dtype=held.dtype) if held else source)
 
 
 def _trail_gradient(record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
     skipped = int("given" in record.attrs)
-    given, needed = _positions(grads), _positions(needs[skipped:])
+    given, needed = present_positions(grads), present_positions(needs[skipped:])
     *results, _ = PULLBACK.apply(
         record.outputs[-1], *record.inputs[skipped:], *(grads[i] for i in given), given=given, needed=needed
     )
@@ -184,8 +172,3 @@ RECORD = _declare(
     "attrs",
 )
 PULLBACK = _declare("Pullback", _OnTape(_pull_back), _gradient_specs, "given", "needed")
-
-
-def record_later(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-    """Add a control op to the graph in the form that can be differentiated."""
-    return RECORD.apply(*inputs, op=op.type, attrs=dict(attrs))[:-1]

@@ -53,10 +53,9 @@ class Containers:
         self._resources: weakref.WeakSet[Resource] = weakref.WeakSet()
         self._lock = threading.Lock()
 
-    def add(self, resource: Resource) -> Resource:
+    def add(self, resource: Resource) -> None:
         with self._lock:
             self._resources.add(resource)
-        return resource
 
     def reset(self, names: Sequence[str] | None, reason: str = "") -> None:
         with self._lock:

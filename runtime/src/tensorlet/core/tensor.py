@@ -2,20 +2,147 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-import tensorlet as tl
 from tensorlet import dtypes, errors
-from tensorlet.core.operators import Operand
-from tensorlet.core.shapes import Dims, TensorSpec, handle_spec
-
-if TYPE_CHECKING:
-    from tensorlet.core.devices import Device
+from tensorlet.core import capsules
+from tensorlet.core.device_base import CLOSED, Device
+from tensorlet.core.shapes import Dims, TensorShape, TensorSpec, handle_spec
+from tensorlet.core.state import executing_eagerly
+from tensorlet.dtypes import DType
 
 _Self = TypeVar("_Self", bound="Tensor")
+_Binary = Callable[[Any, Any], "Tensor"]
+
+
+class Operand:
+    """Something that stands for a tensor in an expression."""
+
+    __slots__ = ()
+    # Makes `array + tensor` call the tensor's reflected operator.
+    __array_priority__ = 100
+    dtype: DType
+
+    # These run ops, so `ops.operators` implements them.
+    __neg__: ClassVar[Callable[[Any], Tensor]]
+    __abs__: ClassVar[Callable[[Any], Tensor]]
+    __invert__: ClassVar[Callable[[Any], Tensor]]
+    __getitem__: ClassVar[_Binary]
+    __add__: ClassVar[_Binary]
+    __radd__: ClassVar[_Binary]
+    __sub__: ClassVar[_Binary]
+    __rsub__: ClassVar[_Binary]
+    __mul__: ClassVar[_Binary]
+    __rmul__: ClassVar[_Binary]
+    __truediv__: ClassVar[_Binary]
+    __rtruediv__: ClassVar[_Binary]
+    __floordiv__: ClassVar[_Binary]
+    __rfloordiv__: ClassVar[_Binary]
+    __mod__: ClassVar[_Binary]
+    __rmod__: ClassVar[_Binary]
+    __pow__: ClassVar[_Binary]
+    __rpow__: ClassVar[_Binary]
+    __matmul__: ClassVar[_Binary]
+    __rmatmul__: ClassVar[_Binary]
+    __and__: ClassVar[_Binary]
+    __rand__: ClassVar[_Binary]
+    __or__: ClassVar[_Binary]
+    __ror__: ClassVar[_Binary]
+    __xor__: ClassVar[_Binary]
+    __rxor__: ClassVar[_Binary]
+    __lt__: ClassVar[_Binary]
+    __le__: ClassVar[_Binary]
+    __gt__: ClassVar[_Binary]
+    __ge__: ClassVar[_Binary]
+    __eq__: ClassVar[Callable[[Any, object], Any]]
+    __ne__: ClassVar[Callable[[Any, object], Any]]
+    _stack: Callable[[Sequence[Any]], Tensor]
+    __hash__ = None  # type: ignore[assignment]
+
+    @property
+    def _dims(self) -> Dims:
+        raise NotImplementedError
+
+    def _tensor(self) -> Tensor:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape(self._dims)
+
+    @property
+    def ndim(self) -> int | None:
+        return self.shape.rank
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def numpy(self) -> Any:
+        """Return the value as a read-only array, or as a scalar at rank 0. Only a GPU's is copied."""
+        array = self._tensor()._host()
+        return array if array.ndim else array[()]
+
+    def ref(self) -> Reference:
+        """Return a hashable stand-in, for use as a dictionary key."""
+        return Reference(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self._tensor()._host(), dtype=dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def _item(self) -> Any:
+        array = self._tensor()._host()
+        if array.size != 1:
+            raise TypeError(f"a tensor of shape {self.shape} is not a Python scalar")
+        return array.item()
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __float__(self) -> float:
+        return float(self._item())
+
+    def __complex__(self) -> complex:
+        return complex(self._item())
+
+    def __index__(self) -> int:
+        return operator.index(self.numpy())
+
+    def __format__(self, spec: str) -> str:
+        has_value = executing_eagerly() and not hasattr(self, "graph")
+        return format(self.numpy(), spec) if spec or has_value else repr(self)
+
+    def __len__(self) -> int:
+        dims = self._dims
+        if not dims or dims[0] is None:
+            raise TypeError(f"a tensor of shape {self.shape} has no len(); use tl.shape(x)")
+        return int(dims[0])
+
+    def __iter__(self) -> Iterator[Tensor]:
+        tensor = self._tensor()
+        return (tensor[index] for index in range(len(self)))
+
+
+class Reference:
+    """A tensor or variable, hashed and compared by identity."""
+
+    def __init__(self, target: Operand) -> None:
+        self._target = target
+
+    def deref(self) -> Operand:
+        return self._target
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and other._target is self._target
+
+    def __hash__(self) -> int:
+        return id(self._target)
 
 
 class Tensor(Operand):
@@ -31,7 +158,9 @@ class Tensor(Operand):
     __slots__ = ("__weakref__", "_place", "assign", "dtype")
     _place: Device
     # Only a slice of a variable has this.
-    assign: Callable[[Any], tl.Variable]
+    assign: Callable[[Any], Any]
+    cpu: ClassVar[Callable[[Any], Tensor]]
+    gpu: ClassVar[Callable[..., Tensor]]
 
     @property
     def _spec(self) -> TensorSpec:
@@ -61,19 +190,9 @@ class Tensor(Operand):
         view.flags.writeable = False
         return view
 
-    def cpu(self) -> Tensor:
-        """Return the tensor on the CPU."""
-        with tl.device("CPU:0"):
-            return tl.identity(self)
-
-    def gpu(self, gpu_index: int = 0) -> Tensor:
-        """Return the tensor on a GPU."""
-        with tl.device(f"GPU:{gpu_index}"):
-            return tl.identity(self)
-
     def close(self) -> None:
         """Give up this handle's share of the memory now. Later use is a `FailedPreconditionError`."""
-        self._place = tl.core.devices.CLOSED
+        self._place = CLOSED
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -110,7 +229,7 @@ class EagerTensor(Tensor):
         self._value = np.broadcast_to(False, self._value.shape)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return tl.core.capsules.export(self._exported(), **options)
+        return capsules.export(self._exported(), **options)
 
     def __dlpack_device__(self) -> Any:
         return self._exported().__dlpack_device__()
@@ -120,11 +239,8 @@ class EagerTensor(Tensor):
             raise errors.InvalidArgumentError(f"DLPack cannot carry {self.dtype.name} tensors")
         return self._value if self._place.kind == "GPU" else np.asarray(self._place.fetch(self))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tl.core.conversion.host_tensor, (self._host(),)
-
     def __repr__(self) -> str:
-        if self.dtype.name in dtypes.OPAQUE or self._place is tl.core.devices.CLOSED:
+        if self.dtype.name in dtypes.OPAQUE or self._place is CLOSED:
             return super().__repr__()
         value = self.numpy()
         shown = repr(value) if self._dims else str(value)
@@ -132,7 +248,7 @@ class EagerTensor(Tensor):
         return f"<tl.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={gap}{shown}>"
 
     def __str__(self) -> str:
-        if self.dtype.name in dtypes.OPAQUE or self._place is tl.core.devices.CLOSED:
+        if self.dtype.name in dtypes.OPAQUE or self._place is CLOSED:
             return repr(self)
         shown = str(self.numpy())
         gap = "\n" if "\n" in shown else ""

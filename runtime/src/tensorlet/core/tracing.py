@@ -1,19 +1,16 @@
-"""Traces Python into a graph, and steps out of a trace to make variables."""
+"""Traces a Python callable into a graph."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
 from tensorlet import nest
-from tensorlet.core.calls import replay
 from tensorlet.core.conversion import convert
 from tensorlet.core.function_def import FunctionDef
-from tensorlet.core.graph import Graph, GraphTensor
+from tensorlet.core.graph import Graph
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import scoped
 from tensorlet.core.tensor import Tensor
 from tensorlet.core.variables import note_access
 
@@ -72,40 +69,3 @@ def define_together(traces: dict[str, Trace]) -> tuple[dict[str, FunctionDef], l
         functions[name] = trace.graph._define(name, trace.outputs, captured)
         trace.graph.close()
     return functions, captured
-
-
-@contextmanager
-def init_scope() -> Iterator[None]:
-    """Run a block eagerly and off the tapes, even while a function is traced.
-
-    >>> @tl.function
-    ... def f():
-    ...     with tl.init_scope():
-    ...         print(tl.executing_eagerly())
-    >>> f()
-    True
-    """
-    with scoped(graph=None, tapes=()):
-        yield
-
-
-def initial_value(value: GraphTensor, name: str) -> Tensor:
-    """Compute, now, the initial value of a variable that is made in a graph."""
-    if value.graph._on_new_variable:
-        value.graph._on_new_variable(name)
-    with init_scope():
-        return _evaluate(value, name)
-
-
-def _evaluate(value: Tensor, name: str) -> Tensor:
-    if not isinstance(value, GraphTensor):
-        return value
-    graph = value.graph
-    captured = [outer for outer, _ in graph._captures.values()]
-    function = graph._define("initializer", [value], captured, effects=False)
-    used = {index for node in function.nodes for index, _ in node.inputs} | {function.outputs[0][0]}
-    count = len(graph._parameters)
-    if not used.isdisjoint(range(count)):
-        raise ValueError(f"the initial value of variable {name!r} depends on the traced function's arguments")
-    inputs = [_evaluate(x, name) if i in used else x for i, x in enumerate([*graph._parameters, *captured])]
-    return replay(function, inputs)[0]

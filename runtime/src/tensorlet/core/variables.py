@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import tensorlet as tl
 from tensorlet import dtypes, errors
 from tensorlet.core import shapes
-from tensorlet.core.context import eager_context, execute
 from tensorlet.core.conversion import convert
+from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import LocalDevice
-from tensorlet.core.op import Attrs, Op, each
-from tensorlet.core.operators import Operand
+from tensorlet.core.op import Op, each, execute
 from tensorlet.core.resources import DEFAULT_CONTAINER, Resource
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import scoped, thread
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import Operand, Tensor
+from tensorlet.ops.slicing import SLICE_MASKS, decode_key, encode_key, sliced_shape
 
 
 def _create(xp: Any, dtype: dtypes.DType, shape: shapes.Dims, container: str, shared_name: str) -> Resource:
     resource = Resource(shared_name, container or DEFAULT_CONTAINER, TensorSpec(shape, dtype))
-    return eager_context()._containers.add(resource)
+    thread.state.eager_context._containers.add(resource)
+    return resource
 
 
 def _held(inputs: Sequence[Tensor], attrs: Attrs) -> list[TensorSpec]:
@@ -103,6 +104,23 @@ ASSIGN_SUB = _declare_update("AssignSubVariableOp", lambda value, delta: value -
 DESTROY = declare_effect("DestroyResourceOp", "r", _destroy)
 
 
+def _assign_slice(
+    device: LocalDevice, resource: Resource, begin: Any, end: Any, strides: Any, value: Any, **masks: int
+) -> tuple[()]:
+    with resource.lock:
+        updated = resource.read().copy()
+        target = sliced_shape(updated.shape, begin, end, strides, **masks)
+        if value.dtype != updated.dtype or shapes.broadcast(value.shape, target) != target:
+            raise ValueError(
+                f"the slice of variable {resource.name!r} is {resource.spec.dtype.name}{shapes.show(target)}"
+            )
+        updated[tuple(decode_key(begin, end, strides, masks))] = value
+        return store(device, resource, updated)
+
+
+SLICE_ASSIGN = declare_effect("ResourceStridedSliceAssign", "rsssT", _assign_slice, attrs=SLICE_MASKS)
+
+
 def note_access(variable: Variable) -> None:
     """Tell the tapes, and the graph that is being traced, that a variable is used."""
     state = thread.state
@@ -142,7 +160,7 @@ class Variable(Operand):
         state = thread.state
         container = state.container
         if state.graph:
-            value = tl.core.tracing.initial_value(state.graph._capture(value), self._name)
+            value = state.graph._initial_value(value, self._name)
         self._static = value._dims if shape is None else shapes.as_dims(shape)
         _check_assignment(self._name, TensorSpec(self._static, self.dtype), self.dtype, value._dims)
         with scoped(graph=None, tapes=(), device=state.device or value._place):
@@ -198,8 +216,12 @@ class Variable(Operand):
     def __getitem__(self, key: Any) -> Tensor:
         """Return a slice of the value, whose `assign` writes to that part of the variable."""
         part = super().__getitem__(key)
-        part.assign = lambda value: tl.ops.slicing.assign_item(self, key, value)
+        part.assign = partial(self._assign_item, key)
         return part
+
+    def _assign_item(self, key: Any, value: Any) -> Any:
+        bounds, masks = encode_key(key)
+        return self._update(SLICE_ASSIGN, *bounds, convert(value, self.dtype), **masks)
 
     def _refuse_in_place(self, _: Any) -> Any:
         raise RuntimeError(

@@ -1,10 +1,7 @@
 """Datasets: pipelines that stream their elements."""
 
-from tensorlet.data import batching as batching
 from tensorlet.data import experimental
-from tensorlet.data import sources as sources
-from tensorlet.data import threaded as threaded
-from tensorlet.data import transforms as transforms
-from tensorlet.data.dataset import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Dataset, Iterator
+from tensorlet.data.dataset import Dataset
+from tensorlet.data.pipeline import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Iterator
 
 __all__ = ["AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY", "Dataset", "Iterator", "experimental"]

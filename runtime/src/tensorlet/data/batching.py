@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors, nest
+from tensorlet import dtypes, errors, nest, ops
 from tensorlet.core import shapes
 from tensorlet.core.conversion import host_tensor
 from tensorlet.core.shapes import Dims, TensorShape, TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.data import structure
-from tensorlet.data.dataset import Dataset, Elements
-from tensorlet.data.transforms import Stage
+from tensorlet.data.pipeline import Elements, Pipeline, Stage
 from tensorlet.ragged import RaggedTensor, RaggedTensorSpec, stack_rows
 from tensorlet.sparse import SparseTensor, SparseTensorSpec
 
@@ -59,7 +57,7 @@ def _stack_sparse(rows: Sequence[tuple[Any, Any]], sizes: Any) -> SparseTensor:
 
 
 class Batch(Stage):
-    def __init__(self, source: Dataset, size: int, drop_remainder: bool) -> None:
+    def __init__(self, source: Pipeline, size: int, drop_remainder: bool) -> None:
         super().__init__(source)
         self._size, self._drop_remainder = size, drop_remainder
 
@@ -123,7 +121,7 @@ def _pad(first: Any, shape: Any, padding: Any, *rest: Any) -> Tensor:
     leaves = (first, *rest)
     sizes = _bounding_shape(leaves, _limits(shape))
     filler = (
-        tl.zeros((), first.dtype) if padding is None else tl.convert_to_tensor(padding, None, first.dtype)
+        ops.zeros((), first.dtype) if padding is None else ops.convert_to_tensor(padding, None, first.dtype)
     )
     if filler.dtype is not first.dtype or filler.ndim:
         raise TypeError(f"a padding value must be a {first.dtype.name} scalar, not {shapes.describe(filler)}")
@@ -139,7 +137,7 @@ def _for_each_leaf(model: Any, value: Any) -> Any:
 
 
 class PaddedBatch(Batch):
-    def __init__(self, source: Dataset, size: int, drop_remainder: bool, shapes: Any, values: Any) -> None:
+    def __init__(self, source: Pipeline, size: int, drop_remainder: bool, shapes: Any, values: Any) -> None:
         super().__init__(source, size, drop_remainder)
         self._shapes, self._values = shapes, values
 
@@ -165,7 +163,7 @@ def _split_axes(spec: Any) -> tuple[Any, ...]:
 
 
 class RaggedBatch(Batch):
-    def __init__(self, source: Dataset, size: int, drop_remainder: bool, splits_dtype: dtypes.DType) -> None:
+    def __init__(self, source: Pipeline, size: int, drop_remainder: bool, splits_dtype: dtypes.DType) -> None:
         super().__init__(source, size, drop_remainder)
         if splits_dtype.name not in dtypes.INDEX:
             raise ValueError(f"row_splits_dtype must be int32 or int64, not {splits_dtype.name}")
@@ -189,7 +187,7 @@ class RaggedBatch(Batch):
 
 
 class SparseBatch(Batch):
-    def __init__(self, source: Dataset, size: int, row_shape: Any) -> None:
+    def __init__(self, source: Pipeline, size: int, row_shape: Any) -> None:
         super().__init__(source, size, False)
         self._row_shape = _limits(row_shape)
 

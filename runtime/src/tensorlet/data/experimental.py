@@ -1,10 +1,11 @@
-"""Holds `service`, the data service, which loads Dask only when it is used."""
+"""Holds `service`, the data service, which is imported on first use."""
 
-import importlib
 from typing import Any
 
 
 def __getattr__(name: str) -> Any:
     if name != "service":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("tensorlet.distribute.service")
+    from tensorlet.distribute import service
+
+    return service

@@ -13,12 +13,12 @@ from tensorlet.core.conversion import convert, host_tensor
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.data import structure
-from tensorlet.data.dataset import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Dataset, Elements
+from tensorlet.data.pipeline import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Elements, Pipeline
 from tensorlet.ragged import RaggedTensor, RaggedTensorSpec
 from tensorlet.sparse import SparseTensor, SparseTensorSpec
 
 
-class Range(Dataset):
+class Range(Pipeline):
     def __init__(self, numbers: range, dtype: dtypes.DType) -> None:
         self._numbers, self._dtype = numbers, dtype
 
@@ -34,7 +34,7 @@ class Range(Dataset):
         return len(self._numbers)
 
 
-class Single(Dataset):
+class Single(Pipeline):
     def __init__(self, element: Any) -> None:
         self._element = element
 
@@ -72,7 +72,7 @@ def _indexable(leaf: Any) -> Any:
     return np.asarray(leaf) if isinstance(leaf, Tensor) else leaf
 
 
-class Slices(Dataset):
+class Slices(Pipeline):
     def __init__(self, tensors: Any) -> None:
         shapes = [leaf.shape for leaf in nest.flatten(tensors) if leaf is not None]
         if not shapes or not all(shape.rank for shape in shapes) or len({s[0] for s in shapes}) != 1:
@@ -131,7 +131,7 @@ def _conform(spec: Any, value: Any) -> Any:
     return value
 
 
-class Generated(Dataset):
+class Generated(Pipeline):
     def __init__(self, generator: Callable[..., Any], args: tuple[Tensor, ...], signature: Any) -> None:
         self._generator, self._args, self._signature = generator, args, signature
 
@@ -152,12 +152,9 @@ class Generated(Dataset):
         return self._signature
 
 
-class Zip(Dataset):
+class Zip(Pipeline):
     def __init__(self, datasets: Any) -> None:
         self._datasets = tuple(datasets) if isinstance(datasets, list) else datasets
-        parts = nest.flatten(self._datasets)
-        if not parts or not all(isinstance(part, Dataset) for part in parts):
-            raise TypeError(f"zip takes datasets, in tuples or dictionaries, not {datasets!r}")
 
     def _elements(self) -> Elements:
         with ExitStack() as stack:

@@ -11,14 +11,14 @@ from queue import SimpleQueue
 from typing import Any
 
 from tensorlet.core.state import scoped, thread
-from tensorlet.data.dataset import AUTOTUNE, Dataset, Elements
-from tensorlet.data.transforms import Map, Stage
+from tensorlet.data.pipeline import AUTOTUNE, Elements, Pipeline, Stage
+from tensorlet.data.transforms import Map
 
 _TUNED_PREFETCH = 4
 
 
 class ParallelMap(Map):
-    def __init__(self, source: Dataset, function: Callable[..., Any], calls: int, ordered: bool) -> None:
+    def __init__(self, source: Pipeline, function: Callable[..., Any], calls: int, ordered: bool) -> None:
         super().__init__(source, function)
         self._calls, self._ordered = calls, ordered
 
@@ -64,7 +64,7 @@ class ParallelMap(Map):
 class _Producer(threading.Thread):
     """Reads a dataset into `ready`, one element for each unit of `room`. An exception ends the stream."""
 
-    def __init__(self, source: Dataset, size: int) -> None:
+    def __init__(self, source: Pipeline, size: int) -> None:
         super().__init__(name="tensorlet-prefetch", daemon=True)
         self._source, self._tensorlet_context = source, thread.state.context
         self.ready: SimpleQueue[Any] = SimpleQueue()
@@ -81,7 +81,7 @@ class _Producer(threading.Thread):
 
 
 class Prefetch(Stage):
-    def __init__(self, source: Dataset, size: int) -> None:
+    def __init__(self, source: Pipeline, size: int) -> None:
         super().__init__(source)
         self._size = _TUNED_PREFETCH if size == AUTOTUNE else size
 

@@ -9,28 +9,11 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors, nest
+from tensorlet import dtypes, errors, nest, ops, random
 from tensorlet.core.shapes import TensorSpec, describe
 from tensorlet.core.tracing import Trace
 from tensorlet.data import structure
-from tensorlet.data.dataset import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Dataset, Elements
-
-
-class Stage(Dataset):
-    """A dataset that reads another, and by default has its specs and its length."""
-
-    def __init__(self, source: Dataset) -> None:
-        self._source = source
-
-    def _describe(self) -> Any:
-        return self._source.element_spec
-
-    def _length(self) -> int:
-        return self._source._length()
-
-    def _has_ragged_rows(self) -> bool:
-        return self._source._has_ragged_rows()
+from tensorlet.data.pipeline import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Elements, Pipeline, Stage
 
 
 def _callable(function: Any) -> Any:
@@ -40,7 +23,7 @@ def _callable(function: Any) -> Any:
 
 
 class Map(Stage):
-    def __init__(self, source: Dataset, function: Callable[..., Any]) -> None:
+    def __init__(self, source: Pipeline, function: Callable[..., Any]) -> None:
         super().__init__(source)
         self._function = _callable(function)
 
@@ -78,14 +61,14 @@ class Map(Stage):
 
 
 class Filter(Stage):
-    def __init__(self, source: Dataset, predicate: Callable[..., Any]) -> None:
+    def __init__(self, source: Pipeline, predicate: Callable[..., Any]) -> None:
         super().__init__(source)
         self._predicate = _callable(predicate)
 
     def _elements(self) -> Elements:
         with self._source._stream() as elements:
             for element in elements:
-                keep = tl.convert_to_tensor(self._predicate(*structure.arguments(element)))
+                keep = ops.convert_to_tensor(self._predicate(*structure.arguments(element)))
                 if TensorSpec.from_tensor(keep) != _VERDICT:
                     raise ValueError(f"a filter's predicate must give a bool scalar, not {describe(keep)}")
                 if keep:
@@ -101,7 +84,7 @@ _VERDICT = TensorSpec((), dtypes.bool)
 class Window(Stage):
     """Every `step`th element from `start` to `stop`: take, skip and shard."""
 
-    def __init__(self, source: Dataset, start: int, stop: int | None, step: int) -> None:
+    def __init__(self, source: Pipeline, start: int, stop: int | None, step: int) -> None:
         super().__init__(source)
         self._start, self._stop, self._step = start, stop, step
 
@@ -117,7 +100,7 @@ class Window(Stage):
 
 
 class Repeat(Stage):
-    def __init__(self, source: Dataset, count: int | None) -> None:
+    def __init__(self, source: Pipeline, count: int | None) -> None:
         super().__init__(source)
         self._count = count
 
@@ -141,12 +124,12 @@ class Repeat(Stage):
 
 
 class Shuffle(Stage):
-    def __init__(self, source: Dataset, size: int | None, seed: Any, reshuffle: bool) -> None:
+    def __init__(self, source: Pipeline, size: int | None, seed: Any, reshuffle: bool) -> None:
         super().__init__(source)
         if size is None and source._length() == INFINITE_CARDINALITY:
             raise errors.InvalidArgumentError("an endless dataset cannot be shuffled whole")
         # Settled now, so that copies of the pipeline in other processes agree on the order.
-        drawn = tl.random.uniform((), 0, 2**62, dtypes.int64) if seed is None else seed
+        drawn = random.uniform((), 0, 2**62, dtypes.int64) if seed is None else seed
         self._size, self._seed, self._reshuffle = size, operator.index(drawn) % 2**64, reshuffle
         self._passes = 0
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tensorlet import errors
 from tensorlet.core.state import thread
-
-if TYPE_CHECKING:
-    from tensorlet.distribute.exchange import Member
 
 # Every wait looks up this often, in seconds, to see whether it is still wanted.
 POLL = 0.05
@@ -17,7 +14,7 @@ POLL = 0.05
 class Run:
     """The work that a thread does for someone else. It is in force as `state.run`."""
 
-    def __init__(self, member: Member | None = None, streams: Any = None) -> None:
+    def __init__(self, member: Any | None = None, streams: Any = None) -> None:
         self.member, self.streams = member, streams
         self._reason = ""
 
@@ -35,7 +32,7 @@ def check_cancelled() -> None:
         run.check()
 
 
-def current_member() -> Member | None:
+def current_member() -> Any | None:
     """Return the component of a parallel device that this thread is running, if any."""
     run: Run | None = thread.state.run
     return run.member if run else None

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors
+from tensorlet import dtypes, errors, nest, ops
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert
 from tensorlet.core.devices import LocalDevice
@@ -18,6 +17,7 @@ from tensorlet.core.op import Op
 from tensorlet.core.state import scoped, thread
 from tensorlet.core.tape import Record
 from tensorlet.core.tensor import Tensor
+from tensorlet.core.variables import Variable
 from tensorlet.distribute.cancellation import current_member
 from tensorlet.distribute.exchange import Member
 
@@ -30,7 +30,7 @@ _MOST_BYTES_SENT_WHOLE = 1 << 16
 
 
 def _member() -> Member:
-    member = current_member()
+    member: Member | None = current_member()
     if member is None:
         raise errors.FailedPreconditionError("a collective runs only on a tl.distribute.ParallelDevice")
     return member
@@ -77,7 +77,7 @@ def _reduce(member: Member, x: Any, reduction: str) -> Any:
 def _reduce_gradient(g: Tensor, y: Tensor, x: Tensor, reduction: str) -> Tensor:
     if reduction in ("sum", "mean"):
         return REDUCE(g, reduction=reduction)
-    won = tl.cast(tl.equal(x, y), g.dtype)
+    won = ops.cast(ops.equal(x, y), g.dtype)
     return REDUCE(g, reduction="sum") * won / REDUCE(won, reduction="sum")
 
 
@@ -202,8 +202,8 @@ def as_tensors(value: Any) -> Any:
 def _is_structure_or_array(item: Any) -> bool:
     if isinstance(item, list | tuple):
         return any(map(_is_structure_or_array, item))
-    return item is None or isinstance(item, dict | np.ndarray | Tensor | tl.Variable)
+    return item is None or isinstance(item, dict | np.ndarray | Tensor | Variable)
 
 
 def each_tensor(function: Callable[[Tensor], Any], value: Any) -> Any:
-    return tl.nest.map_structure(lambda x: None if x is None else function(x), as_tensors(value))
+    return nest.map_structure(lambda x: None if x is None else function(x), as_tensors(value))

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import tensorlet as tl
 from tensorlet import errors
+from tensorlet._version import __version__
 from tensorlet.distribute import session
 from tensorlet.distribute.channel import Channel, explain, patiently
 from tensorlet.distribute.exchange import Peer
@@ -55,9 +55,9 @@ class Link:
             reply = await send(comm, op="run", function=pickle.dumps(session.install))
         except ImportError as fault:
             raise errors.FailedPreconditionError(f"{self._who} cannot load tensorlet: {fault}") from None
-        if reply.get("result") != tl.__version__:
+        if reply.get("result") != __version__:
             raise errors.FailedPreconditionError(
-                f"{self._who} has tensorlet {reply.get('result')}, but this client has {tl.__version__}"
+                f"{self._who} has tensorlet {reply.get('result')}, but this client has {__version__}"
             )
         return session.Greeting(*await send(comm, op="tensorlet_attach", peer=tuple(self.peer)))
 

@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors, nest
+from tensorlet import dtypes, errors, nest, ops, random
 from tensorlet.core import shapes
-from tensorlet.core.calls import reachable, resolve
 from tensorlet.core.context import EagerContext, eager_context
-from tensorlet.core.devices import CPU, LOCALHOST, Device, DeviceSpec, LocalDevice
+from tensorlet.core.conversion import host_tensor
+from tensorlet.core.device_base import LOCALHOST, Attrs, Device, DeviceSpec
+from tensorlet.core.devices import CPU, LocalDevice
 from tensorlet.core.function_def import FunctionDef, functions_in
-from tensorlet.core.op import Attrs, Op, lookup
+from tensorlet.core.op import Op, lookup
+from tensorlet.core.pullbacks import reachable, resolve
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import scoped, thread
+from tensorlet.core.state import init_scope, scoped, thread
 from tensorlet.core.tape import Record, record_on_tapes
 from tensorlet.core.tensor import Tensor
 from tensorlet.distribute import collectives
@@ -56,7 +57,7 @@ class ParallelTensor(Tensor):
         self._parts = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tl.core.conversion.host_tensor, (self._host(),)
+        return host_tensor, (self._host(),)
 
 
 class ParallelDevice(Device):
@@ -91,7 +92,7 @@ class ParallelDevice(Device):
     @property
     def device_ids(self) -> Tensor:
         """Each component's position, from 0."""
-        with tl.init_scope():
+        with init_scope():
             return self.pack(range(len(self.components)))  # type: ignore[no-any-return]
 
     def pack(self, values: Sequence[Any]) -> Any:
@@ -124,7 +125,7 @@ class ParallelDevice(Device):
 
         def gradient_of_copies(record: Record, grads: Sequence[Any], _: Any) -> list[Any]:
             with scoped(device=x._place):
-                return [tl.add_n([grad for grad in grads if grad is not None])]
+                return [ops.add_n([grad for grad in grads if grad is not None])]
 
         parts = [outputs[0] for outputs in self._run_components(IDENTITY, [x], {})]
         record_on_tapes(gradient if x._place is self else gradient_of_copies, [x], parts, {})
@@ -233,9 +234,9 @@ class ParallelDevice(Device):
 
         peers = tuple(device.peer if isinstance(device, RemoteDevice) else None for device in devices)
         step = next(self._steps)
-        if self._seeded_from is not tl.random._streams:
-            self._seeded_from = tl.random._streams
-            self._streams = [tl.random._Streams(self._seeded_from._seed) for _ in devices]
+        if self._seeded_from is not random._streams:
+            self._seeded_from = random._streams
+            self._streams = [random._Streams(self._seeded_from._seed) for _ in devices]
         return [
             Run(Member(Seat(self._group, step, rank, peers), post), streams)
             for rank, streams in enumerate(self._streams)

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors
-from tensorlet.core.calls import reachable, resolve
-from tensorlet.core.devices import Device
+from tensorlet import dtypes, errors, random
+from tensorlet.core.conversion import host_tensor
+from tensorlet.core.device_base import Attrs, Device
 from tensorlet.core.function_def import FunctionDef, functions_in
-from tensorlet.core.op import Attrs, Op, lookup
+from tensorlet.core.op import Op, lookup
+from tensorlet.core.pullbacks import reachable, resolve
 from tensorlet.core.resources import Resource
 from tensorlet.core.shapes import Dims, TensorSpec
 from tensorlet.core.tensor import Tensor
@@ -54,7 +54,7 @@ class RemoteTensor(Tensor):
             self._link.garbage.append(self._id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tl.core.conversion.host_tensor, (self._host(),)
+        return host_tensor, (self._host(),)
 
 
 class RemoteDevice(Device):
@@ -130,7 +130,7 @@ class RemoteDevice(Device):
             self._op_types |= missing
 
     def _share_seed(self) -> None:
-        streams = tl.random._streams
+        streams = random._streams
         if streams is not self._streams:
             if self._streams is not None or streams._seed is not None:
                 self.request("set_seed", streams._seed)

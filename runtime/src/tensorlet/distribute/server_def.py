@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.core.devices import DeviceSpec
+from tensorlet.core.device_base import DeviceSpec
 
 _ADDRESS = re.compile(r"(?:(tls|tcp)://)?(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})/?", re.ASCII)
 _EXAMPLE = "{'worker': ['tls://host:9000', 'tls://host:9001']}"

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import errors
+from tensorlet import errors, random
+from tensorlet._version import __version__
 from tensorlet.core.calls import GraphFunction
 from tensorlet.core.context import EagerContext
+from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import CPU, LocalDevice
-from tensorlet.core.op import REGISTRY, Attrs, lookup
+from tensorlet.core.op import REGISTRY, lookup
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import scoped, thread
 from tensorlet.core.tensor import Tensor
@@ -25,6 +26,7 @@ from tensorlet.distribute.cancellation import POLL, Run
 from tensorlet.distribute.channel import explain, wait_on
 from tensorlet.distribute.exchange import Letter, Mailbox, Member, Peer, Seat
 from tensorlet.distribute.extra import load
+from tensorlet.distribute.service.streams import Stream
 
 # Threads start on demand. A request may wait for another, so none may have to queue behind those that wait.
 _MOST_THREADS = 1024
@@ -84,7 +86,7 @@ class Session:
         self._home = EagerContext()
         self._home.register_device(self._device)
         self._objects: dict[int, Any] = {}
-        self._streams = tl.random._Streams(None)
+        self._streams = random._Streams(None)
         self._runs: set[Run] = set()
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "tensorlet-session")
 
@@ -172,15 +174,13 @@ class Session:
         return self._objects.setdefault(letter.group, Mailbox()).take(letter)
 
     def load_ops(self, op_types: Sequence[str]) -> None:
-        """Some ops are declared by parts of tensorlet that load on first use."""
-        for name in tl._LAZY:
-            if not REGISTRY.keys() >= set(op_types):
-                getattr(tl, name)
+        if not REGISTRY.keys() >= set(op_types):
+            import tensorlet.saved_model  # noqa: F401  It loads on first use, and declares an op.
         for op_type in op_types:
             lookup(op_type)
 
     def set_seed(self, seed: int | None) -> None:
-        self._streams = tl.random._Streams(seed)
+        self._streams = random._Streams(seed)
 
     def reset_containers(self, names: Sequence[str] | None) -> None:
         self._home.reset_containers(names)
@@ -192,7 +192,7 @@ class Session:
         self._device.reset_memory_stats()
 
     def open_stream(self, id: int, *recipe: Any) -> None:
-        self._objects[id] = tl.distribute.service.streams.Stream(*recipe)
+        self._objects[id] = Stream(*recipe)
 
     def read_stream(self, id: int, start: int, count: int) -> Any:
         return self._objects[id].read(start, count)
@@ -249,4 +249,4 @@ def install(dask_worker: Any) -> str:
         handlers = dask_worker.extensions["tensorlet"] = _Handlers(dask_worker)
         for name in ("attach", "release", "request"):
             dask_worker.handlers[f"tensorlet_{name}"] = getattr(handlers, name)
-    return tl.__version__
+    return __version__

@@ -5,16 +5,17 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-import tensorlet as tl
 from tensorlet import dtypes
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert, convert_alike, convert_with_hint
 from tensorlet.core.op import Op
-from tensorlet.core.operators import Operand
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.dtypes import INDEX, INEXACT, NUMBER, REAL, SIGNED, STRING
-from tensorlet.ops.elementwise import Rule, binary
-from tensorlet.ops.unary import conj
+from tensorlet.ops.broadcasting import Rule
+from tensorlet.ops.elementwise import binary
+from tensorlet.ops.logic import where
+from tensorlet.ops.shaping import cast
+from tensorlet.ops.unary import conj, log
 
 ADD = binary("AddV2", NUMBER | STRING, lambda xp, x, y: x + y, lambda g, *_: g, lambda g, *_: g)
 
@@ -76,7 +77,7 @@ def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
         raise TypeError(f"divide needs numbers of one dtype, not {shapes.describe(x, y)}")
     if x.dtype.is_integer:
         wide = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
-        x, y = tl.cast(x, wide), tl.cast(y, wide)
+        x, y = cast(x, wide), cast(y, wide)
     return REAL_DIV.binary(x, y, name)
 
 
@@ -126,7 +127,7 @@ def _power(xp: Any, x: Any, y: Any) -> Any:
 def _exponent_gradient(g: Tensor, z: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # Where the base has no logarithm the gradient is zero, not nan.
     has_log = x != 0 if x.dtype.is_complex else x > 0
-    return g * conj(z * tl.math.log(tl.where(has_log, x, 1)))
+    return g * conj(z * log(where(has_log, x, 1)))
 
 
 POW = binary(
@@ -145,8 +146,8 @@ def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 def _to_winner(first_wins: Rule) -> tuple[Rule, Rule]:
     return (
-        lambda g, z, x, y: tl.where(first_wins(x, y), g, 0),
-        lambda g, z, x, y: tl.where(first_wins(x, y), 0, g),
+        lambda g, z, x, y: where(first_wins(x, y), g, 0),
+        lambda g, z, x, y: where(first_wins(x, y), 0, g),
     )
 
 

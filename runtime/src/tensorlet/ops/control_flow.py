@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import tensorlet as tl
 from tensorlet import dtypes, nest
 from tensorlet.core import shapes
-from tensorlet.core.calls import Control, call
+from tensorlet.core.calls import call
 from tensorlet.core.compiler import Program
 from tensorlet.core.conversion import convert
+from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import LocalDevice
 from tensorlet.core.function_def import FunctionDef
-from tensorlet.core.op import Attrs, Op
+from tensorlet.core.op import Op
+from tensorlet.core.pullbacks import Control
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import thread
+from tensorlet.core.state import executing_eagerly, thread
 from tensorlet.core.tensor import Tensor
 from tensorlet.core.tracing import Trace, define_together, packer
+from tensorlet.ops.logic import logical_and
+from tensorlet.ops.shaping import cast, convert_to_tensor, stop_gradient
 
 
 def _check_predicate(dims: shapes.Dims) -> None:
@@ -68,7 +71,7 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], nam
     """
     if not callable(true_fn) or not callable(false_fn):
         raise TypeError("both branches of cond must be callable")
-    if tl.executing_eagerly():
+    if executing_eagerly():
         return true_fn() if pred else false_fn()
     pred = convert(pred)
     first, second = Trace(true_fn), Trace(false_fn)
@@ -130,7 +133,7 @@ def _next_state(state: Any, result: Any) -> list[Tensor]:
         list(state), list(result) if isinstance(result, tuple) else result, check_types=False
     )
     return [
-        tl.convert_to_tensor(new, dtype_hint=old.dtype)
+        convert_to_tensor(new, dtype_hint=old.dtype)
         for old, new in zip(nest.flatten(state), nest.flatten(result), strict=True)
     ]
 
@@ -182,22 +185,22 @@ def while_loop(
     start = [convert(x) for x in nest.flatten(loop_vars)]
     count, limit = (
         len(start),
-        None if maximum_iterations is None else tl.cast(maximum_iterations, dtypes.int64),
+        None if maximum_iterations is None else cast(maximum_iterations, dtypes.int64),
     )
 
     def test(*flat: Tensor) -> list[Any]:
         more = cond(*nest.rebuild(loop_vars, iter(flat)))
-        return [more if limit is None else tl.logical_and(flat[count] < limit, more)]
+        return [more if limit is None else logical_and(flat[count] < limit, more)]
 
     def step(*flat: Tensor) -> list[Tensor]:
         state = nest.rebuild(loop_vars, iter(flat))
         return _next_state(state, body(*state)) + [passes + 1 for passes in flat[count:]]
 
     def finish(flat: Sequence[Tensor]) -> Any:
-        return nest.rebuild(loop_vars, iter(flat if back_prop else map(tl.stop_gradient, flat)))
+        return nest.rebuild(loop_vars, iter(flat if back_prop else map(stop_gradient, flat)))
 
     start += [] if limit is None else [convert(0, dtypes.int64)]
-    if tl.executing_eagerly():
+    if executing_eagerly():
         return finish(_iterate(test, step, len(start), start))
     specs = [TensorSpec(x._dims, x.dtype) for x in start]
     if shape_invariants is not None:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
 from tensorlet import dtypes
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert, convert_alike, index_tensor
-from tensorlet.core.op import Attrs, Op, each
-from tensorlet.core.shapes import Dims, TensorSpec
-from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise import same_shape
+from tensorlet.core.op import Op, each
+from tensorlet.core.shapes import Dims
+from tensorlet.core.state import executing_eagerly
+from tensorlet.core.tensor import Operand, Tensor
+from tensorlet.ops import ranges, shaping
+from tensorlet.ops.broadcasting import reduce_sum
+from tensorlet.ops.shaping import cast, convert_to_tensor, reshape, same_shape
 
 
 def _filled(sizes: Any, value: Dims) -> Dims:
@@ -31,7 +31,7 @@ def _fill(xp: Any, sizes: Any, value: Any) -> Any:
 
 
 FILL = Op(
-    "Fill", "sT", _fill, _filled, each(None, lambda g, y, sizes, x: tl.reshape(tl.reduce_sum(g), tl.shape(x)))
+    "Fill", "sT", _fill, _filled, each(None, lambda g, y, sizes, x: reshape(reduce_sum(g), shaping.shape(x)))
 )
 
 
@@ -83,8 +83,8 @@ ONES_LIKE = Op(
 def _like(op: Op, make: Any, x: Any, dtype: Any, name: str | None) -> Tensor:
     x = convert(x)
     # In a graph a constant can be folded, and lets `x` be pruned.
-    if (dtype is not None and x.dtype != dtype) or (not tl.executing_eagerly() and shapes.is_known(x._dims)):
-        return make(tl.shape(x), dtype or x.dtype, name)  # type: ignore[no-any-return]
+    if (dtype is not None and x.dtype != dtype) or (not executing_eagerly() and shapes.is_known(x._dims)):
+        return make(shaping.shape(x), dtype or x.dtype, name)  # type: ignore[no-any-return]
     return op(x, name=name)
 
 
@@ -106,44 +106,6 @@ def ones_like(input: Any, dtype: Any = None, name: str | None = None) -> Tensor:
     return _like(ONES_LIKE, ones, input, dtype, name)
 
 
-def _steps(start: Any, limit: Any, delta: Any) -> int:
-    if delta == 0 or (limit < start if delta > 0 else limit > start):
-        raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
-    return int(-((start - limit) // delta) if isinstance(delta, int) else math.ceil((limit - start) / delta))
-
-
-def _range(xp: Any, start: Any, limit: Any, delta: Any) -> Any:
-    if start.shape or limit.shape or delta.shape:
-        raise ValueError("start, limit and delta must be scalars")
-    # A float's count is worked out in its own precision, as TensorFlow does.
-    ends = [x.item() if x.dtype.kind == "i" else x.dtype.type(x.item()) for x in (start, limit, delta)]
-    return start + xp.arange(_steps(*ends)).astype(start.dtype) * delta
-
-
-def _range_specs(inputs: Sequence[Tensor], attrs: Attrs) -> list[TensorSpec]:
-    ends = [tl.core.graph.known_integers(x) for x in inputs]
-    return [
-        TensorSpec([_steps(*ends) if all(isinstance(end, int) for end in ends) else None], inputs[0].dtype)
-    ]
-
-
-RANGE = Op("Range", "TTT", _range, None, None, types=dtypes.INDEX | dtypes.FLOAT, specs=_range_specs)
-
-
-def range(
-    start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None
-) -> Tensor:
-    """Return evenly spaced numbers, in the widest of the arguments' dtypes unless one is given.
-
-    >>> tl.range(1, 7, 2).numpy().tolist()
-    [1, 3, 5]
-    """
-    ends = (0, start, delta) if limit is None else (start, limit, delta)
-    if dtype is None:
-        dtype = max((convert(end).dtype for end in ends), key=lambda found: (found.is_floating, found.size))
-    return RANGE(*(tl.cast(tl.convert_to_tensor(end, dtype_hint=dtype), dtype) for end in ends), name=name)
-
-
 def eye(
     num_rows: Any, num_columns: Any = None, *, dtype: Any = dtypes.float32, name: str | None = None
 ) -> Tensor:
@@ -152,7 +114,9 @@ def eye(
     >>> tl.eye(2).numpy().tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
-    return one_hot(range(num_rows), num_rows if num_columns is None else num_columns, dtype=dtype, name=name)
+    return one_hot(
+        ranges.range(num_rows), num_rows if num_columns is None else num_columns, dtype=dtype, name=name
+    )
 
 
 def _one_hot_shape(indices: Dims, depth: Any, on: Dims, off: Dims, axis: int) -> Dims:
@@ -191,5 +155,28 @@ def one_hot(
     off = convert(False if off_value is None else off_value, dtype)
     indices = index_tensor(indices)
     if indices.dtype.is_integer and indices.dtype.size == 1:
-        indices = tl.cast(indices, dtypes.int32)
+        indices = cast(indices, dtypes.int32)
     return ONE_HOT(indices, depth, on, off, axis=-1 if axis is None else axis, name=name)
+
+
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
+    """Return a tensor that holds a copy of `value`, filled out or reshaped to `shape`.
+
+    >>> tl.constant([1, 2, 3])
+    <tl.Tensor: shape=(3,), dtype=int32, numpy=array([1, 2, 3], dtype=int32)>
+    >>> tl.constant(0.5, shape=[2]).numpy()
+    array([0.5, 0.5], dtype=float32)
+    """
+    if isinstance(value, Operand) and dtype is not None and value.dtype != dtype:
+        raise TypeError(
+            f"expected a {dtypes.as_dtype(dtype).name} tensor, not {value.dtype.name}; use tl.cast"
+        )
+    tensor = convert_to_tensor(value, dtype)
+    dims = shapes.as_dims(shape)
+    if dims is None or dims == tensor._dims:
+        return tensor
+    if shapes.count(dims) == shapes.count(tensor._dims):
+        return reshape(tensor, dims, name)
+    if shapes.count(tensor._dims) == 1:
+        return fill(dims, reshape(tensor, ()), name)
+    raise TypeError(f"a value of shape {tensor.shape} cannot fill shape {dims}")

@@ -7,19 +7,19 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import tensorlet as tl
 from tensorlet import nest
 from tensorlet.core.calls import call
 from tensorlet.core.conversion import convert
+from tensorlet.core.gradient_tape import GradientTape
 from tensorlet.core.op import Op
-from tensorlet.core.operators import Operand
 from tensorlet.core.pullbacks import spread
-from tensorlet.core.state import scoped
-from tensorlet.core.tape import GradientTape, Record, record_on_tapes
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.state import executing_eagerly, scoped
+from tensorlet.core.tape import Record, record_on_tapes
+from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.core.tracing import Trace
 from tensorlet.core.variables import Variable
 from tensorlet.ops.joining import filled_in
+from tensorlet.ops.shaping import convert_to_tensor, identity
 
 
 def _traced_gradient(record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
@@ -64,7 +64,7 @@ def _backward(
             if len(nest.flatten(found)) != len(sources) and (sources or found is not None):
                 raise ValueError(f"a custom gradient must return {len(sources)} gradients, not {found!r}")
         flat = zip([*args, *variables], nest.flatten([for_args if args else [], for_variables]), strict=True)
-        return [None if grad is None else tl.convert_to_tensor(grad, dtype_hint=x.dtype) for x, grad in flat]
+        return [None if grad is None else convert_to_tensor(grad, dtype_hint=x.dtype) for x, grad in flat]
 
     return backward
 
@@ -72,9 +72,9 @@ def _backward(
 def _attach(
     backward: Callable[..., Any], sources: Sequence[Tensor], results: Sequence[Tensor]
 ) -> list[Tensor]:
-    if tl.executing_eagerly():
+    if executing_eagerly():
         with scoped(tapes=()):
-            outputs = [tl.identity(y) for y in results]
+            outputs = [identity(y) for y in results]
         record_on_tapes(lambda record, grads, _: backward(*filled_in(record, grads)), sources, outputs, {})
         return outputs
     trace = Trace(backward, [y._spec for y in results])

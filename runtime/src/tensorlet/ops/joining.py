@@ -7,13 +7,18 @@ from functools import reduce
 from itertools import accumulate
 from typing import Any
 
-import tensorlet as tl
+from tensorlet import errors
 from tensorlet.core import shapes
 from tensorlet.core.conversion import checked_axis, convert, convert_alike, index_tensor
-from tensorlet.core.op import Op
+from tensorlet.core.graph_tensor import known_integers
+from tensorlet.core.op import Op, each
 from tensorlet.core.shapes import Dims
 from tensorlet.core.tape import Record
 from tensorlet.core.tensor import Tensor
+from tensorlet.ops import ranges
+from tensorlet.ops.broadcasting import reduce_sum
+from tensorlet.ops.creation import fill, zeros_like
+from tensorlet.ops.shaping import identity, rank, reshape, reshape_like, shape
 
 
 def _with_size(x: tuple[Any, ...], axis: int, size: int | None) -> Dims:
@@ -21,7 +26,7 @@ def _with_size(x: tuple[Any, ...], axis: int, size: int | None) -> Dims:
 
 
 def filled_in(record: Record, grads: Sequence[Any]) -> list[Tensor]:
-    return [tl.zeros_like(y) if g is None else g for y, g in zip(record.outputs, grads, strict=True)]
+    return [zeros_like(y) if g is None else g for y, g in zip(record.outputs, grads, strict=True)]
 
 
 def _concatenated(*inputs: Any) -> Dims:
@@ -39,9 +44,9 @@ def _concatenated(*inputs: Any) -> Dims:
 
 def _split_gradient(record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Tensor]:
     *parts, axis = record.inputs
-    at = tl.core.graph.known_integers(axis)
+    at = known_integers(axis)
     sizes = [None if at is None else part.shape[at] for part in parts]
-    return split(grads[0], [tl.shape(part)[axis] for part in parts] if None in sizes else sizes, axis)
+    return split(grads[0], [shape(part)[axis] for part in parts] if None in sizes else sizes, axis)
 
 
 CONCAT = Op(
@@ -57,8 +62,8 @@ def concat(values: Any, axis: Any, name: str | None = None) -> Tensor:
     """
     parts = values if isinstance(values, list | tuple) else [values]
     if not parts:
-        raise tl.errors.InvalidArgumentError("ConcatV2: there are no tensors to join")
-    return tl.identity(parts[0], name) if len(parts) == 1 else CONCAT(*parts, checked_axis(axis), name=name)
+        raise errors.InvalidArgumentError("ConcatV2: there are no tensors to join")
+    return identity(parts[0], name) if len(parts) == 1 else CONCAT(*parts, checked_axis(axis), name=name)
 
 
 def _pieces(x: Dims, sizes: Any, axis: Any, num_split: int) -> list[Dims]:
@@ -103,8 +108,8 @@ def split(
     if sizes._dims == ():
         count = int(num_or_size_splits)
         if count < 1:
-            raise tl.errors.InvalidArgumentError(f"SplitV: cannot make {count} pieces")
-        sizes = tl.fill([count], tl.shape(value)[axis] // count)
+            raise errors.InvalidArgumentError(f"SplitV: cannot make {count} pieces")
+        sizes = fill([count], shape(value)[axis] // count)
     return SPLIT.apply(value, sizes, axis, num_split=num or len(sizes), name=name)
 
 
@@ -178,3 +183,29 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None 
     if num is None:
         raise ValueError(f"unstack needs `num` for a tensor of shape {value.shape}")
     return UNPACK.apply(value, num=num, axis=axis, name=name)
+
+
+def _tiled(x: Dims, multiples: Any) -> Dims:
+    times = shapes.from_sizes(multiples)
+    if x is None or times is None:
+        return None
+    if len(times) != len(x) or not isinstance(multiples, list):
+        raise ValueError(f"a tensor of rank {len(x)} needs a vector of as many multiples")
+    return tuple(shapes.count(pair) for pair in zip(x, times, strict=True))
+
+
+def _sum_tiles(g: Tensor, y: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
+    pairs = reshape(stack([multiples, shape(x, multiples.dtype)], 1), [-1])
+    return reshape_like(reduce_sum(reshape(g, pairs), ranges.range(0, 2 * rank(x), 2)), x)
+
+
+TILE = Op("Tile", "Ts", lambda xp, x, multiples: xp.tile(x, multiples), _tiled, each(_sum_tiles))
+
+
+def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
+    """Repeat a tensor along each axis.
+
+    >>> tl.tile([1, 2], [2]).numpy().tolist()
+    [1, 2, 1, 2]
+    """
+    return TILE(input, index_tensor(multiples), name=name)

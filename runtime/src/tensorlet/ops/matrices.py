@@ -1,18 +1,21 @@
-"""Matrix multiplication."""
+"""Matrix multiplication and transposition."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-from tensorlet import errors
+from tensorlet import dtypes, errors
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert, convert_with_hint
-from tensorlet.core.op import Gradient, Op, each
-from tensorlet.core.operators import Operand
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.op import Op, each
+from tensorlet.core.shapes import Dims
+from tensorlet.core.tape import Gradient
+from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.dtypes import INDEX, INEXACT
-from tensorlet.ops.elementwise import unbroadcast, widened
+from tensorlet.ops import ranges
+from tensorlet.ops.broadcasting import unbroadcast, widened
+from tensorlet.ops.shaping import rank, same_shape
 from tensorlet.ops.unary import conj
 
 
@@ -115,3 +118,43 @@ def matmul(
     b = conj(b) if b.dtype.is_complex and (transpose_b if batched else adjoint_b) else b
     times = _batched if batched else _plain
     return times(a, b, bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b), name)
+
+
+def _transposed(x: Dims, perm: Any) -> Dims:
+    if perm is None:
+        return None if x is None else (None,) * len(x)
+    if not isinstance(perm, list):
+        raise ValueError(f"the permutation must be a vector, not {perm}")
+    x = (None,) * len(perm) if x is None else x
+    if sorted(shapes.axis_in(axis, len(x)) for axis in perm) != list(range(len(x))):
+        raise ValueError(f"{perm} is not a permutation of {len(x)} axes")
+    return tuple(x[axis] for axis in perm)
+
+
+INVERT_PERMUTATION = Op(
+    "InvertPermutation",
+    "T",
+    lambda xp, perm: xp.argsort(perm % max(perm.size, 1)).astype(perm.dtype),
+    same_shape,
+    None,
+    types=dtypes.INDEX,
+)
+TRANSPOSE = Op(
+    "Transpose",
+    "Th",
+    lambda xp, x, perm: x.transpose(perm),
+    _transposed,
+    each(lambda g, y, x, perm: transpose(g, INVERT_PERMUTATION(perm))),
+)
+
+
+def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = None) -> Tensor:
+    """Permute the axes, by default into reverse order.
+
+    >>> tl.transpose([[1, 2]]).numpy().tolist()
+    [[1], [2]]
+    """
+    a = convert(a)
+    if perm is None:
+        perm = ranges.range(rank(a))[::-1] if a._dims is None else list(range(len(a._dims)))[::-1]
+    return TRANSPOSE(conj(a) if conjugate and a.dtype.is_complex else a, perm, name=name)

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes, errors
+from tensorlet import dtypes, errors, nest
 from tensorlet.core import shapes
-from tensorlet.core.conversion import checked_axis, convert, embed, index_tensor
+from tensorlet.core.conversion import checked_axis, convert, convert_with_hint, embed
+from tensorlet.core.devices import CPU
 from tensorlet.core.op import Op, each
-from tensorlet.core.operators import Operand
 from tensorlet.core.shapes import Dims
-from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise import reshape_like, same_shape, unbroadcast
+from tensorlet.core.state import thread
+from tensorlet.core.tensor import Operand, Tensor
 
 IDENTITY = Op(
     "Identity", "?", lambda xp, x: x, None, each(lambda g, y, x: g), specs=lambda inputs, _: [inputs[0]._spec]
@@ -29,6 +28,28 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     [1, 2]
     """
     return IDENTITY(input, name=name)
+
+
+def convert_to_tensor(
+    value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
+) -> Tensor:
+    """Return `value` as a tensor: of `dtype`, or else of `dtype_hint` if the value allows it.
+
+    >>> tl.convert_to_tensor([1, 2.5]).dtype, tl.convert_to_tensor(1, dtype_hint=tl.float64).dtype
+    (tl.float32, tl.float64)
+    """
+    if dtype is None and dtype_hint is not None:
+        tensor = convert_with_hint(value, dtypes.as_dtype(dtype_hint))
+    else:
+        tensor = convert(value, None if dtype is None else dtypes.as_dtype(dtype))
+    state = thread.state
+    if state.device in (None, CPU) or state.graph or isinstance(value, Operand):
+        return tensor
+    return identity(tensor)
+
+
+def same_shape(x: shapes.Dims, *_: Any, **__: Any) -> shapes.Dims:
+    return x
 
 
 STOP_GRADIENT = Op("StopGradient", "T", lambda xp, x: x, same_shape, None, self_checking=True)
@@ -209,98 +230,11 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
     >>> tl.squeeze([[1], [2]]).numpy().tolist()
     [1, 2]
     """
-    axes = () if axis is None else tuple(map(int, tl.nest.flatten(axis)))
+    axes = () if axis is None else tuple(map(int, nest.flatten(axis)))
     return SQUEEZE(input, squeeze_dims=axes, name=name)
 
 
-def _transposed(x: Dims, perm: Any) -> Dims:
-    if perm is None:
-        return None if x is None else (None,) * len(x)
-    if not isinstance(perm, list):
-        raise ValueError(f"the permutation must be a vector, not {perm}")
-    x = (None,) * len(perm) if x is None else x
-    if sorted(shapes.axis_in(axis, len(x)) for axis in perm) != list(range(len(x))):
-        raise ValueError(f"{perm} is not a permutation of {len(x)} axes")
-    return tuple(x[axis] for axis in perm)
-
-
-INVERT_PERMUTATION = Op(
-    "InvertPermutation",
-    "T",
-    lambda xp, perm: xp.argsort(perm % max(perm.size, 1)).astype(perm.dtype),
-    same_shape,
-    None,
-    types=dtypes.INDEX,
-)
-TRANSPOSE = Op(
-    "Transpose",
-    "Th",
-    lambda xp, x, perm: x.transpose(perm),
-    _transposed,
-    each(lambda g, y, x, perm: transpose(g, INVERT_PERMUTATION(perm))),
-)
-
-
-def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = None) -> Tensor:
-    """Permute the axes, by default into reverse order.
-
-    >>> tl.transpose([[1, 2]]).numpy().tolist()
-    [[1], [2]]
-    """
-    a = convert(a)
-    if perm is None:
-        perm = tl.range(rank(a))[::-1] if a._dims is None else list(range(len(a._dims)))[::-1]
-    return TRANSPOSE(tl.math.conj(a) if conjugate and a.dtype.is_complex else a, perm, name=name)
-
-
-def _broadcast_shape(x: Dims, sizes: Any) -> Dims:
-    target = shapes.from_sizes(sizes)
-    if not shapes.compatible(shapes.broadcast(x, target), target):
-        raise ValueError(f"shape {shapes.show(x)} does not broadcast to {shapes.show(target)}")
-    return target
-
-
-def _broadcast(xp: Any, x: Any, sizes: Any) -> Any:
-    result = xp.empty(sizes, x.dtype)
-    result[...] = x
-    return result
-
-
-BROADCAST_TO = Op(
-    "BroadcastTo", "Ts", _broadcast, _broadcast_shape, each(lambda g, y, x, _: unbroadcast(g, x))
-)
-
-
-def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
-    """Repeat a tensor into a larger shape.
-
-    >>> tl.broadcast_to([1, 2], [2, 2]).numpy().tolist()
-    [[1, 2], [1, 2]]
-    """
-    return BROADCAST_TO(input, shape, name=name)
-
-
-def _tiled(x: Dims, multiples: Any) -> Dims:
-    times = shapes.from_sizes(multiples)
-    if x is None or times is None:
-        return None
-    if len(times) != len(x) or not isinstance(multiples, list):
-        raise ValueError(f"a tensor of rank {len(x)} needs a vector of as many multiples")
-    return tuple(shapes.count(pair) for pair in zip(x, times, strict=True))
-
-
-def _sum_tiles(g: Tensor, y: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
-    pairs = reshape(tl.stack([multiples, shape(x, multiples.dtype)], 1), [-1])
-    return reshape_like(tl.reduce_sum(reshape(g, pairs), tl.range(0, 2 * rank(x), 2)), x)
-
-
-TILE = Op("Tile", "Ts", lambda xp, x, multiples: xp.tile(x, multiples), _tiled, each(_sum_tiles))
-
-
-def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
-    """Repeat a tensor along each axis.
-
-    >>> tl.tile([1, 2], [2]).numpy().tolist()
-    [1, 2, 1, 2]
-    """
-    return TILE(input, index_tensor(multiples), name=name)
+def reshape_like(grad: Tensor, x: Tensor) -> Tensor:
+    if grad._dims == x._dims and shapes.is_known(x._dims):
+        return grad
+    return reshape(grad, shape(x))

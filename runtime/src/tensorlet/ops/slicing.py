@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
 from tensorlet import dtypes
 from tensorlet.core import shapes
 from tensorlet.core.conversion import convert
-from tensorlet.core.devices import LocalDevice
 from tensorlet.core.op import Op, each
-from tensorlet.core.operators import Operand
-from tensorlet.core.resources import Resource
 from tensorlet.core.shapes import Dims
-from tensorlet.core.tensor import Tensor
-from tensorlet.core.variables import Variable, declare_effect, store
-from tensorlet.ops.elementwise import widened
+from tensorlet.core.tensor import Operand, Tensor
+from tensorlet.ops import shaping
+from tensorlet.ops.broadcasting import widened
+from tensorlet.ops.joining import concat
+from tensorlet.ops.logic import where
+from tensorlet.ops.shaping import cast, reshape, shape
 
-_MASKS = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
+SLICE_MASKS = dict.fromkeys(
+    ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0
+)
 # Stands in a key for a bound that only the running graph will know.
 _UNKNOWN = object()
 
 
-def _decode(begin: list[Any], end: list[Any], strides: list[Any], masks: dict[str, int]) -> list[Any]:
+def decode_key(begin: list[Any], end: list[Any], strides: list[Any], masks: dict[str, int]) -> list[Any]:
     """Return the NumPy key that TensorFlow's encoding stands for, always with an ellipsis."""
     key: list[Any] = []
     for position, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
@@ -47,13 +48,13 @@ def _decode(begin: list[Any], end: list[Any], strides: list[Any], masks: dict[st
     return key if masks["ellipsis_mask"] else [*key, ...]
 
 
-def _sliced(x: Dims, *bounds: Any, **masks: int) -> Dims:
+def sliced_shape(x: Dims, *bounds: Any, **masks: int) -> Dims:
     if x is None or None in bounds:
         return None
     if not all(isinstance(bound, list) for bound in bounds):
         raise ValueError("begin, end and strides must be vectors")
     begin, end, strides = ([_UNKNOWN if n is None else n for n in bound] for bound in bounds)
-    key = _decode(begin, end, strides, masks)
+    key = decode_key(begin, end, strides, masks)
     spare = len(x) - sum(item is not None and item is not ... for item in key)
     if spare < 0 or key.count(...) > 1:
         raise ValueError(
@@ -75,12 +76,12 @@ def _sliced(x: Dims, *bounds: Any, **masks: int) -> Dims:
 
 
 def _slice(xp: Any, x: Any, begin: Any, end: Any, strides: Any, **masks: int) -> Any:
-    return x[tuple(_decode(begin, end, strides, masks))]
+    return x[tuple(decode_key(begin, end, strides, masks))]
 
 
 def _unslice(xp: Any, sizes: Any, begin: Any, end: Any, strides: Any, g: Any, **masks: int) -> Any:
     result = xp.zeros(sizes, g.dtype)
-    result[tuple(_decode(begin, end, strides, masks))] = g
+    result[tuple(decode_key(begin, end, strides, masks))] = g
     return result
 
 
@@ -88,9 +89,9 @@ STRIDED_SLICE = Op(
     "StridedSlice",
     "Tsss",
     _slice,
-    _sliced,
-    each(lambda g, y, x, *bounds, **masks: STRIDED_SLICE_GRAD(tl.shape(x), *bounds, g, **masks)),
-    attrs=_MASKS,
+    sliced_shape,
+    each(lambda g, y, x, *bounds, **masks: STRIDED_SLICE_GRAD(shape(x), *bounds, g, **masks)),
+    attrs=SLICE_MASKS,
 )
 STRIDED_SLICE_GRAD: Op = Op(
     "StridedSliceGrad",
@@ -98,7 +99,7 @@ STRIDED_SLICE_GRAD: Op = Op(
     _unslice,
     lambda sizes, *_, **__: shapes.from_sizes(sizes),
     each(None, None, None, None, lambda g, y, *inputs, **masks: STRIDED_SLICE(g, *inputs[1:4], **masks)),
-    attrs=_MASKS,
+    attrs=SLICE_MASKS,
 )
 
 
@@ -115,7 +116,7 @@ def _bound(value: Any) -> Any:
 
 def _bounds_tensor(bounds: list[Any]) -> Any:
     if any(isinstance(bound, Tensor) and bound.dtype is not dtypes.int32 for bound in bounds):
-        return [tl.cast(bound, dtypes.int64) for bound in bounds]
+        return [cast(bound, dtypes.int64) for bound in bounds]
     return bounds
 
 
@@ -123,36 +124,13 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     """Do `x[key]`."""
     if isinstance(key, bool) or (isinstance(key, Operand | np.ndarray) and key.dtype == bool):
         return boolean_mask(x, key)
-    bounds, masks = _encode(key)
+    bounds, masks = encode_key(key)
     return STRIDED_SLICE(x, *bounds, **masks)
 
 
-def _assign_slice(
-    device: LocalDevice, resource: Resource, begin: Any, end: Any, strides: Any, value: Any, **masks: int
-) -> tuple[()]:
-    with resource.lock:
-        updated = resource.read().copy()
-        target = _sliced(updated.shape, begin, end, strides, **masks)
-        if value.dtype != updated.dtype or shapes.broadcast(value.shape, target) != target:
-            raise ValueError(
-                f"the slice of variable {resource.name!r} is {resource.spec.dtype.name}{shapes.show(target)}"
-            )
-        updated[tuple(_decode(begin, end, strides, masks))] = value
-        return store(device, resource, updated)
-
-
-SLICE_ASSIGN = declare_effect("ResourceStridedSliceAssign", "rsssT", _assign_slice, attrs=_MASKS)
-
-
-def assign_item(variable: Variable, key: Any, value: Any) -> Any:
-    """Do `variable[key].assign(value)`."""
-    bounds, masks = _encode(key)
-    return variable._update(SLICE_ASSIGN, *bounds, convert(value, variable.dtype), **masks)
-
-
-def _encode(key: Any) -> tuple[list[Any], dict[str, Any]]:
+def encode_key(key: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return the begin, end and strides, and the masks, that stand for a key."""
-    masks: dict[str, Any] = dict(_MASKS)
+    masks: dict[str, Any] = dict(SLICE_MASKS)
     triples = []
     for position, item in enumerate(key if isinstance(key, tuple | list) else (key,)):
         bit = 1 << position
@@ -221,7 +199,7 @@ GATHER = Op(
     "Tih",
     _gather,
     _gathered,
-    each(lambda g, y, x, indices, axis, **attrs: GATHER_GRAD(g, indices, axis, tl.shape(x), **attrs)),
+    each(lambda g, y, x, indices, axis, **attrs: GATHER_GRAD(g, indices, axis, shape(x), **attrs)),
     attrs={"batch_dims": 0},
 )
 GATHER_GRAD: Op = Op(
@@ -265,6 +243,6 @@ def boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str | No
         raise ValueError(f"a mask must have a known rank of 1 or more, not shape {mask.shape}")
     stop = axis + len(mask._dims)
     shapes.merge(tensor.shape[axis:stop]._dims, mask._dims)
-    sizes = tl.shape(tensor)
-    flat = tl.reshape(tensor, tl.concat([sizes[:axis], [tl.size(mask)], sizes[stop:]], 0))
-    return gather(flat, tl.where(tl.reshape(mask, [-1]))[:, 0], axis=axis, name=name)
+    sizes = shape(tensor)
+    flat = reshape(tensor, concat([sizes[:axis], [shaping.size(mask)], sizes[stop:]], 0))
+    return gather(flat, where(reshape(mask, [-1]))[:, 0], axis=axis, name=name)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorlet as tl
 from tensorlet.core.conversion import convert
 from tensorlet.core.tensor import Tensor
 from tensorlet.dtypes import COMPLEX, FLOAT, INEXACT, NUMBER, REAL, SIGNED, DType
-from tensorlet.ops.elementwise import unary, widened
+from tensorlet.ops.broadcasting import widened
+from tensorlet.ops.creation import ones_like, zeros_like
+from tensorlet.ops.elementwise import unary
+from tensorlet.ops.logic import where
+from tensorlet.ops.shaping import cast
 
 NEG = unary("Neg", SIGNED | INEXACT, lambda xp, x: -x, lambda g, y, x: -g)
 
@@ -200,7 +203,7 @@ def round(x: Any, name: str | None = None) -> Tensor:
     return ROUND(x, name=name)
 
 
-SIGN = unary("Sign", SIGNED | FLOAT, lambda xp, x: xp.sign(x), lambda g, y, x: tl.zeros_like(x))
+SIGN = unary("Sign", SIGNED | FLOAT, lambda xp, x: xp.sign(x), lambda g, y, x: zeros_like(x))
 
 
 def sign(x: Any, name: str | None = None) -> Tensor:
@@ -217,7 +220,7 @@ def _real_dtype(dtype: DType) -> DType:
 
 
 def _modulus_gradient(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    return tl.cast(g / tl.where(y == 0, tl.ones_like(y), y), x.dtype) * x
+    return cast(g / where(y == 0, ones_like(y), y), x.dtype) * x
 
 
 ABS = unary("Abs", SIGNED | FLOAT, lambda xp, x: xp.abs(x), lambda g, y, x: g * sign(x))
@@ -248,7 +251,7 @@ def conj(x: Any, name: str | None = None) -> Tensor:
     return x if x.dtype.name in REAL else CONJ(x, name=name)
 
 
-REAL_PART = unary("Real", COMPLEX, lambda xp, x: x.real, lambda g, y, x: tl.cast(g, x.dtype), _real_dtype)
+REAL_PART = unary("Real", COMPLEX, lambda xp, x: x.real, lambda g, y, x: cast(g, x.dtype), _real_dtype)
 
 
 def real(input: Any, name: str | None = None) -> Tensor:
@@ -261,7 +264,7 @@ def real(input: Any, name: str | None = None) -> Tensor:
     return x if x.dtype.name in REAL else REAL_PART(x, name=name)
 
 
-IMAG = unary("Imag", COMPLEX, lambda xp, x: x.imag, lambda g, y, x: tl.cast(g, x.dtype) * 1j, _real_dtype)
+IMAG = unary("Imag", COMPLEX, lambda xp, x: x.imag, lambda g, y, x: cast(g, x.dtype) * 1j, _real_dtype)
 
 
 def imag(input: Any, name: str | None = None) -> Tensor:
@@ -271,4 +274,4 @@ def imag(input: Any, name: str | None = None) -> Tensor:
     [2.0]
     """
     x = convert(input)
-    return IMAG(x, name=name) if x.dtype.is_complex else tl.zeros_like(x)
+    return IMAG(x, name=name) if x.dtype.is_complex else zeros_like(x)

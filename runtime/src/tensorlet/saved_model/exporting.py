@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tensorlet import dtypes
-from tensorlet.core.calls import resolve
 from tensorlet.core.function_def import FunctionDef, Node
 from tensorlet.core.op import lookup
+from tensorlet.core.pullbacks import resolve
 from tensorlet.core.shapes import TensorShape, TensorSpec
 from tensorlet.formats import protos
 from tensorlet.formats.tensors import constant_fields, shape_fields

@@ -163,7 +163,7 @@ class _Exporter:
             listed = protos.new(
                 "Variable", is_resource=True, trainable=variable.trainable, **fields
             ).SerializeToString()
-            for collection in ["variables", "trainable_variables"][: 1 + variable.trainable]:
+            for collection in ["variables", *(["trainable_variables"] if variable.trainable else [])]:
                 self._meta.collection_def[collection].bytes_list.value.append(listed)
         saved = add("SaveV2", [prefix, names, slices, *reads], dtypes=kinds)
         saver = self._meta.saver_def

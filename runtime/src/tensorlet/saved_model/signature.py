@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
 from tensorlet import dtypes, errors
 from tensorlet.core import shapes
-from tensorlet.core.calls import Control
-from tensorlet.core.context import execute
 from tensorlet.core.conversion import convert
+from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import LocalDevice
-from tensorlet.core.op import Attrs, Op
+from tensorlet.core.op import Op, execute
+from tensorlet.core.pullbacks import Control
 from tensorlet.core.shapes import TensorSpec
-from tensorlet.core.state import scoped
+from tensorlet.core.state import executing_eagerly, scoped
 from tensorlet.core.tensor import Tensor
 from tensorlet.core.variables import Variable, note_access
 from tensorlet.saved_model.plan import Plan
@@ -124,7 +123,7 @@ class Signature:
             tensor = convert(value, None if _would_change(value, spec.dtype) else spec.dtype)
         except (TypeError, ValueError) as fault:
             raise TypeError(f"{wanted}: {fault}") from None
-        if tensor.dtype is not spec.dtype or not (tl.executing_eagerly() or spec.is_compatible_with(tensor)):
+        if tensor.dtype is not spec.dtype or not (executing_eagerly() or spec.is_compatible_with(tensor)):
             raise TypeError(f"{wanted}, not {shapes.describe(tensor)}")
         return tensor
 
@@ -149,7 +148,7 @@ class Signature:
         feeds, runner = self._bind(args, kwargs), self._runner
         for variable in runner.variables:
             note_access(variable)
-        if tl.executing_eagerly():
+        if executing_eagerly():
             results = self._run_eagerly(feeds)
         else:
             attrs = {"runner": runner, "specs": list(self.structured_outputs.values())}

@@ -10,8 +10,8 @@ import numpy as np
 from tensorlet import dtypes
 from tensorlet.core import shapes
 from tensorlet.core.conversion import host_tensor
-from tensorlet.core.operators import Operand
 from tensorlet.core.state import scoped
+from tensorlet.core.tensor import Operand
 from tensorlet.core.variables import Variable
 from tensorlet.formats import protos
 from tensorlet.formats.bundle import write_bundle

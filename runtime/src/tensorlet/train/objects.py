@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tensorlet.core.operators import Operand
 from tensorlet.core.polymorphic import Function
+from tensorlet.core.tensor import Operand
 from tensorlet.core.variables import Variable
 from tensorlet.formats import protos
 

@@ -9,11 +9,11 @@ from enum import Enum
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.data.dataset import AUTOTUNE, Dataset
+from tensorlet.data.dataset import Dataset
+from tensorlet.data.pipeline import AUTOTUNE
 from tensorlet.distribute.channel import DEFAULT_TIMEOUT
 from tensorlet.distribute.cluster import Cluster
 from tensorlet.distribute.server_def import parse_address
-from tensorlet.distribute.service import streams as streams
 from tensorlet.distribute.service.reading import Reading, Service, ServiceDataset
 from tensorlet.distribute.service.streams import Recipe
 from tensorlet.distribute.tenants import Credentials, Folder
@@ -105,7 +105,7 @@ def from_dataset_id(
         raise errors.NotFoundError(
             f"no dataset is registered as {dataset_id!r} at {place.address}; use the id from register_dataset"
         )
-    return ServiceDataset(Recipe(*kept), reading, element_spec)
+    return Dataset(ServiceDataset(Recipe(*kept), reading, element_spec))
 
 
 def distribute(
@@ -119,4 +119,4 @@ def distribute(
     """Return the transformation, for `Dataset.apply`, that moves a pipeline to the workers."""
     place = _service(service, credentials)
     reading = _reading(processing_mode, place, target_workers, max_outstanding_requests)
-    return lambda dataset: ServiceDataset(Recipe.of(dataset), reading, None)
+    return lambda dataset: Dataset(ServiceDataset(Recipe.of(dataset), reading, None))

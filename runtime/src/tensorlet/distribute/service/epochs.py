@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tensorlet import errors
-from tensorlet.data.dataset import Elements
+from tensorlet.data.pipeline import Elements
 from tensorlet.distribute.cancellation import POLL, check_cancelled
 from tensorlet.distribute.link import Link
 from tensorlet.distribute.service.streams import Chunk, Recipe

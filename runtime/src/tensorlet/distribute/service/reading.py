@@ -8,7 +8,7 @@ from typing import Any
 
 from tensorlet import errors
 from tensorlet.data import sources, structure
-from tensorlet.data.dataset import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Dataset, Elements
+from tensorlet.data.pipeline import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Elements, Pipeline
 from tensorlet.distribute.channel import Channel
 from tensorlet.distribute.cluster import Cluster
 from tensorlet.distribute.link import Link, open_living
@@ -51,7 +51,7 @@ class Reading:
     buffer: int | None
 
 
-class _FromWorkers(Dataset):
+class _FromWorkers(Pipeline):
     """What the workers produce: the head of a shared pipeline, or all of one that is not."""
 
     def __init__(self, recipe: Recipe, reading: Reading) -> None:
@@ -107,7 +107,7 @@ def _check_spec(given: Any, element: Any) -> None:
         raise errors.InvalidArgumentError(f"element_spec does not fit the dataset: {fault}") from None
 
 
-class ServiceDataset(Dataset):
+class ServiceDataset(Pipeline):
     def __init__(self, recipe: Recipe, reading: Reading, element_spec: Any) -> None:
         self._recipe, self._shared, self._given_spec = recipe, reading.shared, element_spec
         remote = _FromWorkers(recipe, reading)

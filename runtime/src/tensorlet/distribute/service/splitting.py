@@ -16,10 +16,10 @@ from typing import Any
 
 from tensorlet import nest
 from tensorlet.data.batching import Batch
-from tensorlet.data.dataset import Dataset, Elements
+from tensorlet.data.pipeline import Elements, Pipeline, Stage
 from tensorlet.data.sources import Range, Single, Slices, Zip
 from tensorlet.data.threaded import Prefetch
-from tensorlet.data.transforms import Filter, Map, Repeat, Shuffle, Stage, Window
+from tensorlet.data.transforms import Filter, Map, Repeat, Shuffle, Window
 
 # What a promise gives for an element that a filter removed.
 DROPPED = object()
@@ -30,7 +30,7 @@ _POSITIONAL = (Window, Repeat, Shuffle)
 _KNOWN = (*_ELEMENTWISE, *_POSITIONAL, Batch)
 
 
-def split(dataset: Dataset) -> tuple[Dataset, list[Stage]]:
+def split(dataset: Pipeline) -> tuple[Pipeline, list[Stage]]:
     """Return the part for the workers, and the stages that are left to the consumer.
 
     Past a filter, nobody knows an element's position without all those before it. So the workers' part ends
@@ -46,23 +46,23 @@ def split(dataset: Dataset) -> tuple[Dataset, list[Stage]]:
             later = (i for i in range(index, len(stages)) if not isinstance(stages[i], _ELEMENTWISE))
             end = next(later, len(stages))
             if _has_map(stage) or not any(isinstance(rest, Map) for rest in stages[end:]):
-                return stages[end - 1], [_reading(rest, Dataset()) for rest in stages[end:]]
+                return stages[end - 1], [_reading(rest, Pipeline()) for rest in stages[end:]]
     return dataset, []
 
 
-def rejoin(source: Dataset, stages: Sequence[Stage]) -> Dataset:
+def rejoin(source: Pipeline, stages: Sequence[Stage]) -> Pipeline:
     for stage in stages:
         source = _reading(stage, source)
     return source
 
 
-def _reading(stage: Stage, source: Dataset) -> Any:
+def _reading(stage: Stage, source: Pipeline) -> Any:
     twin = copy.copy(stage)
     twin._source = source
     return twin
 
 
-def _parts(dataset: Dataset) -> list[Dataset]:
+def _parts(dataset: Pipeline) -> list[Pipeline]:
     """Return every dataset in a pipeline, once each."""
     found, waiting = {}, [dataset]
     while waiting:
@@ -74,11 +74,11 @@ def _parts(dataset: Dataset) -> list[Dataset]:
     return list(found.values())
 
 
-def _has_map(dataset: Dataset) -> bool:
+def _has_map(dataset: Pipeline) -> bool:
     return any(isinstance(part, Map) for part in _parts(dataset))
 
 
-def reshuffled(dataset: Dataset, epoch: int) -> Dataset:
+def reshuffled(dataset: Pipeline, epoch: int) -> Pipeline:
     """Move a private copy's shuffles on to an epoch. Epoch 0 is the order that the original would give."""
     for part in _parts(dataset):
         if isinstance(part, Shuffle) and part._reshuffle:
@@ -87,7 +87,7 @@ def reshuffled(dataset: Dataset, epoch: int) -> Dataset:
 
 
 class _Each(Stage):
-    def __init__(self, source: Dataset, function: Callable[[Any], Any]) -> None:
+    def __init__(self, source: Pipeline, function: Callable[[Any], Any]) -> None:
         super().__init__(source)
         self._function = function
 
@@ -99,19 +99,19 @@ class _Each(Stage):
 class Promises:
     """`dataset` gives a promise for each position. `checksum` covers what its generators have given."""
 
-    def __init__(self, pipeline: Dataset) -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
         self.checksum = 0
-        self._made: dict[tuple[int, bool], Dataset] = {}
+        self._made: dict[tuple[int, bool], Pipeline] = {}
         self.dataset = self._of(pipeline, may_drop=True)
 
-    def _of(self, part: Dataset, may_drop: bool = False) -> Dataset:
+    def _of(self, part: Pipeline, may_drop: bool = False) -> Pipeline:
         # A shuffle that is read in two places counts its passes across both, so it gets one twin.
         key = (id(part), may_drop and isinstance(part, _ELEMENTWISE))
         if key not in self._made:
             self._made[key] = self._make(part, may_drop)
         return self._made[key]
 
-    def _make(self, part: Dataset, may_drop: bool) -> Dataset:
+    def _make(self, part: Pipeline, may_drop: bool) -> Pipeline:
         if isinstance(part, Prefetch):
             return self._of(part._source, may_drop)
         if isinstance(part, Map):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tensorlet import errors
 from tensorlet.data.dataset import Dataset
+from tensorlet.data.pipeline import Pipeline
 from tensorlet.distribute.cancellation import check_cancelled
 from tensorlet.distribute.extra import load
 from tensorlet.distribute.service import splitting
@@ -27,10 +28,10 @@ class Recipe(NamedTuple):
     def of(cls, dataset: Dataset) -> Recipe:
         if not isinstance(dataset, Dataset):
             raise TypeError(f"the data service takes a tl.data.Dataset, not {dataset!r}")
-        head, tail = map(_pickled, splitting.split(dataset))
+        head, tail = map(_pickled, splitting.split(dataset._source))
         return cls(head, tail, dataset._length())
 
-    def whole(self) -> Dataset:
+    def whole(self) -> Pipeline:
         return splitting.rejoin(pickle.loads(self.head), pickle.loads(self.tail))
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes
+from tensorlet import dtypes, nn, ops
 from tensorlet.core.op import lookup
+from tensorlet.ops.unary import conj, rsqrt
 from tensorlet.saved_model.rules.table import check_indices, kernel, rule, same_as
 
 for _name in """Neg Square Sqrt Rsqrt Reciprocal Exp Log Log1p Sin Cos Tanh Sigmoid Floor Ceil Round Sign
@@ -35,7 +35,7 @@ def _declare_comparison(name: str) -> None:
         sizes = zip(x._dims[::-1], y._dims[::-1], strict=False)
         if incompatible_shape_error or all(a == b or 1 in (a, b) for a, b in sizes):
             return lookup(name)(x, y)
-        return tl.constant(name == "NotEqual")
+        return ops.constant(name == "NotEqual")
 
 
 _declare_comparison("Equal")
@@ -87,24 +87,26 @@ for _name, _function in {
     _elementwise(_name, _function)  # type: ignore[arg-type]
 
 kernel("IsInf")(lambda x: np.isinf(x))
-rule("DivNoNan")(lambda x, y: tl.where(y == 0, tl.zeros_like(x), x / tl.where(y == 0, tl.ones_like(y), y)))
-rule("MulNoNan")(lambda x, y: tl.where(y == 0, tl.zeros_like(x), x * y))
-rule("ClipByValue")(lambda x, low, high: tl.clip_by_value(x, low, high))
-rule("Relu6")(lambda x: tl.minimum(tl.nn.relu(x), 6))
-rule("LeakyRelu")(lambda x, *, alpha=0.2: tl.where(x > 0, x, x * alpha))
-rule("Elu")(lambda x: tl.where(x > 0, x, tl.exp(tl.minimum(x, 0)) - 1))
-rule("Selu")(
-    lambda x: 1.0507009873554805 * tl.where(x > 0, x, 1.6732632423543772 * (tl.exp(tl.minimum(x, 0)) - 1))
+rule("DivNoNan")(
+    lambda x, y: ops.where(y == 0, ops.zeros_like(x), x / ops.where(y == 0, ops.ones_like(y), y))
 )
-rule("Softsign")(lambda x: x / (tl.abs(x) + 1))
+rule("MulNoNan")(lambda x, y: ops.where(y == 0, ops.zeros_like(x), x * y))
+rule("ClipByValue")(lambda x, low, high: ops.clip_by_value(x, low, high))
+rule("Relu6")(lambda x: ops.minimum(nn.relu(x), 6))
+rule("LeakyRelu")(lambda x, *, alpha=0.2: ops.where(x > 0, x, x * alpha))
+rule("Elu")(lambda x: ops.where(x > 0, x, ops.exp(ops.minimum(x, 0)) - 1))
+rule("Selu")(
+    lambda x: 1.0507009873554805 * ops.where(x > 0, x, 1.6732632423543772 * (ops.exp(ops.minimum(x, 0)) - 1))
+)
+rule("Softsign")(lambda x: x / (ops.abs(x) + 1))
 rule("TanhGrad")(lambda y, g: g * (1 - y * y))
 rule("SigmoidGrad")(lambda y, g: g * y * (1 - y))
 rule("SqrtGrad")(lambda y, g: g / (2 * y))
 rule("RsqrtGrad")(lambda y, g: g * y * y * y / -2)
 rule("EuclideanNorm")(
-    lambda x, axes, *, keep_dims=False: tl.sqrt(tl.reduce_sum(x * tl.math.conj(x), axes, keep_dims))
+    lambda x, axes, *, keep_dims=False: ops.sqrt(ops.reduce_sum(x * conj(x), axes, keep_dims))
 )
-rule("L2Loss")(lambda x: tl.reduce_sum(x * x) / 2)
+rule("L2Loss")(lambda x: ops.reduce_sum(x * x) / 2)
 
 
 @kernel("Complex")
@@ -116,11 +118,11 @@ def _complex(real: Any, imag: Any) -> Any:
 
 @rule("BatchMatMulV3")
 def _batch_matmul(a: Any, b: Any, *, Tout: Any, adj_x: bool = False, adj_y: bool = False) -> Any:
-    return lookup("BatchMatMulV2")(tl.cast(a, Tout), tl.cast(b, Tout), adj_x=adj_x, adj_y=adj_y)
+    return lookup("BatchMatMulV2")(ops.cast(a, Tout), ops.cast(b, Tout), adj_x=adj_x, adj_y=adj_y)
 
 
 def _per_channel(vector: Any, x: Any, data_format: str) -> Any:
-    return tl.reshape(vector, [-1] + [1] * (x.ndim - 2)) if data_format.startswith("NC") else vector
+    return ops.reshape(vector, [-1] + [1] * (x.ndim - 2)) if data_format.startswith("NC") else vector
 
 
 @rule("BiasAdd BiasAddV1")
@@ -133,7 +135,7 @@ def _bias_add(x: Any, bias: Any, *, data_format: str = "NHWC") -> Any:
 @rule("BiasAddGrad")
 def _bias_gradient(g: Any, *, data_format: str = "NHWC") -> Any:
     channels = 1 if data_format.startswith("NC") else g.ndim - 1
-    return tl.reduce_sum(g, [axis for axis in range(g.ndim) if axis != channels])
+    return ops.reduce_sum(g, [axis for axis in range(g.ndim) if axis != channels])
 
 
 @rule(
@@ -148,11 +150,11 @@ def _batch_norm(
     is_training: bool = True,
 ) -> list[Any]:
     x, scale, offset, mean, variance = inputs
-    wide, running = tl.cast(x, scale.dtype), [mean, variance]
+    wide, running = ops.cast(x, scale.dtype), [mean, variance]
     if is_training:
         axes = [axis for axis in range(x.ndim) if axis != data_format.index("C")]
-        mean = tl.reduce_mean(wide, axes)
-        variance = tl.reduce_mean(tl.square(wide - _per_channel(mean, x, data_format)), axes)
+        mean = ops.reduce_mean(wide, axes)
+        variance = ops.reduce_mean(ops.square(wide - _per_channel(mean, x, data_format)), axes)
         count, share = math.prod(x.shape[axis] for axis in axes), exponential_avg_factor
         batch = [mean, variance * (count / max(count - 1, 1))]
         running = (
@@ -160,20 +162,20 @@ def _batch_norm(
             if share == 1
             else [a * (1 - share) + b * share for a, b in zip(running, batch, strict=True)]
         )
-    gain = _per_channel(scale * tl.math.rsqrt(variance + epsilon), x, data_format)
+    gain = _per_channel(scale * rsqrt(variance + epsilon), x, data_format)
     y = (wide - _per_channel(mean, x, data_format)) * gain + _per_channel(offset, x, data_format)
-    return [tl.cast(y, x.dtype), *running, mean, variance, tl.zeros([0], scale.dtype)]
+    return [ops.cast(y, x.dtype), *running, mean, variance, ops.zeros([0], scale.dtype)]
 
 
 @rule("SoftmaxCrossEntropyWithLogits", "loss backprop")
 def _cross_entropy(logits: Any, labels: Any) -> list[Any]:
-    return [tl.nn.softmax_cross_entropy_with_logits(labels, logits), tl.nn.softmax(logits) - labels]
+    return [nn.softmax_cross_entropy_with_logits(labels, logits), nn.softmax(logits) - labels]
 
 
 @rule("SparseSoftmaxCrossEntropyWithLogits", "loss backprop")
 def _sparse_cross_entropy(logits: Any, labels: Any) -> list[Any]:
-    wanted = tl.one_hot(labels, logits.shape[-1], dtype=logits.dtype)
-    return [tl.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), tl.nn.softmax(logits) - wanted]
+    wanted = ops.one_hot(labels, logits.shape[-1], dtype=logits.dtype)
+    return [nn.sparse_softmax_cross_entropy_with_logits(labels, logits), nn.softmax(logits) - wanted]
 
 
 def _declare_scan(name: str, step: Any) -> None:

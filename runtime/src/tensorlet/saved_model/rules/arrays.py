@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import dtypes
+from tensorlet import dtypes, ops, random
 from tensorlet.core import shapes
 from tensorlet.core.conversion import host_tensor
 from tensorlet.core.op import lookup
+from tensorlet.ops.unary import log
 from tensorlet.saved_model.rules.table import check_indices, kernel, rule, same_as
 
 for _name in """SelectV2 Where Fill ZerosLike OnesLike Range ConcatV2 SplitV Pack Unpack StopGradient Shape
@@ -21,25 +21,25 @@ for _name in """SelectV2 Where Fill ZerosLike OnesLike Range ConcatV2 SplitV Pac
 rule("Const")(lambda *, value: value)
 rule("Identity Snapshot PlaceholderWithDefault PreventGradient GuaranteeConst")(lambda x: x)
 rule("IdentityN")(lambda *xs: list(xs))
-rule("ShapeN")(lambda *xs, out_type=dtypes.int32: [tl.shape(x, out_type) for x in xs])
-rule("Concat")(lambda axis, *xs: tl.concat(xs, axis))
-rule("Split")(lambda axis, x, *, num_split: tl.split(x, num_split, axis))
-rule("OneHot")(lambda indices, depth, on, off, *, axis=-1: tl.one_hot(indices, depth, on, off, axis))
-rule("Gather")(lambda x, indices: tl.gather(x, indices))
-rule("GatherV2")(lambda x, indices, axis, *, batch_dims=0: tl.gather(x, indices, None, axis, batch_dims))
+rule("ShapeN")(lambda *xs, out_type=dtypes.int32: [ops.shape(x, out_type) for x in xs])
+rule("Concat")(lambda axis, *xs: ops.concat(xs, axis))
+rule("Split")(lambda axis, x, *, num_split: ops.split(x, num_split, axis))
+rule("OneHot")(lambda indices, depth, on, off, *, axis=-1: ops.one_hot(indices, depth, on, off, axis))
+rule("Gather")(lambda x, indices: ops.gather(x, indices))
+rule("GatherV2")(lambda x, indices, axis, *, batch_dims=0: ops.gather(x, indices, None, axis, batch_dims))
 rule("BroadcastGradientArgs", "r0 r1")(lambda a, b: lookup("BroadcastGradientArgs").apply(a, b))
-rule("RandomUniform")(lambda sizes, *, dtype: tl.random.uniform(sizes, dtype=dtype))
-rule("RandomUniformInt")(lambda sizes, low, high: tl.random.uniform(sizes, low, high, low.dtype))
-rule("RandomStandardNormal")(lambda sizes, *, dtype: tl.random.normal(sizes, dtype=dtype))
+rule("RandomUniform")(lambda sizes, *, dtype: random.uniform(sizes, dtype=dtype))
+rule("RandomUniformInt")(lambda sizes, low, high: random.uniform(sizes, low, high, low.dtype))
+rule("RandomStandardNormal")(lambda sizes, *, dtype: random.normal(sizes, dtype=dtype))
 kernel("BroadcastArgs")(lambda a, b: np.array(np.broadcast_shapes(tuple(a), tuple(b)), a.dtype))
 
 
 @rule("Multinomial")
 def _categorical(logits: Any, count: Any, *, output_dtype: Any = dtypes.int64) -> Any:
     """The largest of the logits plus Gumbel noise is a sample."""
-    draws = tl.random.uniform([logits.shape[0], int(count), logits.shape[1]], dtype=dtypes.float64)
-    noisy = tl.cast(logits, dtypes.float64)[:, None] - tl.math.log(-tl.math.log(draws))
-    return tl.argmax(noisy, 2, output_dtype)
+    draws = random.uniform([logits.shape[0], int(count), logits.shape[1]], dtype=dtypes.float64)
+    noisy = ops.cast(logits, dtypes.float64)[:, None] - log(-log(draws))
+    return ops.argmax(noisy, 2, output_dtype)
 
 
 @rule("EnsureShape")
@@ -51,7 +51,7 @@ def _ensure_shape(x: Any, *, shape: shapes.Dims) -> Any:
 @rule("Select")
 def _select(condition: Any, x: Any, y: Any) -> Any:
     """A vector of conditions chooses rows, where broadcasting would choose columns."""
-    return tl.where(tl.reshape(condition, [*condition.shape, *[1] * (x.ndim - condition.ndim)]), x, y)
+    return ops.where(ops.reshape(condition, [*condition.shape, *[1] * (x.ndim - condition.ndim)]), x, y)
 
 
 @rule("Slice")
@@ -75,7 +75,7 @@ def _bitcast(x: Any, *, type: dtypes.DType) -> Any:
     sizes = (
         x._dims[:-1]
         if type.size > x.dtype.size
-        else x._dims + (x.dtype.size // type.size,) * (type.size < x.dtype.size)
+        else x._dims + ((x.dtype.size // type.size,) if type.size < x.dtype.size else ())
     )
     return host_tensor(np.ascontiguousarray(x).reshape(-1).view(type.as_numpy_dtype).reshape(sizes))
 

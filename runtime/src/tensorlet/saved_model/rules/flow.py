@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
+from tensorlet import dtypes, ops
 from tensorlet.core import shapes
 from tensorlet.saved_model.rules.table import rule
 
@@ -26,7 +26,7 @@ rule("Switch RefSwitch", "output_false output_true", True)(lambda x, taken: [Non
 @rule("Merge RefMerge", "output value_index")
 def _merge(*xs: Any) -> list[Any]:
     index = next(i for i, x in enumerate(xs) if x is not None)
-    return [xs[index], tl.constant(index)]
+    return [xs[index], ops.constant(index)]
 
 
 def _is_true(condition: Any) -> bool:
@@ -91,13 +91,13 @@ class _List:
         )
         if not shapes.is_known(known):
             raise ValueError("the shape of the list's elements is unknown")
-        return tl.zeros(known, dtype)
+        return ops.zeros(known, dtype)
 
     def stack(self, dims: shapes.Dims, dtype: Any) -> Any:
         if self.items and all(item is not None for item in self.items):
-            return tl.stack(self.items)
+            return ops.stack(self.items)
         filler = self.zeros(dims, dtype)
-        return tl.stack([filler, *(filler if item is None else item for item in self.items)])[1:]
+        return ops.stack([filler, *(filler if item is None else item for item in self.items)])[1:]
 
 
 def _dims(sizes: Any) -> shapes.Dims:
@@ -106,9 +106,9 @@ def _dims(sizes: Any) -> shapes.Dims:
 
 rule("EmptyTensorList")(lambda sizes, limit: _List((), _dims(sizes)))
 rule("TensorListReserve")(lambda sizes, count: _List((None,) * int(count), _dims(sizes)))
-rule("TensorListFromTensor")(lambda x, sizes: _List(tuple(tl.unstack(x)), x._dims[1:]))
+rule("TensorListFromTensor")(lambda x, sizes: _List(tuple(ops.unstack(x)), x._dims[1:]))
 rule("TensorListPushBack")(lambda held, x: replace(held, items=(*held.items, x)))
-rule("TensorListLength")(lambda held: tl.constant(len(held.items)))
+rule("TensorListLength")(lambda held: ops.constant(len(held.items)))
 rule("TensorListStack")(lambda held, sizes, *, element_dtype: held.stack(_dims(sizes), element_dtype))
 
 
@@ -128,14 +128,14 @@ def _set_item(held: _List, index: Any, x: Any, *, resize_if_index_out_of_bounds:
 
 @rule("TensorListGather")
 def _gather(held: _List, indices: Any, sizes: Any, *, element_dtype: Any) -> Any:
-    return tl.gather(held.stack(_dims(sizes), element_dtype), indices)
+    return ops.gather(held.stack(_dims(sizes), element_dtype), indices)
 
 
 @rule("TensorListConcatV2", "tensor lengths")
 def _concat(held: _List, sizes: Any, lengths: Any, *, element_dtype: Any) -> list[Any]:
     if not held.items or any(item is None for item in held.items):
         raise NotImplementedError("only a list whose elements are all set is supported")
-    return [tl.concat(held.items, 0), tl.constant([len(item) for item in held.items], tl.int64)]
+    return [ops.concat(held.items, 0), ops.constant([len(item) for item in held.items], dtypes.int64)]
 
 
 # What a model keeps for its own gradients, which a signature never reads.
@@ -160,14 +160,14 @@ class _Array:
 
 
 rule("TensorArrayV3", "handle flow")(
-    lambda size, *, element_shape=None: [_Array(int(size), element_shape), tl.zeros(())]
+    lambda size, *, element_shape=None: [_Array(int(size), element_shape), ops.zeros(())]
 )
-rule("TensorArraySizeV3")(lambda held, flow: tl.constant(held.size))
+rule("TensorArraySizeV3")(lambda held, flow: ops.constant(held.size))
 rule("TensorArrayReadV3")(lambda held, index, flow, *, dtype: held.gather([int(index)], dtype)[0])
 rule("TensorArrayGatherV3")(
     lambda held, indices, flow, *, dtype: held.gather(indices.numpy().tolist(), dtype)
 )
 rule("TensorArrayWriteV3")(lambda held, index, x, flow: held.scatter([int(index)], [x], flow))
 rule("TensorArrayScatterV3")(
-    lambda held, indices, x, flow: held.scatter(indices.numpy().tolist(), tl.unstack(x), flow)
+    lambda held, indices, x, flow: held.scatter(indices.numpy().tolist(), ops.unstack(x), flow)
 )

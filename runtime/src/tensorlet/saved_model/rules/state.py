@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import tensorlet as tl
-from tensorlet import errors
+from tensorlet import dtypes, errors, ops
 from tensorlet.core.tensor import Tensor
 from tensorlet.core.variables import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, READ
 from tensorlet.saved_model.rules.table import RULES, kernel, rule, same_as
@@ -46,10 +45,10 @@ rule("ApplyGradientDescent", takes_reference=True)(
 )
 rule("ResourceApplyGradientDescent")(lambda handle, rate, g: ASSIGN_SUB.apply(handle, rate * g))
 rule("ResourceGather")(
-    lambda handle, indices, *, batch_dims=0: tl.gather(_read(handle), indices, batch_dims=batch_dims)
+    lambda handle, indices, *, batch_dims=0: ops.gather(_read(handle), indices, batch_dims=batch_dims)
 )
 rule("ResourceGatherNd")(lambda handle, indices: RULES["GatherNd"].run(_read(handle), indices))
-rule("VariableShape")(lambda handle, *, out_type=tl.int32: tl.shape(_read(handle), out_type))
+rule("VariableShape")(lambda handle, *, out_type=dtypes.int32: ops.shape(_read(handle), out_type))
 
 
 @rule("VarIsInitializedOp IsVariableInitialized", takes_reference=True)
@@ -57,8 +56,8 @@ def _is_initialized(variable: Any) -> Tensor:
     try:
         _read(getattr(variable, "handle", variable))
     except errors.FailedPreconditionError:
-        return tl.constant(False)
-    return tl.constant(True)
+        return ops.constant(False)
+    return ops.constant(True)
 
 
 class Table:

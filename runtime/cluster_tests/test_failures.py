@@ -140,7 +140,7 @@ def test_a_function_may_run_for_longer_than_the_timeout(cluster, when, monkeypat
             go_on.assign(False)
 
     # The heartbeats may be late, on a busy machine. Any other wait would be held to the timeout.
-    monkeypatch.setattr("tensorlet.distribute.link.patiently", patient_with_heartbeats)
+    monkeypatch.setattr("tensorlet.distribute.worker_connection.patiently", patient_with_heartbeats)
     link.timeout = 0.05
     when(started(entered), finish_after_five_timeouts)
 

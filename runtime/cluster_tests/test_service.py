@@ -14,11 +14,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import tensorlet as tl
-from tensorlet.data.pipeline import Pipeline
-from tensorlet.data.transforms import Repeat
-from tensorlet.distribute import service
-from tensorlet.distribute.service import splitting
-from tensorlet.distribute.service.streams import Recipe, Stream
+from tensorlet.datasets.pipeline import Pipeline
+from tensorlet.datasets.transforms import Repeat
+from tensorlet.distribute import dataset_splitting, service
+from tensorlet.distribute.dataset_streams import Recipe, Stream
 
 Dataset = tl.data.Dataset
 SHARED, WHOLE = "distributed_epoch", "parallel_epochs"
@@ -87,7 +86,7 @@ def test_stretches_from_any_worker_in_any_order_make_up_the_pipeline(source, cou
     tail = pickle.loads(recipe.tail)
     # A repeat on the consumer starts new epochs, whose shuffles are not those of a local second pass.
     assume(not any(isinstance(stage, Repeat) for stage in tail))
-    assert plain(Dataset(splitting.rejoin(FromStretches(), tail))) == plain(dataset)
+    assert plain(Dataset(dataset_splitting.rejoin(FromStretches(), tail))) == plain(dataset)
 
 
 def test_a_worker_that_ran_off_the_end_can_take_over_an_earlier_stretch():

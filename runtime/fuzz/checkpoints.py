@@ -14,8 +14,8 @@ import numpy as np
 import tensorlet as tl
 
 with atheris.instrument_imports(include=["tensorlet.formats"]):
-    from tensorlet.formats import bundle, protos, slice_files, table
-    from tensorlet.formats.integrity import Source, checksum, varint
+    from tensorlet.formats import bundle, protos, table, v1_checkpoint
+    from tensorlet.formats.binary import Source, checksum, varint
     from tensorlet.formats.slices import slice_key
 
 # Divides an input into a data shard and then keys and values in turn.
@@ -86,7 +86,7 @@ def seeds():
 TARGETS = {
     "table": read_table,
     "bundle": lambda data: read_checkpoint(data, lambda: bundle.Bundle("ram://c")),
-    "v1": lambda data: read_checkpoint(data, lambda: slice_files.SliceFiles(["ram://c.index"])),
+    "v1": lambda data: read_checkpoint(data, lambda: v1_checkpoint.SliceFiles(["ram://c.index"])),
 }
 
 if __name__ == "__main__":

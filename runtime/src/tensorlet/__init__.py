@@ -13,23 +13,23 @@ import typing as _typing
 from tensorlet import dtypes, errors, math, nest, nn, random
 from tensorlet import ops as ops
 from tensorlet._version import __version__ as __version__
-from tensorlet.core.context import EagerContext, ExecutionContext, eager_context
+from tensorlet.autodiff.custom_gradient import custom_gradient
+from tensorlet.autodiff.gradient_tape import GradientTape, UnconnectedGradients
 from tensorlet.core.conversion import is_tensor
 from tensorlet.core.device_base import DeviceSpec
-from tensorlet.core.exchange import from_buffer, from_dlpack, from_numpy
 from tensorlet.core.function_def import FunctionDef
-from tensorlet.core.gradient_tape import GradientTape, UnconnectedGradients
-from tensorlet.core.graph import Graph
-from tensorlet.core.operation import Operation
-from tensorlet.core.polymorphic import function
 from tensorlet.core.shapes import TensorShape, TensorSpec
 from tensorlet.core.state import device, executing_eagerly, init_scope
 from tensorlet.core.tensor import Tensor
-from tensorlet.core.variables import Variable, container
 from tensorlet.dtypes import *  # noqa: F403
+from tensorlet.execution.context import EagerContext, ExecutionContext, eager_context
+from tensorlet.execution.control_flow import cond, while_loop
+from tensorlet.execution.function import function
+from tensorlet.execution.graph import Graph
+from tensorlet.execution.operation import Operation
+from tensorlet.execution.shared_memory import from_buffer, from_dlpack, from_numpy
 from tensorlet.ops import *  # noqa: F403
-from tensorlet.ops.control_flow import cond, while_loop
-from tensorlet.ops.custom import custom_gradient
+from tensorlet.ops.variables import Variable, container
 
 __all__ = [
     "DeviceSpec",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet import ops
-from tensorlet.core.gradient_tape import GradientTape
+from tensorlet.autodiff.gradient_tape import GradientTape
 from tensorlet.core.shapes import describe
 from tensorlet.core.tensor import Tensor
 

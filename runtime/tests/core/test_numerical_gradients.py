@@ -120,7 +120,13 @@ DATA = np.random.default_rng(0).uniform(0.5, 1.5, (4, 4))
 
 
 def test_every_differentiable_op_of_the_core_has_a_case():
-    core = ("tensorlet.core.", "tensorlet.ops.", "tensorlet.nn")
+    core = (
+        "tensorlet.core.",
+        "tensorlet.ops.",
+        "tensorlet.execution.",
+        "tensorlet.autodiff.",
+        "tensorlet.nn",
+    )
     members = [vars(module).values() for name, module in list(sys.modules.items()) if name.startswith(core)]
     declared = {op.type for values in members for op in values if isinstance(op, Op) and op.gradient}
     assert {name.split()[0] for name in CASES} | ELSEWHERE == declared

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import tensorlet as tl
 from tensorlet import errors
 from tensorlet.formats import protos
+from tensorlet.formats.binary import checksum, varint
 from tensorlet.formats.bundle import write_bundle
-from tensorlet.formats.integrity import checksum, varint
 from tensorlet.formats.slices import slice_key
 from tensorlet.formats.table import _MAGIC, _encode_block, encode_table
 from tensorlet.formats.tensors import shape_fields

@@ -17,13 +17,13 @@ import numpy as np
 from tensorlet import dtypes, errors, saved_model
 from tensorlet.command.listing import printable
 from tensorlet.core import shapes
-from tensorlet.formats.integrity import read_whole
+from tensorlet.formats.binary import read_whole
 from tensorlet.io import gfile, paths
 from tensorlet.io.atomic import staged
 from tensorlet.io.filesystem import fault
 from tensorlet.saved_model import metagraph
 from tensorlet.train import load_checkpoint
-from tensorlet.train.objects import GRAPH_KEY
+from tensorlet.train.object_graph import GRAPH_KEY
 
 
 def _note(text: str) -> None:

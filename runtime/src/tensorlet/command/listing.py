@@ -10,7 +10,7 @@ from tensorlet.core import shapes
 from tensorlet.formats.tensors import read_dims, read_dtype
 from tensorlet.saved_model import metagraph
 from tensorlet.train import load_checkpoint
-from tensorlet.train.objects import GRAPH_KEY
+from tensorlet.train.object_graph import GRAPH_KEY
 
 _SCHEMA = 1
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tensorlet.config import experimental
-from tensorlet.core.context import eager_context
 from tensorlet.core.devices import CPU, LocalDevice, find_gpus
-from tensorlet.core.polymorphic import Function
+from tensorlet.execution.context import eager_context
+from tensorlet.execution.function import Function
 
 __all__ = [
     "LogicalDevice",

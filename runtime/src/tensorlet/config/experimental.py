@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tensorlet import errors
-from tensorlet.core.context import eager_context
 from tensorlet.core.device_base import Device
+from tensorlet.execution.context import eager_context
 
 __all__ = ["get_memory_info", "reset_memory_stats"]
 

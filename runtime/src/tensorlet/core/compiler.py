@@ -9,10 +9,10 @@ import numpy as np
 from tensorlet import dtypes
 from tensorlet.core import shapes
 from tensorlet.core.devices import LocalDevice
-from tensorlet.core.footprint import footprint
 from tensorlet.core.function_def import FunctionDef, Node, Ref
 from tensorlet.core.op import KERNEL_FAULTS, Op, lookup
 from tensorlet.core.optimizer import simplify
+from tensorlet.core.peak_memory import footprint
 
 _MARKERS = {"Identity", "StopGradient", "CustomGradient"}
 

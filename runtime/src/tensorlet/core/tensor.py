@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from tensorlet import dtypes, errors
-from tensorlet.core import capsules
+from tensorlet.core import dlpack
 from tensorlet.core.device_base import CLOSED, Device
 from tensorlet.core.shapes import Dims, TensorShape, TensorSpec, handle_spec
 from tensorlet.core.state import executing_eagerly
@@ -229,7 +229,7 @@ class EagerTensor(Tensor):
         self._value = np.broadcast_to(False, self._value.shape)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return capsules.export(self._exported(), **options)
+        return dlpack.export(self._exported(), **options)
 
     def __dlpack_device__(self) -> Any:
         return self._exported().__dlpack_device__()

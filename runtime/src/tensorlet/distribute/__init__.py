@@ -3,7 +3,7 @@
 from tensorlet.distribute import service
 from tensorlet.distribute.cluster import Cluster, connect
 from tensorlet.distribute.collectives import all_gather, all_reduce, broadcast
-from tensorlet.distribute.parallel import ParallelDevice
+from tensorlet.distribute.parallel_device import ParallelDevice
 from tensorlet.distribute.tenants import Credentials, create_tenant
 
 __all__ = [

@@ -18,7 +18,7 @@ from typing import Any
 
 from tensorlet import errors
 from tensorlet.distribute.channel import DEFAULT_TIMEOUT, Channel
-from tensorlet.distribute.extra import load
+from tensorlet.distribute.optional_imports import load
 from tensorlet.distribute.server_def import parse_address
 from tensorlet.distribute.tenants import Credentials
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from tensorlet import errors
 from tensorlet.distribute.cancellation import POLL, check_cancelled
-from tensorlet.distribute.extra import load
+from tensorlet.distribute.optional_imports import load
 from tensorlet.distribute.tenants import Credentials, Folder
 
 DEFAULT_TIMEOUT = 20.0

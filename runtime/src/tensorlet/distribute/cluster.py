@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 
 from tensorlet import errors
-from tensorlet.core.context import eager_context
 from tensorlet.distribute import server_def as definitions
 from tensorlet.distribute.channel import DEFAULT_TIMEOUT, Channel
 from tensorlet.distribute.processes import Processes
 from tensorlet.distribute.tasks import Tasks
 from tensorlet.distribute.tenants import Credentials, Folder
+from tensorlet.execution.context import eager_context
 
 
 class Cluster:

@@ -17,9 +17,9 @@ from tensorlet.core.op import Op
 from tensorlet.core.state import scoped, thread
 from tensorlet.core.tape import Record
 from tensorlet.core.tensor import Tensor
-from tensorlet.core.variables import Variable
 from tensorlet.distribute.cancellation import current_member
-from tensorlet.distribute.exchange import Member
+from tensorlet.distribute.messages import Member
+from tensorlet.ops.variables import Variable
 
 TYPES: set[str] = set()
 

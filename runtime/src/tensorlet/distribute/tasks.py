@@ -6,12 +6,12 @@ import threading
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.core.context import EagerContext
 from tensorlet.distribute import server_def as definitions
 from tensorlet.distribute.channel import Channel, check_timeout
-from tensorlet.distribute.link import Link, open_all, open_living
-from tensorlet.distribute.remote import RemoteDevice
+from tensorlet.distribute.remote_device import RemoteDevice
 from tensorlet.distribute.tenants import Credentials, Folder
+from tensorlet.distribute.worker_connection import Link, open_all, open_living
+from tensorlet.execution.context import EagerContext
 
 
 class Tasks:

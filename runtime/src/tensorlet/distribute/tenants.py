@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.distribute.extra import load
+from tensorlet.distribute.optional_imports import load
 
 _AUTHORITY, _AUTHORITY_KEY, _CERTIFICATE, _KEY = "ca.pem", "ca-key.pem", "cert.pem", "key.pem"
 _YEAR = timedelta(days=365)

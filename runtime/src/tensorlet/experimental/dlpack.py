@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.core import capsules, exchange
+from tensorlet.core import dlpack
 from tensorlet.core.tensor import EagerTensor, Tensor
+from tensorlet.execution import shared_memory
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
@@ -21,7 +22,7 @@ def to_dlpack(tf_tensor: Tensor) -> Any:
     if not isinstance(tf_tensor, EagerTensor):
         raise errors.InvalidArgumentError(f"to_dlpack: {tf_tensor!r} is not an eager tensor of this process")
     array = tf_tensor._exported()
-    return capsules.export(array if getattr(array.flags, "writeable", True) else array.copy())
+    return dlpack.export(array if getattr(array.flags, "writeable", True) else array.copy())
 
 
 def from_dlpack(dlcapsule: Any) -> Tensor:
@@ -30,6 +31,6 @@ def from_dlpack(dlcapsule: Any) -> Tensor:
     >>> tl.experimental.dlpack.from_dlpack(np.arange(2).__dlpack__()).numpy().tolist()
     [0, 1]
     """
-    return exchange.from_dlpack(
-        dlcapsule if hasattr(dlcapsule, "__dlpack__") else capsules.Capsule(dlcapsule)
+    return shared_memory.from_dlpack(
+        dlcapsule if hasattr(dlcapsule, "__dlpack__") else dlpack.Capsule(dlcapsule)
     )

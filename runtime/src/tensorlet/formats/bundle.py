@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlet import dtypes, errors
 from tensorlet.formats import protos
-from tensorlet.formats.integrity import Source, bytes_of, checksum, corrupt, read_varints, varint
+from tensorlet.formats.binary import Source, bytes_of, checksum, corrupt, read_varints, varint
 from tensorlet.formats.slices import Extents, join_slices, read_extents, slice_key
 from tensorlet.formats.table import Table, encode_table
 from tensorlet.formats.tensors import read_dtype, read_sizes, shape_fields

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from tensorlet.formats.integrity import corrupt
+from tensorlet.formats.binary import corrupt
 
 # Each field is `number name type`.
 # `T*` repeats, `T{}` maps strings to T, and `T|` is one choice of the message's `kind`.

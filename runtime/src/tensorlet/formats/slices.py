@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.formats.integrity import corrupt
+from tensorlet.formats.binary import corrupt
 
 # A start and a length for each axis. A length of -1 is the whole axis.
 Extents = tuple[tuple[int, int], ...]

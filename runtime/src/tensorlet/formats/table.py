@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from operator import eq
 
-from tensorlet.formats.integrity import Source, checksum, corrupt, read_varints, varint
+from tensorlet.formats.binary import Source, checksum, corrupt, read_varints, varint
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER, _TRAILER = 48, 5

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorlet import dtypes
 from tensorlet.core.shapes import Dims
-from tensorlet.formats.integrity import corrupt
+from tensorlet.formats.binary import corrupt
 from tensorlet.formats.protos import REF
 
 _MOST_AXES = 64

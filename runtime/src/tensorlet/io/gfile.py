@@ -10,10 +10,10 @@ from contextlib import suppress
 from tensorlet import errors
 from tensorlet.io import paths
 from tensorlet.io.atomic import replacing
+from tensorlet.io.file_object import GFile
 from tensorlet.io.filesystem import FileStatistics, copy_bytes, fault, misused
 from tensorlet.io.paths import PathLike, join, text
 from tensorlet.io.registry import get_filesystem
-from tensorlet.io.stream import GFile
 
 __all__ = [
     "GFile",

@@ -14,18 +14,18 @@ from tensorlet.core import shapes
 from tensorlet.core.conversion import convert, host_tensor
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import scoped, thread
-from tensorlet.core.variables import VAR_HANDLE, Variable
 from tensorlet.formats import protos
-from tensorlet.formats.integrity import corrupt
+from tensorlet.formats.binary import corrupt
 from tensorlet.formats.tensors import read_constant, read_dims
 from tensorlet.io import paths
 from tensorlet.io.filesystem import fault
+from tensorlet.ops.variables import VAR_HANDLE, Variable
 from tensorlet.saved_model import metagraph
 from tensorlet.saved_model.planner import TABLE_OPS, Planner
-from tensorlet.saved_model.restoring import Saved, find_sources
-from tensorlet.saved_model.rules.state import Table
+from tensorlet.saved_model.restore_graph import Saved, find_sources
+from tensorlet.saved_model.rules.variables import Table
 from tensorlet.saved_model.signature import Runner, Signature
-from tensorlet.train.objects import GRAPH_KEY
+from tensorlet.train.object_graph import GRAPH_KEY
 from tensorlet.train.reader import CheckpointReader
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorlet import errors
 from tensorlet.formats import protos
-from tensorlet.formats.integrity import corrupt, read_whole
+from tensorlet.formats.binary import corrupt, read_whole
 from tensorlet.io import gfile, paths
 from tensorlet.io.filesystem import fault
 

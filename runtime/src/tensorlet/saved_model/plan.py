@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.saved_model.rules.state import Reference
+from tensorlet.saved_model.rules.variables import Reference
 
 # A node's name, and one of its outputs.
 Port = tuple[str, int]

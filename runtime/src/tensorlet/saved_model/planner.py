@@ -10,7 +10,7 @@ from typing import Any
 
 from tensorlet import dtypes
 from tensorlet.core.conversion import host_tensor
-from tensorlet.formats.integrity import corrupt
+from tensorlet.formats.binary import corrupt
 from tensorlet.formats.tensors import read_constant, read_dims, read_dtype
 from tensorlet.saved_model.plan import Loop, Plan, Port, Step
 from tensorlet.saved_model.rules import RULES, Rule

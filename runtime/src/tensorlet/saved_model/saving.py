@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from tensorlet import dtypes, errors, nest
-from tensorlet.core.polymorphic import ConcreteFunction, Function
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import scoped
 from tensorlet.core.tensor import Tensor
-from tensorlet.core.variables import Variable
+from tensorlet.execution.function import ConcreteFunction, Function
 from tensorlet.formats import protos
 from tensorlet.formats.bundle import write_bundle
 from tensorlet.formats.tensors import shape_fields
 from tensorlet.io import gfile, paths
 from tensorlet.io.atomic import replacing
-from tensorlet.saved_model.exporting import Edge, Writer
-from tensorlet.train.objects import track
+from tensorlet.ops.variables import Variable
+from tensorlet.saved_model.graph_writer import Edge, Writer
+from tensorlet.train.object_graph import track
 
 _DEFAULT = "serving_default"
 # The version of TensorFlow's graphs whose meaning the nodes have: that of TensorFlow 2.15.

@@ -14,13 +14,13 @@ from tensorlet.core.conversion import convert
 from tensorlet.core.device_base import Attrs
 from tensorlet.core.devices import LocalDevice
 from tensorlet.core.op import Op, execute
-from tensorlet.core.pullbacks import Control
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import executing_eagerly, scoped
 from tensorlet.core.tensor import Tensor
-from tensorlet.core.variables import Variable, note_access
+from tensorlet.execution.control_ops import Control
+from tensorlet.ops.variables import Variable, note_access
 from tensorlet.saved_model.plan import Plan
-from tensorlet.saved_model.rules.state import Reference, Table
+from tensorlet.saved_model.rules.variables import Reference, Table
 
 
 class Runner:

@@ -12,13 +12,13 @@ from tensorlet.core import shapes
 from tensorlet.core.conversion import host_tensor
 from tensorlet.core.state import scoped
 from tensorlet.core.tensor import Operand
-from tensorlet.core.variables import Variable
 from tensorlet.formats import protos
+from tensorlet.formats.binary import corrupt
 from tensorlet.formats.bundle import write_bundle
-from tensorlet.formats.integrity import corrupt
 from tensorlet.io import paths
-from tensorlet.train.locating import record_latest
-from tensorlet.train.objects import GRAPH_KEY, VALUE, Tracked, encode_graph, track
+from tensorlet.ops.variables import Variable
+from tensorlet.train.discovery import record_latest
+from tensorlet.train.object_graph import GRAPH_KEY, VALUE, Tracked, encode_graph, track
 from tensorlet.train.reader import CheckpointReader
 
 _COUNTER = "save_counter"

@@ -7,7 +7,7 @@ from typing import Any
 from tensorlet import errors
 from tensorlet.io import paths
 from tensorlet.io.filesystem import fault
-from tensorlet.train.locating import open_checkpoint
+from tensorlet.train.discovery import open_checkpoint
 
 
 class CheckpointReader:

@@ -9,19 +9,19 @@ from enum import Enum
 from typing import Any
 
 from tensorlet import errors
-from tensorlet.data.dataset import Dataset
-from tensorlet.data.pipeline import AUTOTUNE
+from tensorlet.datasets.dataset import Dataset
+from tensorlet.datasets.pipeline import AUTOTUNE
 from tensorlet.distribute.channel import DEFAULT_TIMEOUT
 from tensorlet.distribute.cluster import Cluster
+from tensorlet.distribute.dataset_streams import Recipe
 from tensorlet.distribute.server_def import parse_address
-from tensorlet.distribute.service.reading import Reading, Service, ServiceDataset
-from tensorlet.distribute.service.streams import Recipe
+from tensorlet.distribute.service.datasets import Reading, Service, ServiceDataset
 from tensorlet.distribute.tenants import Credentials, Folder
 
 __all__ = ["ShardingPolicy", "distribute", "from_dataset_id", "register_dataset"]
 
 # Where the scheduler keeps datasets. The number is the version of their format.
-_REGISTRY = "tensorlet-datasets-1"
+_REGISTRY = "tensorlet-datasets-2"
 
 
 class ShardingPolicy(Enum):

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tensorlet import errors
-from tensorlet.data.pipeline import Elements
+from tensorlet.datasets.pipeline import Elements
 from tensorlet.distribute.cancellation import POLL, check_cancelled
-from tensorlet.distribute.link import Link
-from tensorlet.distribute.service.streams import Chunk, Recipe
+from tensorlet.distribute.dataset_streams import Chunk, Recipe
+from tensorlet.distribute.worker_connection import Link
 
 # A request grows until it takes this long or carries this much, which makes its own cost negligible.
 _SECONDS_PER_REQUEST, _BYTES_PER_REQUEST = 0.1, 1 << 22

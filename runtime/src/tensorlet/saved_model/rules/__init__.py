@@ -3,30 +3,30 @@
 from tensorlet.saved_model.rules import (
     arithmetic,
     arrays,
-    examples,
-    flow,
+    control_flow,
+    convolution,
     hashing,
     images,
-    philox,
+    parse_example,
     sparse,
-    state,
-    text,
-    windows,
+    stateless_random,
+    strings,
+    variables,
 )
-from tensorlet.saved_model.rules.table import RULES, Rule
+from tensorlet.saved_model.rules.registry import RULES, Rule
 
 __all__ = [
     "RULES",
     "Rule",
     "arithmetic",
     "arrays",
-    "examples",
-    "flow",
+    "control_flow",
+    "convolution",
     "hashing",
     "images",
-    "philox",
+    "parse_example",
     "sparse",
-    "state",
-    "text",
-    "windows",
+    "stateless_random",
+    "strings",
+    "variables",
 ]

@@ -11,7 +11,7 @@ import numpy as np
 from tensorlet import dtypes, nn, ops
 from tensorlet.core.op import lookup
 from tensorlet.ops.unary import conj, rsqrt
-from tensorlet.saved_model.rules.table import check_indices, kernel, rule, same_as
+from tensorlet.saved_model.rules.registry import check_indices, kernel, rule, same_as
 
 for _name in """Neg Square Sqrt Rsqrt Reciprocal Exp Log Log1p Sin Cos Tanh Sigmoid Floor Ceil Round Sign
     Abs ComplexAbs Conj Real Imag Relu ReluGrad Softplus Softmax LogSoftmax AddV2 Sub Mul RealDiv FloorDiv

@@ -11,7 +11,7 @@ from tensorlet.core import shapes
 from tensorlet.core.conversion import host_tensor
 from tensorlet.core.op import lookup
 from tensorlet.ops.unary import log
-from tensorlet.saved_model.rules.table import check_indices, kernel, rule, same_as
+from tensorlet.saved_model.rules.registry import check_indices, kernel, rule, same_as
 
 for _name in """SelectV2 Where Fill ZerosLike OnesLike Range ConcatV2 SplitV Pack Unpack StopGradient Shape
     Size Rank Reshape ExpandDims Squeeze InvertPermutation Transpose BroadcastTo Tile StridedSlice

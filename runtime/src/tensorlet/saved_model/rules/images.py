@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.saved_model.rules.table import kernel
+from tensorlet.saved_model.rules.registry import kernel
 
 
 def _sources(size: int, new_size: int, align_corners: bool, shift: float) -> Any:

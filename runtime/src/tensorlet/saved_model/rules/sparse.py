@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet import dtypes
-from tensorlet.saved_model.rules.table import check_indices, kernel
+from tensorlet.saved_model.rules.registry import check_indices, kernel
 
 
 def sparse_rows(rows: Sequence[Sequence[Any]], dtype: Any) -> list[Any]:

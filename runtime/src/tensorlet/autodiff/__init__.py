@@ -1,0 +1,1 @@
+"""`GradientTape` and custom gradients."""

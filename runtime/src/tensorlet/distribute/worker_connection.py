@@ -1,0 +1,149 @@
+"""A client's hold on one worker. While its heartbeat lasts, the worker keeps a session for it."""
+
+from __future__ import annotations
+
+import asyncio
+import pickle
+import uuid
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from tensorlet import errors
+from tensorlet._version import __version__
+from tensorlet.distribute import worker_session
+from tensorlet.distribute.channel import Channel, explain, patiently
+from tensorlet.distribute.messages import Peer
+from tensorlet.distribute.optional_imports import load
+
+_HEARTBEAT = 0.5
+
+
+class Link:
+    def __init__(self, channel: Channel, name: str, address: str, timeout: float) -> None:
+        self._channel, self.timeout = channel, timeout
+        self.peer = Peer(name, address, uuid.uuid4().hex)
+        self._who = f"{name} at {address}"
+        # Ids that the worker may drop. Finalizers add to it from any thread, so it takes no lock.
+        self.garbage: deque[int] = deque()
+        # Those on their way, which every message repeats so that none overtakes them.
+        self._releasing: set[int] = set()
+        self.lost: errors.OpError | None = None
+        self._heart: asyncio.Future[None] | None = None
+
+    async def open(self) -> worker_session.Greeting:
+        comm = await self._channel.connect(self.peer.address, self._who, self.timeout)
+        try:
+            greeting = await patiently(self._attach(comm), self.timeout)
+        except BaseException as fault:
+            comm.abort()
+            if isinstance(fault, OSError):
+                raise explain(fault, self._who) from None
+            raise
+        self._heart = asyncio.ensure_future(self._beat(comm))
+        self._heart.add_done_callback(lambda _: comm.abort())
+        return greeting
+
+    async def _attach(self, comm: Any) -> worker_session.Greeting:
+        send = load("distributed.core").send_recv
+        if "workers" in await send(comm, op="identity"):
+            raise errors.InvalidArgumentError(
+                f"{self._who} is a scheduler, not a worker; pass its address to tl.distribute.connect"
+            )
+        try:
+            reply = await send(comm, op="run", function=pickle.dumps(worker_session.install))
+        except ImportError as fault:
+            raise errors.FailedPreconditionError(f"{self._who} cannot load tensorlet: {fault}") from None
+        if reply.get("result") != __version__:
+            raise errors.FailedPreconditionError(
+                f"{self._who} has tensorlet {reply.get('result')}, but this client has {__version__}"
+            )
+        return worker_session.Greeting(*await send(comm, op="tensorlet_attach", peer=tuple(self.peer)))
+
+    async def _beat(self, comm: Any) -> None:
+        send = load("distributed.core").send_recv
+        try:
+            while not self.lost:
+                await asyncio.sleep(min(_HEARTBEAT, self.timeout))
+                ids = self._collect()
+                beat = send(comm, op="tensorlet_release", session=self.peer.session, ids=ids)
+                await patiently(beat, self.timeout)
+                self._releasing.difference_update(ids)
+        except OSError as fault:
+            self.close(explain(fault, self._who))
+
+    def _collect(self) -> list[int]:
+        self._releasing.update([self.garbage.popleft() for _ in range(len(self.garbage))])
+        return list(self._releasing)
+
+    def check(self) -> None:
+        if self.lost:
+            raise type(self.lost)(str(self.lost))
+
+    def request(self, method: str, *arguments: Any, needs: Sequence[Link] = ()) -> Any:
+        """Call a method of the session. The wait ends if this worker is lost, or one that it `needs`."""
+
+        def check() -> None:
+            for link in (self, *needs):
+                link.check()
+
+        async def call() -> Any:
+            ids = self._collect()
+            reply = await worker_session.call(self._channel.pool, self.peer, method, arguments, ids)
+            self._releasing.difference_update(ids)
+            return reply
+
+        try:
+            reply = self._channel.wait(call(), check)
+        except OSError as fault:
+            self.close(explain(fault, self._who))
+            self.check()
+            raise
+        return worker_session.outcome(reply)
+
+    def close(self, reason: errors.OpError) -> None:
+        """End the session, and make `reason` the error of every later request."""
+        self.lost = self.lost or reason
+        if self._heart:
+            with suppress(RuntimeError):  # The loop has been closed.
+                self._channel.loop.call_soon_threadsafe(self._heart.cancel)
+
+
+async def open_all(links: Sequence[Link]) -> None:
+    """Open every link, or raise the first failure."""
+    openings = [asyncio.ensure_future(link.open()) for link in links]
+    try:
+        await asyncio.gather(*openings)
+    finally:
+        for opening in openings:
+            opening.cancel()
+
+
+async def open_living(
+    channel: Channel, scheduler: str, links: Sequence[Link]
+) -> dict[Link, worker_session.Greeting]:
+    """Open links to a scheduler's workers, and leave `lost` those that are dead or do not answer."""
+    openings = {asyncio.ensure_future(link.open()): link for link in links}
+    greetings = {}
+    try:
+        while openings:
+            done, pending = await asyncio.wait(openings, timeout=_HEARTBEAT)
+            for opening in done:
+                link = openings.pop(opening)
+                try:
+                    greetings[link] = opening.result()
+                except errors.UnavailableError as fault:
+                    link.close(fault)
+            # A worker that has just died is listed for a moment, and Dask would try its port to the end.
+            listed = await channel.workers(scheduler) if pending else {}
+            for opening in pending:
+                if not opening.done() and openings[opening].peer.address not in listed:
+                    opening.cancel()
+                    link = openings.pop(opening)
+                    link.close(errors.UnavailableError(f"{link._who} has left the cluster"))
+    finally:
+        for opening in openings:
+            if not opening.cancel() and not opening.cancelled():
+                opening.exception()  # Or asyncio would log it.
+    return {link: greetings[link] for link in links if link in greetings}

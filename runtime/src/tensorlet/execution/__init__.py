@@ -1,0 +1,1 @@
+"""Eager and graph contexts, `tl.function`, and control flow."""

@@ -1,0 +1,95 @@
+"""Ops on a model's variables and lookup tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorlet import dtypes, errors, ops
+from tensorlet.core.tensor import Tensor
+from tensorlet.ops.variables import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, READ
+from tensorlet.saved_model.rules.registry import RULES, kernel, rule, same_as
+
+
+def _read(handle: Tensor) -> Tensor:
+    held = handle._spec._held
+    assert held is not None
+    return READ(handle, dtype=held.dtype)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A TF1 variable, which an op either changes or reads just as it runs."""
+
+    handle: Tensor
+
+    def read(self) -> Tensor:
+        return _read(self.handle)
+
+    def update(self, op: Any, value: Tensor) -> Reference:
+        op.apply(self.handle, value)
+        return self
+
+
+for _name in """ReadVariableOp AssignVariableOp AssignAddVariableOp AssignSubVariableOp
+    ResourceStridedSliceAssign""".split():
+    same_as(_name)
+
+rule("Assign", takes_reference=True)(lambda variable, x: variable.update(ASSIGN, x))
+rule("AssignAdd", takes_reference=True)(lambda variable, x: variable.update(ASSIGN_ADD, x))
+rule("AssignSub", takes_reference=True)(lambda variable, x: variable.update(ASSIGN_SUB, x))
+rule("ApplyGradientDescent", takes_reference=True)(
+    lambda variable, rate, g: variable.update(ASSIGN_SUB, rate * g)
+)
+rule("ResourceApplyGradientDescent")(lambda handle, rate, g: ASSIGN_SUB.apply(handle, rate * g))
+rule("ResourceGather")(
+    lambda handle, indices, *, batch_dims=0: ops.gather(_read(handle), indices, batch_dims=batch_dims)
+)
+rule("ResourceGatherNd")(lambda handle, indices: RULES["GatherNd"].run(_read(handle), indices))
+rule("VariableShape")(lambda handle, *, out_type=dtypes.int32: ops.shape(_read(handle), out_type))
+
+
+@rule("VarIsInitializedOp IsVariableInitialized", takes_reference=True)
+def _is_initialized(variable: Any) -> Tensor:
+    try:
+        _read(getattr(variable, "handle", variable))
+    except errors.FailedPreconditionError:
+        return ops.constant(False)
+    return ops.constant(True)
+
+
+class Table:
+    """A lookup table. One that is not mutable has no items, not even none, until it is filled."""
+
+    def __init__(self, name: str, mutable: bool) -> None:
+        self._name = name
+        self._items: dict[Any, Any] | None = {} if mutable else None
+
+    @property
+    def items(self) -> dict[Any, Any]:
+        if self._items is None:
+            raise errors.FailedPreconditionError(f"table {self._name!r} has not been filled")
+        return self._items
+
+    def fill(self, keys: Any, values: Any) -> list[Any]:
+        self._items = {}
+        return self.insert(keys, values)
+
+    def insert(self, keys: Any, values: Any) -> list[Any]:
+        rows = values.reshape(keys.size, *values.shape[keys.ndim :])
+        self.items.update(zip(keys.ravel().tolist(), rows, strict=True))
+        return []
+
+
+kernel("InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2")(Table.fill)
+kernel("LookupTableInsert LookupTableInsertV2")(Table.insert)
+kernel("LookupTableSize LookupTableSizeV2")(lambda table: np.int64(len(table.items)))
+
+
+@kernel("LookupTableFind LookupTableFindV2")
+def _find(table: Table, keys: Any, default: Any) -> Any:
+    items, missing = table.items, default[()]
+    found = [items.get(key, missing) for key in keys.ravel().tolist()]
+    return np.array(found, default.dtype).reshape(keys.shape + default.shape)

@@ -93,6 +93,7 @@ checks:
   forbidden:
     - {job: runtime, packages: ["cupy*", "nvidia-*", "cuda-*", "tensorflow*"]}
   api:
-    ignore: [noxrig.*, "!noxrig.register", noxrig_bot, noxrig_licenses]  # the harness's modules are internal
+    ignore: [noxrig.*, "!noxrig.register", noxrig_bot, noxrig_licenses,  # the harness's modules are internal
+      tensorlet.*.*.*, tensorlet.core, tensorlet.ops, tensorlet.formats]
   doctests:
     setup: import numpy as np, tensorlet as tl

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import tensorlet as tl
-from tensorlet.distribute.channel import patiently
+from tensorlet.distribute.channel import with_timeout
 
 
 @tl.function
@@ -109,7 +109,9 @@ def test_a_frozen_worker_is_unavailable_after_the_timeout(cluster, worker, monke
         with pytest.raises(tl.errors.UnavailableError, match="no answer"):
             x.numpy()
         with monkeypatch.context() as patch:
-            patch.setattr("tensorlet.distribute.tasks.Link", lambda *given: type(link)(*given[:-1], 0.2))
+            patch.setattr(
+                "tensorlet.distribute.tasks.WorkerConnection", lambda *given: type(link)(*given[:-1], 0.2)
+            )
             with pytest.warns(UserWarning, match="task:1.* no answer.*left out"):
                 cluster.refresh()
         assert cluster.devices() == [first]
@@ -128,7 +130,7 @@ def test_a_function_may_run_for_longer_than_the_timeout(cluster, when, monkeypat
 
     async def patient_with_heartbeats(call, timeout):
         if asyncio.current_task() is not link._heart:
-            return await patiently(call, timeout)
+            return await with_timeout(call, timeout)
         beats.append(timeout)
         return await call
 
@@ -140,7 +142,7 @@ def test_a_function_may_run_for_longer_than_the_timeout(cluster, when, monkeypat
             go_on.assign(False)
 
     # The heartbeats may be late, on a busy machine. Any other wait would be held to the timeout.
-    monkeypatch.setattr("tensorlet.distribute.worker_connection.patiently", patient_with_heartbeats)
+    monkeypatch.setattr("tensorlet.distribute.worker_connection.with_timeout", patient_with_heartbeats)
     link.timeout = 0.05
     when(started(entered), finish_after_five_timeouts)
 

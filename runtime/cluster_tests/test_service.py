@@ -17,7 +17,7 @@ import tensorlet as tl
 from tensorlet.datasets.pipeline import Pipeline
 from tensorlet.datasets.transforms import Repeat
 from tensorlet.distribute import dataset_splitting, service
-from tensorlet.distribute.dataset_streams import Recipe, Stream
+from tensorlet.distribute.dataset_streams import SerializedDataset, Stream
 
 Dataset = tl.data.Dataset
 SHARED, WHOLE = "distributed_epoch", "parallel_epochs"
@@ -66,7 +66,7 @@ def test_stretches_from_any_worker_in_any_order_make_up_the_pipeline(source, cou
     dataset = source(count)
     for stage in stages:
         dataset = stage(dataset)
-    recipe = Recipe.of(dataset)
+    recipe = SerializedDataset.of(dataset)
 
     class FromStretches(Pipeline):
         def _elements(self):
@@ -90,7 +90,7 @@ def test_stretches_from_any_worker_in_any_order_make_up_the_pipeline(source, cou
 
 
 def test_a_worker_that_ran_off_the_end_can_take_over_an_earlier_stretch():
-    stream = Stream(Recipe.of(numbers(1).batch(2, drop_remainder=True)), 0, shared=True)
+    stream = Stream(SerializedDataset.of(numbers(1).batch(2, drop_remainder=True)), 0, shared=True)
     assert stream.read(4, 2).last
     assert stream.read(0, 4).checksums[0] == 0
 

@@ -15,7 +15,7 @@ import tensorlet as tl
 
 with atheris.instrument_imports(include=["tensorlet.formats"]):
     from tensorlet.formats import bundle, protos, table, v1_checkpoint
-    from tensorlet.formats.binary import Source, checksum, varint
+    from tensorlet.formats.binary import CheckedFile, checksum, varint
     from tensorlet.formats.slices import slice_key
 
 # Divides an input into a data shard and then keys and values in turn.
@@ -39,7 +39,7 @@ def read_table(data):
     for content in (data, sealed(data) + sealed(index + b"\0") + footer):
         put("ram://t", content)
         with suppress(tl.errors.DataLossError):
-            opened = table.Table(Source("ram://t"))
+            opened = table.Table(CheckedFile("ram://t"))
             for key, _ in opened.items():
                 opened.get(key)
 
@@ -62,7 +62,7 @@ def joined(shard, entries):
 
 def seeds():
     bundle.write_bundle("ram://s", {"f": np.ones((2, 2), "f4"), "s": np.array([b"ab", b""], object)})
-    entries = dict(table.Table(Source("ram://s.index")).items())
+    entries = dict(table.Table(CheckedFile("ram://s.index")).items())
     shape, extent = {"dim": [{"size": 2}, {"size": 2}]}, {"extent": [{"length": 2}, {}]}
     key = slice_key("p", ((0, 2), (0, -1)))
     entries |= {
@@ -86,7 +86,7 @@ def seeds():
 TARGETS = {
     "table": read_table,
     "bundle": lambda data: read_checkpoint(data, lambda: bundle.Bundle("ram://c")),
-    "v1": lambda data: read_checkpoint(data, lambda: v1_checkpoint.SliceFiles(["ram://c.index"])),
+    "v1": lambda data: read_checkpoint(data, lambda: v1_checkpoint.V1Checkpoint(["ram://c.index"])),
 }
 
 if __name__ == "__main__":

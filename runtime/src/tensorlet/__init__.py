@@ -32,42 +32,12 @@ from tensorlet.ops import *  # noqa: F403
 from tensorlet.ops.variables import Variable, container
 
 __all__ = [
-    "DeviceSpec",
-    "EagerContext",
-    "ExecutionContext",
-    "FunctionDef",
-    "GradientTape",
-    "Graph",
-    "Operation",
-    "Tensor",
-    "TensorShape",
-    "TensorSpec",
-    "UnconnectedGradients",
-    "Variable",
-    "cond",
-    "container",
-    "custom_gradient",
-    "device",
-    "double",
-    "dtypes",
-    "eager_context",
-    "errors",
-    "executing_eagerly",
-    "from_buffer",
-    "from_dlpack",
-    "from_numpy",
-    "function",
-    "half",
-    "init_scope",
-    "is_tensor",
-    "math",
-    "nest",
-    "newaxis",
-    "nn",
-    "random",
-    "truediv",
-    "while_loop",
-]
+    "DeviceSpec", "EagerContext", "ExecutionContext", "FunctionDef", "GradientTape", "Graph", "Operation",
+    "Tensor", "TensorShape", "TensorSpec", "UnconnectedGradients", "Variable", "cond", "container",
+    "custom_gradient", "device", "double", "dtypes", "eager_context", "errors", "executing_eagerly",
+    "from_buffer", "from_dlpack", "from_numpy", "function", "half", "init_scope", "is_tensor", "math",
+    "nest", "newaxis", "nn", "random", "truediv", "while_loop",
+]  # fmt: skip
 __all__ += dtypes.__all__
 __all__ += ops.__all__
 

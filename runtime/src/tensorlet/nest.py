@@ -12,7 +12,7 @@ _NESTED = (list, tuple, dict)
 
 
 def is_nested(seq: Any) -> bool:
-    """Say whether a value is a structure, and not a leaf.
+    """Return whether a value is a structure, and not a leaf.
 
     >>> tl.nest.is_nested({"a": 1}), tl.nest.is_nested("a")
     (True, False)

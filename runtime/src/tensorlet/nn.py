@@ -11,7 +11,7 @@ from tensorlet.core.graph_tensor import known_integers
 from tensorlet.core.op import Op, each
 from tensorlet.core.tensor import Tensor
 from tensorlet.dtypes import FLOAT, REAL
-from tensorlet.ops.broadcasting import widened
+from tensorlet.ops.broadcasting import half_in_float32
 from tensorlet.ops.elementwise import binary, unary
 from tensorlet.ops.unary import sigmoid, tanh
 
@@ -45,7 +45,9 @@ def relu(features: Any, name: str | None = None) -> Tensor:
     return RELU(features, name=name)
 
 
-SOFTPLUS = unary("Softplus", FLOAT, widened(lambda xp, x: xp.logaddexp(x, 0)), lambda g, y, x: g * sigmoid(x))
+SOFTPLUS = unary(
+    "Softplus", FLOAT, half_in_float32(lambda xp, x: xp.logaddexp(x, 0)), lambda g, y, x: g * sigmoid(x)
+)
 
 
 def softplus(features: Any, name: str | None = None) -> Tensor:
@@ -81,7 +83,7 @@ def _log_softmax(xp: Any, x: Any) -> Any:
 SOFTMAX = Op(
     "Softmax",
     "T",
-    widened(_softmax),
+    half_in_float32(_softmax),
     _with_classes,
     each(lambda g, y, x: (g - ops.reduce_sum(g * y, -1, True)) * y),
     types=FLOAT,
@@ -89,7 +91,7 @@ SOFTMAX = Op(
 LOG_SOFTMAX = Op(
     "LogSoftmax",
     "T",
-    widened(_log_softmax),
+    half_in_float32(_log_softmax),
     _with_classes,
     each(lambda g, y, x: g - ops.reduce_sum(g, -1, True) * ops.exp(y)),
     types=FLOAT,
@@ -97,7 +99,7 @@ LOG_SOFTMAX = Op(
 
 
 def _along(op: Op, logits: Any, axis: Any, name: str | None) -> Tensor:
-    """Apply an op that works on the last axis to another."""
+    """Apply a last-axis op along any axis, by transposing."""
     x = convert(logits)
     if axis is None or (isinstance(axis, int) and axis == -1):
         return op(x, name=name)

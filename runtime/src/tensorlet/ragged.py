@@ -98,7 +98,7 @@ class RaggedTensor:
         return self.row_splits[1:] - self.row_splits[:-1]
 
     def with_flat_values(self, new_values: Any) -> RaggedTensor:
-        """Return the same rows over other values."""
+        """Return a ragged tensor with the same row partitions and new values."""
         inner = self.values.with_flat_values(new_values) if self.ragged_rank > 1 else new_values
         return RaggedTensor(inner, self.row_splits, _width=self._width)
 
@@ -131,7 +131,7 @@ class RaggedTensor:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
-        """Return a row, or a run of rows."""
+        """Return a row, or a slice of rows."""
         splits = self.row_splits.numpy()
         if not isinstance(key, slice):
             row = range(len(self))[operator.index(key)]
@@ -147,7 +147,7 @@ class RaggedTensor:
 
 
 def _partition(numbers: Any) -> Tensor:
-    """Python's numbers become int64, and an array keeps its dtype."""
+    """Convert row splits or lengths: Python numbers to int64, and arrays to their own dtype."""
     return convert(numbers) if hasattr(numbers, "dtype") else convert_with_hint(numbers, dtypes.int64)
 
 

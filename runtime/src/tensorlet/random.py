@@ -47,7 +47,7 @@ def set_seed(seed: int | None) -> None:
 
 
 def _generator(seed: int | None) -> Any:
-    """A worker's client and a parallel device's component each have streams of their own."""
+    """Return the generator for a seed. Remote clients and parallel components have their own."""
     run = thread.state.run
     return (run.streams if run and run.streams else _streams).get(seed)
 

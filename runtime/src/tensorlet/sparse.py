@@ -1,4 +1,4 @@
-"""Tensors that hold only some of their elements."""
+"""Sparse tensors in coordinate format."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class SparseTensor:
 
 
 def to_dense(sp_input: SparseTensor, default_value: Any = None) -> Tensor:
-    """Return a sparse tensor with its gaps filled, by default with zeros."""
+    """Convert a sparse tensor to a dense one, filled by default with zeros."""
     indices, values, sizes = map(np.asarray, (sp_input.indices, sp_input.values, sp_input.dense_shape))
     if ((indices < 0) | (indices >= sizes)).any():
         raise errors.InvalidArgumentError(f"a sparse tensor has an index outside its shape {sp_input.shape}")

@@ -10,12 +10,12 @@ from tensorlet.core.state import scoped
 from tensorlet.core.tape import Record, Tape, backpropagate
 from tensorlet.core.tensor import Tensor
 from tensorlet.execution.calls import call, replay
-from tensorlet.execution.control_ops import present_positions, spread
+from tensorlet.execution.control_ops import place_at, present_positions
 from tensorlet.execution.graph import Graph
 
 
-class _Differentiated:
-    """A function that also returns what its gradient needs, and the backward functions that take it."""
+class _ForwardBackward:
+    """A forward function that also returns its intermediate values, and its backward functions."""
 
     def __init__(self, function: FunctionDef, watched: tuple[int, ...]) -> None:
         self._graph = graph = Graph()
@@ -37,7 +37,7 @@ class _Differentiated:
             graph = Graph()
         with graph.as_default():
             targets = [self._outputs[i] for i in given]
-            seeds = [graph._parameter(y._spec._held or y._spec) for y in targets]
+            seeds = [graph._parameter(y._spec._value_spec or y._spec) for y in targets]
             grads = backpropagate(self._records, targets, seeds, [self._inputs[i] for i in needed])
             results = [graph._capture(grad) for grad in grads if grad is not None]
         captured = [outer for outer, _ in graph._captures.values()]
@@ -53,13 +53,13 @@ class _Differentiated:
         place = record.outputs[0]._place
         if place.keeps_gradients:
             with scoped(device=place):
-                return spread(connected, call(function, inputs), len(needs))
-        return spread(connected, call(function, inputs), len(needs))
+                return place_at(connected, call(function, inputs), len(needs))
+        return place_at(connected, call(function, inputs), len(needs))
 
 
 def call_with_backward(function: FunctionDef, inputs: Sequence[Tensor], tape: Tape) -> list[Tensor]:
     """Call a function as one op on the tape, compiled in both directions."""
-    pair = function.derive(_Differentiated, present_positions([id(x) in tape._watched for x in inputs]))
+    pair = function.cached(_ForwardBackward, present_positions([id(x) in tape._watched for x in inputs]))
     with scoped(tapes=()):
         results = call(pair.forward, inputs)
     count = len(function.outputs)

@@ -15,9 +15,9 @@ from tensorlet.core.state import executing_eagerly, scoped
 from tensorlet.core.tape import Record, record_on_tapes
 from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.execution.calls import call
-from tensorlet.execution.control_ops import spread
+from tensorlet.execution.control_ops import place_at
 from tensorlet.execution.tracing import Trace
-from tensorlet.ops.joining import filled_in
+from tensorlet.ops.joining import zeros_for_none
 from tensorlet.ops.shaping import convert_to_tensor, identity
 from tensorlet.ops.variables import Variable
 
@@ -25,8 +25,8 @@ from tensorlet.ops.variables import Variable
 def _traced_gradient(record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
     backward, count = record.attrs["backward"], len(grads)
     captured = record.inputs[len(record.inputs) - (backward.arity - count) :]
-    results = call(backward, [*filled_in(record, grads), *captured])
-    return spread([count + i for i in record.attrs["connected"]], results, len(needs))
+    results = call(backward, [*zeros_for_none(record, grads), *captured])
+    return place_at([count + i for i in record.attrs["connected"]], results, len(needs))
 
 
 # Passes on its first `count` inputs. Then come the sources, and last what `backward` captured.
@@ -75,7 +75,9 @@ def _attach(
     if executing_eagerly():
         with scoped(tapes=()):
             outputs = [identity(y) for y in results]
-        record_on_tapes(lambda record, grads, _: backward(*filled_in(record, grads)), sources, outputs, {})
+        record_on_tapes(
+            lambda record, grads, _: backward(*zeros_for_none(record, grads)), sources, outputs, {}
+        )
         return outputs
     trace = Trace(backward, [y._spec for y in results])
     return CUSTOM_GRADIENT.apply(
@@ -106,9 +108,9 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         receiver, args = (args[:1], args[1:]) if is_method else ((), args)
         args = tuple(nest.map_structure(convert, arg) if _is_structure(arg) else convert(arg) for arg in args)
-        with GradientTape() as spy:
+        with GradientTape() as tape:
             result, grad_fn = f(*receiver, *args, **kwargs)
-        inputs, variables = nest.flatten(args), spy.watched_variables()
+        inputs, variables = nest.flatten(args), tape.watched_variables()
         sources = [*inputs, *(variable.handle for variable in variables)]
         results = [convert(y) for y in nest.flatten(result)]
         return nest.rebuild(result, iter(_attach(_backward(grad_fn, inputs, variables), sources, results)))
@@ -117,5 +119,5 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_structure(arg: Any) -> bool:
-    """Tell a structure of tensors from a list of numbers, which stands for one tensor."""
+    """Return whether an argument is a structure of tensors, and not a list of numbers."""
     return isinstance(arg, dict) or any(isinstance(leaf, Operand) for leaf in nest.flatten(arg))

@@ -30,7 +30,7 @@ class UnconnectedGradients(Enum):
 
 
 def _identity_of(value: Any, role: str) -> Tensor:
-    """Return the tensor by which a tape knows a tensor or a variable."""
+    """Return the tensor itself, or a variable's handle."""
     if isinstance(value, Variable):
         return value.handle
     if not isinstance(value, Tensor):
@@ -75,7 +75,7 @@ class GradientTape(Tape):
 
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
-        """Leave the ops of a block off this tape."""
+        """Pause recording inside a `with` block."""
         if not self._recording:
             raise RuntimeError("the tape is not recording")
         self._stop()

@@ -1,4 +1,4 @@
-"""The `tensorlet` command: its arguments, and how it ends."""
+"""The `tensorlet` command: argument parsing and exit statuses."""
 
 from __future__ import annotations
 

@@ -19,8 +19,8 @@ from tensorlet.command.listing import printable
 from tensorlet.core import shapes
 from tensorlet.formats.binary import read_whole
 from tensorlet.io import gfile, paths
-from tensorlet.io.atomic import staged
-from tensorlet.io.filesystem import fault
+from tensorlet.io.atomic import atomic_path
+from tensorlet.io.filesystem import file_error
 from tensorlet.saved_model import metagraph
 from tensorlet.train import load_checkpoint
 from tensorlet.train.object_graph import GRAPH_KEY
@@ -47,9 +47,9 @@ def _portable(name: str, array: Any) -> Any:
 def _write_npz(path: str, arrays: Iterable[tuple[str, Any]]) -> None:
     """Write one array at a time, so that a checkpoint need not fit in memory."""
     if not path.lower().endswith(".npz"):
-        raise fault(errors.InvalidArgumentError, path, "the file to write must be named *.npz")
+        raise file_error(errors.InvalidArgumentError, path, "the file to write must be named *.npz")
     with (
-        staged(path) as temporary,
+        atomic_path(path) as temporary,
         gfile.GFile(temporary, "wb") as file,
         zipfile.ZipFile(file, "w") as archive,
     ):
@@ -58,7 +58,7 @@ def _write_npz(path: str, arrays: Iterable[tuple[str, Any]]) -> None:
                 with archive.open(f"{printable(name)}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, stored, allow_pickle=False)
         count = len(archive.namelist())
-    print(f"wrote {count} array{'' if count == 1 else 's'} to {paths.shown(path)}")
+    print(f"wrote {count} array{'' if count == 1 else 's'} to {paths.redact(path)}")
 
 
 def export(path: str, output: str, patterns: Sequence[str]) -> None:
@@ -66,7 +66,7 @@ def export(path: str, output: str, patterns: Sequence[str]) -> None:
         kinds = reader.get_variable_to_dtype_map()
         for pattern in patterns:
             if not any(fnmatchcase(name, pattern) for name in kinds):
-                raise fault(errors.NotFoundError, path, f"no tensor's name matches {pattern!r}")
+                raise file_error(errors.NotFoundError, path, f"no tensor's name matches {pattern!r}")
 
         def arrays() -> Iterator[tuple[str, Any]]:
             for name, dtype in kinds.items():
@@ -91,7 +91,7 @@ def _read_npy(path: str) -> Any:
         array = form.read_array(io.BytesIO(data), allow_pickle=False)
         dtypes.as_dtype(array.dtype.newbyteorder("="))
     except (ValueError, TypeError, SyntaxError, TokenError) as error:
-        raise fault(
+        raise file_error(
             errors.InvalidArgumentError, path, f"not a .npy file of numbers or strings: {error}"
         ) from None
     return array.astype(array.dtype.newbyteorder("="), copy=False)
@@ -101,7 +101,7 @@ def _default_signature(path: str, tags: list[str] | None) -> str:
     graphs, file = metagraph.read_graphs(path)
     names = metagraph.signature_names(metagraph.choose(graphs, tags, file))
     if "serving_default" not in names and len(names) != 1:
-        raise fault(
+        raise file_error(
             errors.InvalidArgumentError, path, f"choose one of the signatures {names} with --signature"
         )
     return "serving_default" if "serving_default" in names else names[0]
@@ -115,7 +115,7 @@ def _feeds(inputs: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
             name, file = names[0], one
         if name not in names or name in feeds or not file:
             raise errors.InvalidArgumentError(
-                f"cannot use {paths.shown(one)!r}: give NAME=FILE.npy once for each of {list(names)}"
+                f"cannot use {paths.redact(one)!r}: give NAME=FILE.npy once for each of {list(names)}"
             )
         feeds[name] = _read_npy(file)
     return feeds

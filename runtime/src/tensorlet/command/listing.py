@@ -16,7 +16,7 @@ _SCHEMA = 1
 
 
 def printable(text: str) -> str:
-    """Return a file's text so that it cannot steer a terminal."""
+    """Escape control characters, so that text from a file is safe to print."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
 
 

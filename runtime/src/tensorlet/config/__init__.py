@@ -72,7 +72,7 @@ def run_functions_eagerly(run_eagerly: bool) -> None:
 
 
 def functions_run_eagerly() -> bool:
-    """Say whether `run_functions_eagerly` is in force.
+    """Return whether `run_functions_eagerly` is on.
 
     >>> tl.config.functions_run_eagerly()
     False

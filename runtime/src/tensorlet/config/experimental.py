@@ -1,4 +1,4 @@
-"""Memory statistics, where TensorFlow keeps them."""
+"""Memory statistics, as in `tf.config.experimental`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def get_memory_info(device: str) -> dict[str, int]:
 
 
 def reset_memory_stats(device: str) -> None:
-    """Lower a device's peak to what it holds now.
+    """Reset a device's peak memory to its current use.
 
     >>> tl.config.experimental.reset_memory_stats("CPU:0")
     >>> info = tl.config.experimental.get_memory_info("CPU:0")

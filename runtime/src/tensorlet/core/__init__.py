@@ -1,1 +1,1 @@
-"""The machinery under the public API: tensors, devices, contexts, graphs and tapes."""
+"""Tensors, devices, op declarations, tapes, and the compiler of graphs."""

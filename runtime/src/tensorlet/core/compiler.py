@@ -1,4 +1,4 @@
-"""Turns a function into straight-line Python that calls its kernels on one device, with no dispatch."""
+"""Compiles a graph function to Python source that calls its kernels directly."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from tensorlet import dtypes
 from tensorlet.core import shapes
 from tensorlet.core.devices import LocalDevice
 from tensorlet.core.function_def import FunctionDef, Node, Ref
-from tensorlet.core.op import KERNEL_FAULTS, Op, lookup
+from tensorlet.core.op import KERNEL_ERRORS, Op, lookup
 from tensorlet.core.optimizer import simplify
-from tensorlet.core.peak_memory import footprint
+from tensorlet.core.peak_memory import peak_bytes
 
-_MARKERS = {"Identity", "StopGradient", "CustomGradient"}
+_PASS_THROUGH_OPS = {"Identity", "StopGradient", "CustomGradient"}
 
 
 class Program:
@@ -27,7 +27,7 @@ class Program:
     def __init__(self, function: FunctionDef, device: LocalDevice) -> None:
         self._function = function = _without_markers(function)
         self._device = device
-        self._footprint = footprint(function)
+        self._peak_bytes = peak_bytes(function)
         self._scope: dict[str, Any] = {"device": device, "xp": device.xp, "strings": _as_strings}
         self._steps: list[tuple[Node, list[str]]] = []
         last_use = {ref: index for index, node in enumerate(function.nodes) for ref in node.inputs}
@@ -88,25 +88,27 @@ class Program:
     def __call__(self, *values: Any) -> Any:
         try:
             results = self._run(*values)
-        except KERNEL_FAULTS as fault:
-            raise self._explain(fault) from None
-        self._device.ledger.note_temporaries(self._footprint)
+        except KERNEL_ERRORS as error:
+            raise self._explain(error) from None
+        self._device.memory_tracker.add_temporaries(self._peak_bytes)
         return results
 
-    def _explain(self, fault: Exception) -> Exception:
+    def _explain(self, error: Exception) -> Exception:
         """Find the step that failed, and its inputs, from the traceback."""
-        trace = fault.__traceback__ and fault.__traceback__.tb_next
+        trace = error.__traceback__ and error.__traceback__.tb_next
         assert trace is not None
         node, names = self._steps[trace.tb_lineno - 2]
         visible = self._scope | dict(trace.tb_frame.f_locals)
-        return lookup(node.type).explain(fault, [visible[name] for name in names], node.attrs)
+        return lookup(node.type).explain(error, [visible[name] for name in names], node.attrs)
 
 
 def _as_strings(value: Any) -> Any:
-    """NumPy gives a lone string as bare bytes."""
+    """Convert a string kernel's result to an array: NumPy returns a scalar as plain bytes."""
     return np.asarray(value, object)
 
 
 def _without_markers(function: FunctionDef) -> FunctionDef:
     """Drop the nodes that matter only to gradients and placement."""
-    return simplify(function.name, function.nodes, range(function.arity), function.outputs, dropping=_MARKERS)
+    return simplify(
+        function.name, function.nodes, range(function.arity), function.outputs, dropping=_PASS_THROUGH_OPS
+    )

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from tensorlet import dtypes, nest
-from tensorlet.core.devices import CPU, QUIET
+from tensorlet.core.devices import CPU, NO_FP_WARNINGS
 from tensorlet.core.shapes import TensorShape
 from tensorlet.core.state import thread
 from tensorlet.core.tensor import EagerTensor, Operand, Tensor
 from tensorlet.dtypes import DType
 
-_MOST_AXES = 64  # NumPy's limit.
+_MAX_AXES = 64  # NumPy's limit.
 # For each kind of Python value, its default dtype and the dtypes that it may be given.
 _PYTHON_KINDS = {
     "b": (dtypes.bool, dtypes.BOOL | dtypes.NUMBER),
@@ -30,7 +30,7 @@ _SCALARS = {int: {"float32", "float64"}, float: dtypes.INEXACT}
 
 
 def is_tensor(x: Any) -> bool:
-    """Say whether a value is a tensor or a variable.
+    """Return whether a value is a tensor or a variable.
 
     >>> tl.is_tensor(tl.Variable(1)), tl.is_tensor(np.ones(1))
     (True, False)
@@ -45,20 +45,20 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
             raise ValueError(f"expected a {dtype.name} tensor, not {value.dtype.name}; use tl.cast")
         return value._tensor()
     if dtype is not None and type(value) in _SCALARS and dtype.name in _SCALARS[type(value)]:
-        return embed(QUIET.copy().run(np.array, value, dtype.as_numpy_dtype))
+        return wrap_constant(NO_FP_WARNINGS.copy().run(np.array, value, dtype.as_numpy_dtype))
     if isinstance(value, list | tuple) and _holds_tensor(value):
         return _pack(value, dtype)
-    return embed(QUIET.copy().run(_to_array, value, dtype))
+    return wrap_constant(NO_FP_WARNINGS.copy().run(_to_array, value, dtype))
 
 
-def embed(array: Any) -> Tensor:
-    """Return an array that nothing will change as a constant of the graph, or else as a host tensor."""
+def wrap_constant(array: Any) -> Tensor:
+    """Wrap an immutable array as a graph constant when tracing, or else as a CPU tensor."""
     graph = thread.state.graph
     # NumPy's scalars add ten times faster than its arrays of rank 0.
     return graph._constant(array) if graph else CPU.wrap(array if array.ndim else array[()])
 
 
-def convert_alike(values: Sequence[Any]) -> list[Tensor]:
+def convert_to_same_dtype(values: Sequence[Any]) -> list[Tensor]:
     """Convert values that should share a dtype: that of the first tensor, or else of the first value."""
     dtype = None
     for value in values:
@@ -73,7 +73,7 @@ def convert_alike(values: Sequence[Any]) -> list[Tensor]:
 
 
 def index_tensor(value: Any) -> Tensor:
-    """Convert axes, sizes or indices, of which an empty list holds integers too."""
+    """Convert axes, sizes or indices to a tensor. An empty list becomes int32."""
     if isinstance(value, Tensor):
         return value
     items = value if type(value) in (list, tuple) else (value,)
@@ -84,14 +84,14 @@ def index_tensor(value: Any) -> Tensor:
 
 
 def checked_axis(axis: Any) -> Any:
-    """Refuse a Python float as an axis with TypeError, where a float tensor is the op's to refuse."""
+    """Raise TypeError if the axis is a Python float. The op itself checks tensors."""
     if isinstance(axis, float):
         raise TypeError(f"an axis must be an integer, not {axis!r}")
     return axis
 
 
 def host_tensor(array: Any) -> Tensor:
-    """Return an eager CPU tensor over an array that nothing will change. Strings are bytes objects."""
+    """Wrap an immutable array as an eager CPU tensor, without a copy. Strings are bytes objects."""
     return CPU.wrap(array)
 
 
@@ -108,8 +108,8 @@ def convert_with_hint(value: Any, hint: DType) -> Tensor:
 
 
 def _holds_tensor(items: Sequence[Any], depth: int = 1) -> bool:
-    if depth > _MOST_AXES:
-        raise ValueError(f"cannot convert a sequence that is nested more than {_MOST_AXES} deep")
+    if depth > _MAX_AXES:
+        raise ValueError(f"cannot convert a sequence that is nested more than {_MAX_AXES} deep")
     kinds = set(map(type, items))
     if any(issubclass(kind, Operand) for kind in kinds):
         return True
@@ -153,12 +153,12 @@ def _to_array(value: Any, dtype: DType | None) -> Any:
 
 
 def _are_integers(array: Any) -> bool:
-    """Say whether an array of objects holds Python integers, too large for NumPy's own."""
+    """Return whether an array of objects holds Python integers, too large for NumPy's own."""
     return all(isinstance(item, int | float) for item in array.flat)
 
 
 def _default_dtype(value: Any, array: Any, natural: DType) -> DType:
-    """Return the dtype for a Python number or sequence, which the size of the numbers may decide."""
+    """Infer the dtype of a Python number or sequence from its type and magnitude."""
     if natural is dtypes.int32 and array.size:
         low, high = (value, value) if type(value) is int else (int(array.min()), int(array.max()))
         if high >= 2**63:

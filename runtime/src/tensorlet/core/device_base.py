@@ -63,7 +63,7 @@ LOCALHOST = DeviceSpec("localhost", 0, 0, "CPU", 0)
 
 
 class Device:
-    """Where ops run. A subclass that is given to `EagerContext.register_device` takes over execution."""
+    """The base of all devices. Register a subclass with `EagerContext.register_device`."""
 
     # Whether a function that ran here must be differentiated here, wherever its gradients come from.
     keeps_gradients = False
@@ -89,14 +89,14 @@ class Device:
         raise ValueError(f"{self.name} keeps no memory statistics")
 
     def reset_containers(self, names: Sequence[str] | None) -> None:
-        """Drop the variables that the device keeps outside this process, in some containers or in all."""
+        """Delete the device's remote variables in the named containers, or in all."""
 
     def close(self) -> None:
-        """Release what the device holds. Its context calls this."""
+        """Release the device's resources. Called when its context closes."""
 
 
 class _Closed(Device):
-    """Where closed tensors lie, so that no op has to ask whether its inputs are open."""
+    """The device of closed tensors. It raises on use, so ops need no check of their own."""
 
     def execute(self, op: Any, inputs: Sequence[Any], attrs: Attrs) -> list[Any]:
         raise errors.FailedPreconditionError(f"{op.type}: an input tensor is closed")

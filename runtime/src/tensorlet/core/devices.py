@@ -1,4 +1,4 @@
-"""Devices: their names, the interface that any of them implements, and the CPU and GPUs."""
+"""The local devices: the CPU (NumPy) and GPUs (CuPy)."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import numpy as np
 
 from tensorlet import dtypes
 from tensorlet.core.device_base import Attrs, Device
-from tensorlet.core.memory import Ledger
+from tensorlet.core.memory import MemoryTracker
 from tensorlet.core.tensor import EagerTensor, Tensor
 
 # Kernels run in a copy of this context, where NumPy gives inf and nan silently, as TensorFlow does.
 # Entering it costs a tenth of `np.errstate`.
-QUIET = contextvars.Context()
-QUIET.run(np.seterr, all="ignore")
+NO_FP_WARNINGS = contextvars.Context()
+NO_FP_WARNINGS.run(np.seterr, all="ignore")
 
 
 class LocalDevice(Device):
@@ -26,7 +26,7 @@ class LocalDevice(Device):
     def __init__(self, name: str, xp: Any) -> None:
         super().__init__(name)
         self.xp = xp
-        self.ledger = Ledger()
+        self.memory_tracker = MemoryTracker()
 
     def execute(self, op: Any, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
         if op.control and not op.control.fits(self, inputs, attrs):
@@ -37,15 +37,15 @@ class LocalDevice(Device):
         return [self.wrap(result)] if op.single else [self.wrap(value) for value in result]
 
     def take(self, tensor: Any) -> Any:
-        """Return a tensor's value: where it is if that is here, and otherwise on the host."""
+        """Return a tensor's array, copied to the host if it is on another device."""
         return tensor._value if tensor._place is self else tensor._place.fetch(tensor)
 
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Call something that runs kernels."""
-        return QUIET.copy().run(function, *args)
+        """Call a function with this device selected and floating-point warnings off."""
+        return NO_FP_WARNINGS.copy().run(function, *args)
 
     def upload(self, value: Any) -> Any:
-        """Return a host value, or one that is here already, as this device's."""
+        """Copy a host array to this device, unless it is already there."""
         return value
 
     def wrap(self, value: Any, dtype: dtypes.DType | None = None) -> EagerTensor:
@@ -53,17 +53,17 @@ class LocalDevice(Device):
         if type(value) is bytes:
             value = np.array(value, object)
         elif value.shape:
-            self.ledger.add(value)
+            self.memory_tracker.add(value)
         return EagerTensor(value, dtype or dtypes.as_dtype(value.dtype), self)
 
     def fetch(self, tensor: Any) -> Any:
         return tensor._value
 
     def memory_info(self) -> dict[str, int]:
-        return {"current": self.ledger.current, "peak": self.ledger.peak}
+        return {"current": self.memory_tracker.current, "peak": self.memory_tracker.peak}
 
     def reset_memory_stats(self) -> None:
-        self.ledger.reset_peak()
+        self.memory_tracker.reset_peak()
 
 
 class Gpu(LocalDevice):

@@ -1,4 +1,4 @@
-"""DLPack capsules, and bfloat16 in them, which NumPy carries only when it is labelled uint16."""
+"""DLPack import and export. bfloat16 passes through NumPy as uint16."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _header(capsule: Any) -> _Header:
 
 
 class Capsule:
-    """A capsule behind the protocol that NumPy and CuPy consume."""
+    """Wraps a raw capsule in the `__dlpack__` protocol."""
 
     def __init__(self, capsule: Any) -> None:
         header = _header(capsule)
@@ -64,8 +64,8 @@ def export(array: Any, **options: Any) -> Any:
     return capsule
 
 
-class _Relabelled:
-    """A source whose bfloat16, if it has any, reaches the consumer as uint16."""
+class _Bfloat16AsUint16:
+    """Wraps a DLPack source, and reports bfloat16 data as uint16."""
 
     def __init__(self, source: Any) -> None:
         self._source, self.was_bfloat16 = source, False
@@ -81,6 +81,6 @@ class _Relabelled:
 
 def host_array(source: Any) -> Any:
     """Return a NumPy array over the memory of anything with `__dlpack__`."""
-    relabelled = _Relabelled(source)
+    relabelled = _Bfloat16AsUint16(source)
     array = np.from_dlpack(relabelled)  # type: ignore[arg-type, unused-ignore]
     return array.view(dtypes.bfloat16.as_numpy_dtype if relabelled.was_bfloat16 else array.dtype)

@@ -1,4 +1,4 @@
-"""A graph in its finished form: plain data that can be pickled, sent and saved."""
+"""`FunctionDef`: an immutable, picklable graph function."""
 
 from __future__ import annotations
 
@@ -38,8 +38,8 @@ def functions_in(attrs: Mapping[str, Any]) -> Iterator[FunctionDef | str]:
             yield from functions_in(value)
 
 
-class Reach(NamedTuple):
-    """What a function involves, at any depth short of a call by name."""
+class Dependencies(NamedTuple):
+    """The callees, devices and use of strings in a function and its nested functions."""
 
     callees: frozenset[str]
     devices: frozenset[str]
@@ -60,7 +60,7 @@ class FunctionDef:
         self.input_specs = tuple(node.outputs[0] for node in self.nodes[:arity])
         self.output_specs = tuple(self.spec_of(ref) for ref in self.outputs)
         self.output_dtypes = tuple(spec.dtype for spec in self.output_specs)
-        self._derived: dict[Any, Any] = {}
+        self._cache: dict[Any, Any] = {}
 
     def spec_of(self, ref: Ref) -> TensorSpec:
         return self.nodes[ref[0]].outputs[ref[1]]
@@ -70,7 +70,7 @@ class FunctionDef:
         return any(node.has_effects() for node in self.nodes)
 
     @cached_property
-    def reach(self) -> Reach:
+    def dependencies(self) -> Dependencies:
         callees: set[str] = set()
         devices = {node.device for node in self.nodes if node.device}
         strings = any(spec.dtype is dtypes.string for node in self.nodes for spec in node.outputs)
@@ -79,16 +79,16 @@ class FunctionDef:
                 if isinstance(inner, str):
                     callees.add(inner)
                 else:
-                    callees |= inner.reach.callees
-                    devices |= inner.reach.devices
-                    strings |= inner.reach.strings
-        return Reach(frozenset(callees), frozenset(devices), strings)
+                    callees |= inner.dependencies.callees
+                    devices |= inner.dependencies.devices
+                    strings |= inner.dependencies.strings
+        return Dependencies(frozenset(callees), frozenset(devices), strings)
 
-    def derive(self, make: Callable[..., Any], *args: Any) -> Any:
-        """Return `make(self, *args)`, made once."""
+    def cached(self, make: Callable[..., Any], *args: Any) -> Any:
+        """Return `make(self, *args)`, cached on this function."""
         key = (make, *args)
-        found = self._derived.get(key)
-        return self._derived.setdefault(key, make(self, *args)) if found is None else found
+        found = self._cache.get(key)
+        return self._cache.setdefault(key, make(self, *args)) if found is None else found
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FunctionDef, (self.name, self.nodes, self.arity, self.outputs)

@@ -19,7 +19,7 @@ _SMALL = 256
 
 
 class _Symbolic(Device):
-    """Where graph tensors lie, as far as eager code can tell."""
+    """The device of symbolic tensors. It raises when eager code uses one."""
 
     def execute(self, op: Any, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
         raise out_of_scope(next(x for x in inputs if isinstance(x, GraphTensor)))

@@ -12,8 +12,8 @@ class _Entry(weakref.ref[Any]):
     size: int
 
 
-class Ledger:
-    """Counts each buffer once, however many views share it, until the last of them is gone.
+class MemoryTracker:
+    """Tracks current and peak bytes. A buffer counts once, however many views share it.
 
     It runs for every op, so it takes no lock: each update is one step under the interpreter's.
     """
@@ -39,8 +39,8 @@ class Ledger:
         del self._entries[entry.key]
         self.current -= entry.size
 
-    def note_temporaries(self, size: int) -> None:
-        """Count towards the peak some bytes that compiled code held for a moment."""
+    def add_temporaries(self, size: int) -> None:
+        """Update the peak for temporary arrays that compiled code allocated."""
         if self.current + size > self.peak:
             self.peak = self.current + size
 

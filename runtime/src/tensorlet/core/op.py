@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tensorlet import dtypes, errors
-from tensorlet.core.conversion import convert, convert_alike, index_tensor
+from tensorlet.core.conversion import convert, convert_to_same_dtype, index_tensor
 from tensorlet.core.device_base import Attrs
-from tensorlet.core.devices import CPU, QUIET, LocalDevice
+from tensorlet.core.devices import CPU, NO_FP_WARNINGS, LocalDevice
 from tensorlet.core.graph_tensor import known_integers
 from tensorlet.core.shapes import TensorSpec, describe, show
 from tensorlet.core.state import thread
 from tensorlet.core.tape import Gradient, Record, record_on_tapes
 from tensorlet.core.tensor import EagerTensor, Tensor
 
-KERNEL_FAULTS = (ValueError, IndexError, OverflowError, MemoryError)
+KERNEL_ERRORS = (ValueError, IndexError, OverflowError, MemoryError)
 
 _DTYPE = attrgetter("dtype")
 
@@ -127,9 +127,9 @@ class Op:
         return execute(self, self.convert(inputs), self.attrs | attrs, name)
 
     def binary(self, x: Any, y: Any, name: str | None = None) -> Tensor:
-        """Run an elementwise op of two inputs, by a short cut if it is plain work for the CPU."""
+        """Run a binary elementwise op, with a fast path for eager CPU tensors."""
         if type(x) is not EagerTensor or type(y) is not EagerTensor:
-            x, y = convert_alike((x, y))
+            x, y = convert_to_same_dtype((x, y))
         state = thread.state
         if (
             x._place is CPU is y._place
@@ -139,9 +139,9 @@ class Op:
         ):
             dtype: Any = self.dtype or x.dtype
             try:
-                z: Tensor = CPU.wrap(QUIET.copy().run(self.kernel, np, x._value, y._value), dtype)
-            except KERNEL_FAULTS:
-                pass  # The long way explains the fault.
+                z: Tensor = CPU.wrap(NO_FP_WARNINGS.copy().run(self.kernel, np, x._value, y._value), dtype)
+            except KERNEL_ERRORS:
+                pass  # The long way explains the error.
             else:
                 if state.tapes and self.gradient:
                     record_on_tapes(self.gradient, (x, y), (z,), self.attrs)
@@ -171,7 +171,7 @@ class Op:
         roles, shared, _ = self.layout(len(inputs))
         if roles in ("Th", "Ts"):
             return convert(inputs[0]), index_tensor(inputs[1])
-        alike = iter(convert_alike([inputs[i] for i in shared]))
+        alike = iter(convert_to_same_dtype([inputs[i] for i in shared]))
         return [
             next(alike) if role == "T" else index_tensor(x) if role in "hsi" else _other(x, role)
             for role, x in zip(roles, inputs, strict=True)
@@ -195,7 +195,7 @@ class Op:
             self._accepted.add(found)
 
     def needs_host(self, inputs: Sequence[Tensor], attrs: Attrs) -> bool:
-        """Say whether the op handles strings, which no GPU holds."""
+        """Return whether the op uses strings, and so must run on the CPU."""
         held = (attrs.get("dtype"), attrs.get("DstT"), *(x.dtype for x in inputs))
         return any(dtype is dtypes.string for dtype in held)
 
@@ -227,17 +227,17 @@ class Op:
             if not self.self_checking:
                 self.check_shapes(values, attrs)
             return self.kernel(device if self.wants_device else device.xp, *values, **attrs)
-        except KERNEL_FAULTS as fault:
-            raise self.explain(fault, values, attrs) from None
+        except KERNEL_ERRORS as error:
+            raise self.explain(error, values, attrs) from None
 
     def check_shapes(self, values: Sequence[Any], attrs: Attrs) -> None:
         if self.shape is not None:
             self.shape(*[getattr(value, "shape", value) for value in values], **attrs)
 
-    def explain(self, fault: Exception, values: Sequence[Any], attrs: Attrs) -> errors.OpError:
-        """Return a kernel's fault as TensorFlow's error, in the shape rule's words where it has any."""
+    def explain(self, error: Exception, values: Sequence[Any], attrs: Attrs) -> errors.OpError:
+        """Convert a kernel's exception to TensorFlow's error, preferring the shape rule's message."""
         # Only the text is kept: an exception in a local would tie the inputs into a cycle with this frame.
-        cause = str(fault)
+        cause = str(error)
         try:
             self.check_shapes(values, attrs)
         except ValueError as clearer:
@@ -246,12 +246,12 @@ class Op:
             dtypes.as_dtype(x.dtype).name + show(x.shape) if hasattr(x, "shape") else str(x) for x in values
         )
         kind = (
-            errors.ResourceExhaustedError if isinstance(fault, MemoryError) else errors.InvalidArgumentError
+            errors.ResourceExhaustedError if isinstance(error, MemoryError) else errors.InvalidArgumentError
         )
         return kind(f"{self.type}: {cause} (inputs: {shown})")
 
-    def complaint(self, fault: Exception, inputs: Sequence[Tensor]) -> str:
-        return f"{self.type}: {fault} (inputs: {describe(*inputs)})"
+    def error_message(self, error: Exception, inputs: Sequence[Tensor]) -> str:
+        return f"{self.type}: {error} (inputs: {describe(*inputs)})"
 
 
 def _other(value: Any, role: str) -> Tensor:

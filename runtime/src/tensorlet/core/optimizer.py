@@ -14,7 +14,7 @@ from tensorlet.core.function_def import FunctionDef, Node, Ref
 from tensorlet.core.op import lookup
 
 # A larger result is computed on each call, and not kept for the function's lifetime.
-_MOST_FOLDED_ELEMENTS = 1 << 20
+_MAX_FOLDED_ELEMENTS = 1 << 20
 
 
 def simplify(
@@ -25,7 +25,7 @@ def simplify(
     effects: bool = True,
     dropping: Container[str] = (),
 ) -> FunctionDef:
-    """Return a function of the nodes at `inputs`. An op that is in `dropping` gives way to its inputs."""
+    """Return the optimized function. `inputs` are its parameters; ops in `dropping` are bypassed."""
     # Pruning comes first so that nothing dead is folded, and last to drop what folding used up.
     live = _prune(FunctionDef(name, nodes, 0, outputs), inputs, effects)
     return _prune(_rewrite(live, dropping), range(len(inputs)), effects)
@@ -66,7 +66,7 @@ def _rewrite(function: FunctionDef, dropping: Container[str]) -> FunctionDef:
 
 
 def _identity(node: Node) -> Any:
-    """Return a key that is equal only for nodes that always give the same result, or None."""
+    """Return a node's key for common subexpression elimination, or None if it cannot be merged."""
     if node.type == "Const":
         value = node.attrs["value"]
         small = value.size <= 16 and value.dtype != object
@@ -83,7 +83,7 @@ def _fold(node: Node, nodes: Sequence[Node]) -> list[Node] | None:
     if op.stateful or node.device or not sources or any(source.type != "Const" for source in sources):
         return None
     sizes = [shapes.count(spec._dims) for spec in node.outputs]
-    if any(size is None or size > _MOST_FOLDED_ELEMENTS for size in sizes):
+    if any(size is None or size > _MAX_FOLDED_ELEMENTS for size in sizes):
         return None
     try:
         results = CPU.call(op.run, CPU, [source.attrs["value"] for source in sources], node.attrs)

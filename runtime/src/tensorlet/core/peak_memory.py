@@ -1,4 +1,4 @@
-"""Works out, from static shapes, the most memory that a compiled function's results hold at once."""
+"""Estimates the peak memory of a compiled function from its static shapes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _VIEWS = {
 }
 
 
-def footprint(function: FunctionDef) -> int:
+def peak_bytes(function: FunctionDef) -> int:
     """Return the peak in bytes, leaving out inputs, constants, scalars and results of unknown size."""
     owner: dict[Ref, Ref] = {}
     last_use: dict[Ref, int] = {}

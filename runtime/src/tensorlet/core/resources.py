@@ -47,7 +47,7 @@ class Resource:
 
 
 class Containers:
-    """A context's variables. It holds them weakly, so each is freed with its last handle."""
+    """Weak references to a context's variables, for resetting containers."""
 
     def __init__(self) -> None:
         self._resources: weakref.WeakSet[Resource] = weakref.WeakSet()

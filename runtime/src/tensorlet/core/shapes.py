@@ -33,7 +33,7 @@ def compatible(a: Dims, b: Dims) -> bool:
 
 
 def merge(a: Dims, b: Dims) -> Dims:
-    """Return all that is known of a shape that is both `a` and `b`."""
+    """Return the most specific shape that is compatible with both `a` and `b`."""
     if not compatible(a, b):
         raise ValueError(f"shapes {show(a)} and {show(b)} must be equal")
     if a is None or b is None:
@@ -42,7 +42,7 @@ def merge(a: Dims, b: Dims) -> Dims:
 
 
 def relax(a: Dims, b: Dims) -> Dims:
-    """Return all that is known of a shape that is either `a` or `b`."""
+    """Return the most specific shape that covers both `a` and `b`."""
     if a is None or b is None or len(a) != len(b):
         return None
     return tuple(m if m == n else None for m, n in zip(a, b, strict=True))
@@ -62,7 +62,7 @@ def broadcast(a: Dims, b: Dims) -> Dims:
 
 
 def axis_in(axis: Any, rank: int) -> int:
-    """Return `axis` counted from the front."""
+    """Check an axis, and return it as a non-negative number."""
     if not isinstance(axis, int):
         raise ValueError(f"the axis must be a scalar, not {axis}")
     if not -rank <= axis < rank:
@@ -71,7 +71,7 @@ def axis_in(axis: Any, rank: int) -> int:
 
 
 def from_sizes(sizes: Any) -> Dims:
-    """Return the shape that the value of a shape tensor stands for."""
+    """Convert the value of a shape tensor to dims."""
     if sizes is None:
         return None
     dims = tuple(sizes) if isinstance(sizes, list) else (sizes,)
@@ -175,14 +175,14 @@ class TensorSpec:
     True
     """
 
-    __slots__ = ("_dims", "_held", "dtype", "name")
+    __slots__ = ("_dims", "_value_spec", "dtype", "name")
 
     def __init__(self, shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> None:
         self._dims = as_dims(shape)
         self.dtype = dtypes.as_dtype(dtype)
         self.name = name
         # For a variable's handle, the spec of the variable's value.
-        self._held: TensorSpec | None = None
+        self._value_spec: TensorSpec | None = None
 
     @classmethod
     def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
@@ -209,7 +209,7 @@ class TensorSpec:
 
 def handle_spec(held: TensorSpec) -> TensorSpec:
     spec = TensorSpec((), dtypes.resource)
-    spec._held = held
+    spec._value_spec = held
     return spec
 
 

@@ -1,4 +1,4 @@
-"""What each thread has in force: its context, graph, device scope, container and tapes."""
+"""Per-thread state: the current context, graph, device scope, container and tapes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class State:
         self.graph: Any = None
         self.device: Device | None = None
         self.tapes: tuple[Any, ...] = ()
-        # Set where another thread or process may cancel this one's op: a `distribute.cancellation.Run`.
+        # A `distribute.cancellation.CancellableWork`, where another thread or process may cancel the op.
         self.run: Any = None
 
     @property
@@ -56,7 +56,7 @@ def scoped(**fields: Any) -> Iterator[None]:
 
 
 def executing_eagerly() -> bool:
-    """Say whether ops run at once, and are not being traced.
+    """Return whether ops run at once, and are not being traced.
 
     >>> tl.executing_eagerly()
     True

@@ -1,4 +1,4 @@
-"""The gradient tape: records forward ops, and walks them backwards."""
+"""Records ops on tapes, and backpropagates through the records."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def _accumulate(sums: dict[int, Tensor], tensor: Tensor, grad: Tensor) -> None:
 def record_on_tapes(
     gradient: Gradient, inputs: Sequence[Tensor], outputs: Sequence[Tensor], attrs: Attrs
 ) -> None:
-    """Tell this thread's tapes how to differentiate something that ran out of their sight."""
+    """Record an operation and its gradient function on each tape that watches its inputs."""
     for tape in thread.state.tapes:
         if tape._watches(inputs):
             tape._record(gradient, inputs, outputs, attrs)

@@ -1,4 +1,4 @@
-"""Tensors: the base class, and the eager tensor that holds an array."""
+"""`Tensor`, the eager tensor that holds an array, and the base class shared with variables."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _Binary = Callable[[Any, Any], "Tensor"]
 
 
 class Operand:
-    """Something that stands for a tensor in an expression."""
+    """The base of tensors and variables: shapes, conversions and Python's operators."""
 
     __slots__ = ()
     # Makes `array + tensor` call the tensor's reflected operator.
@@ -87,7 +87,7 @@ class Operand:
         return array if array.ndim else array[()]
 
     def ref(self) -> Reference:
-        """Return a hashable stand-in, for use as a dictionary key."""
+        """Return a hashable reference, for use as a dictionary key."""
         return Reference(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -146,7 +146,7 @@ class Reference:
 
 
 class Tensor(Operand):
-    """An immutable array on a device, or the promise of one in a graph.
+    """An immutable array on a device, or a symbolic value in a graph.
 
     >>> x = tl.constant([[1.0, 2.0], [3.0, 4.0]])
     >>> (x @ x + 1)[0].numpy()
@@ -191,7 +191,7 @@ class Tensor(Operand):
         return view
 
     def close(self) -> None:
-        """Give up this handle's share of the memory now. Later use is a `FailedPreconditionError`."""
+        """Release this tensor's reference to its memory. Later use is a `FailedPreconditionError`."""
         self._place = CLOSED
 
     def __enter__(self: _Self) -> _Self:

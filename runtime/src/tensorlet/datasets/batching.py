@@ -1,4 +1,4 @@
-"""The stages that join runs of elements: stacked, padded, ragged or sparse."""
+"""The batching stages: dense, padded, ragged and sparse."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class Batch(Stage):
 
 
 def _limits(shape: Any) -> Dims:
-    """Return a shape to pad to, in which None and -1 leave a size open."""
+    """Convert a padded shape to dims. None and -1 mean the longest in the batch."""
     if shape is None or isinstance(shape, TensorShape):
         return shapes.as_dims(shape)
     sizes = [shape] if np.ndim(shape) == 0 else shape
@@ -132,7 +132,7 @@ def _pad(first: Any, shape: Any, padding: Any, *rest: Any) -> Tensor:
 
 
 def _for_each_leaf(model: Any, value: Any) -> Any:
-    """Spread one value, or None, over a structure."""
+    """Broadcast one value, or None, over a structure."""
     return value if nest.is_nested(value) else structure.each(lambda _: value, model)
 
 

@@ -1,4 +1,4 @@
-"""`Dataset`, whose methods build a pipeline, and the iterator that runs one."""
+"""`Dataset`, whose methods build an input pipeline."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _tuned(least: int, name: str, value: Any) -> int:
 
 
 class Dataset(Stage):
-    """A recipe for a stream of elements. It holds no position, so it can be read many times, and pickled.
+    """A lazy sequence of elements. It can be iterated many times, and pickled.
 
     >>> evens = tl.data.Dataset.range(10).filter(lambda x: x % 2 == 0).map(lambda x: x * x).batch(3)
     >>> [batch.tolist() for batch in evens.as_numpy_iterator()]
@@ -44,12 +44,12 @@ class Dataset(Stage):
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
-        """Give the slices of tensors along their first axis."""
+        """Yield the slices of tensors along their first axis."""
         return Dataset(sources.Slices(structure.normalize(tensors)))
 
     @staticmethod
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
-        """Give one element."""
+        """Yield one element."""
         return Dataset(sources.Single(structure.normalize(tensors)))
 
     @staticmethod
@@ -61,7 +61,7 @@ class Dataset(Stage):
         output_signature: Any = None,
         name: str | None = None,
     ) -> Dataset:
-        """Give what `generator(*args)` yields, checked against `output_signature`. Each pass calls it."""
+        """Yield what `generator(*args)` yields, checked against `output_signature`. Each pass calls it."""
         if not callable(generator):
             raise TypeError("from_generator takes a function that returns an iterable, not the iterable")
         signature = sources.signature_from(output_signature, output_types, output_shapes)
@@ -69,7 +69,7 @@ class Dataset(Stage):
 
     @staticmethod
     def range(*args: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Dataset:
-        """Give the numbers of Python's `range(*args)`."""
+        """Yield the numbers of Python's `range(*args)`."""
         if not 1 <= len(args) <= 3:
             raise ValueError(f"range takes 1 to 3 numbers, not {len(args)}")
         if len(args) == 3 and not args[2]:
@@ -78,7 +78,7 @@ class Dataset(Stage):
 
     @staticmethod
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
-        """Give one element of each dataset, in their structure, until the shortest ends."""
+        """Yield one element of each dataset, in their structure, until the shortest ends."""
         if bool(args) == (datasets is not None):
             raise TypeError("zip takes datasets either by position or as `datasets`")
         given = datasets if not args else args[0] if len(args) == 1 else args
@@ -117,11 +117,11 @@ class Dataset(Stage):
         return Dataset(transforms.Shuffle(self._source, size, seed, reshuffle_each_iteration is not False))
 
     def repeat(self, count: Any = None, name: str | None = None) -> Dataset:
-        """Give the elements `count` times, or without end."""
+        """Yield the elements `count` times, or without end."""
         return Dataset(transforms.Repeat(self._source, _count(count)))
 
     def take(self, count: Any, name: str | None = None) -> Dataset:
-        """Give the first `count` elements, or all for -1."""
+        """Yield the first `count` elements, or all for -1."""
         return Dataset(transforms.Window(self._source, 0, _count(count), 1))
 
     def skip(self, count: Any, name: str | None = None) -> Dataset:
@@ -130,7 +130,7 @@ class Dataset(Stage):
         return self.take(0) if start is None else Dataset(transforms.Window(self._source, start, None, 1))
 
     def shard(self, num_shards: Any, index: Any, name: str | None = None) -> Dataset:
-        """Give the elements whose position is `index`, modulo `num_shards`."""
+        """Yield the elements whose position is `index`, modulo `num_shards`."""
         step, start = _at_least(1, "num_shards", num_shards), _at_least(0, "index", index)
         if start >= step:
             raise errors.InvalidArgumentError(f"index must be less than num_shards, {step}, not {start}")
@@ -144,7 +144,7 @@ class Dataset(Stage):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Stack runs of elements that have one shape."""
+        """Stack consecutive elements that have one shape."""
         return Dataset(
             batching.Batch(self._source, _at_least(1, "batch_size", batch_size), bool(drop_remainder))
         )
@@ -157,7 +157,7 @@ class Dataset(Stage):
         drop_remainder: bool = False,
         name: str | None = None,
     ) -> Dataset:
-        """Stack runs of elements, padded to `padded_shapes`, where None or -1 is the batch's longest."""
+        """Stack consecutive elements, padded to `padded_shapes`, where None or -1 is the batch's longest."""
         size = _at_least(1, "batch_size", batch_size)
         return Dataset(
             batching.PaddedBatch(self._source, size, bool(drop_remainder), padded_shapes, padding_values)
@@ -170,12 +170,12 @@ class Dataset(Stage):
         row_splits_dtype: Any = dtypes.int64,
         name: str | None = None,
     ) -> Dataset:
-        """Stack runs of elements, as a `RaggedTensor` wherever `element_spec` has an unknown size."""
+        """Stack consecutive elements, as a `RaggedTensor` wherever `element_spec` has an unknown size."""
         size, splits = _at_least(1, "batch_size", batch_size), dtypes.as_dtype(row_splits_dtype)
         return Dataset(batching.RaggedBatch(self._source, size, bool(drop_remainder), splits))
 
     def sparse_batch(self, batch_size: Any, row_shape: Any, name: str | None = None) -> Dataset:
-        """Stack runs of tensors as a `SparseTensor` of shape `[n, *row_shape]`. Zeros are kept."""
+        """Stack consecutive tensors as a `SparseTensor` of shape `[n, *row_shape]`. Zeros are kept."""
         return Dataset(batching.SparseBatch(self._source, _at_least(1, "batch_size", batch_size), row_shape))
 
     def prefetch(self, buffer_size: Any, name: str | None = None) -> Dataset:

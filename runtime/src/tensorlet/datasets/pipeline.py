@@ -76,11 +76,11 @@ class Pipeline:
         return UNKNOWN_CARDINALITY
 
     def _has_ragged_rows(self) -> bool:
-        """Say whether `batch` needs the specs, which may cost a call of a map's function."""
+        """Return whether elements may be rows of a ragged tensor, which `batch` needs specs for."""
         return False
 
     def _stream(self) -> closing[Elements]:
-        """Return the elements for a `with` block, which stops the stages upstream however it ends."""
+        """Return the elements as a context manager, which closes the upstream stages on exit."""
         return closing(self._elements())
 
     @cached_property
@@ -111,7 +111,7 @@ class Pipeline:
 
 
 class Stage(Pipeline):
-    """A dataset that reads another, and by default has its specs and its length."""
+    """A stage with one input. By default it has that input's specs and length."""
 
     def __init__(self, source: Pipeline) -> None:
         self._source = source

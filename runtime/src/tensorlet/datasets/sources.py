@@ -81,9 +81,9 @@ class Slices(Pipeline):
         self._tensors, self._rows = tensors, int(shapes[0][0])
 
     def _elements(self) -> Elements:
-        wholes = structure.each(_indexable, self._tensors)
+        partitioned = structure.each(_indexable, self._tensors)
         for index in range(self._rows):
-            yield structure.each(lambda whole, index=index: _row(whole, index), wholes)
+            yield structure.each(lambda whole, index=index: _row(whole, index), partitioned)
 
     def _describe(self) -> Any:
         def of_row(leaf: Any) -> Any:
@@ -99,7 +99,7 @@ class Slices(Pipeline):
 
 
 def signature_from(signature: Any, types: Any, shapes: Any) -> Any:
-    """Return a generator's specs, from either way to state them."""
+    """Return a generator's specs, from `output_signature` or from types and shapes."""
     if (signature is None) == (types is None) or (signature is not None and shapes is not None):
         raise TypeError(
             "from_generator needs either output_signature, or output_types and maybe output_shapes"
@@ -142,9 +142,9 @@ class Generated(Pipeline):
             for position, item in enumerate(items):
                 try:
                     element = structure.each(_conform, self._signature, item)
-                except (TypeError, ValueError) as fault:
+                except (TypeError, ValueError) as error:
                     raise errors.InvalidArgumentError(
-                        f"the generator's element {position}: {fault}"
+                        f"the generator's element {position}: {error}"
                     ) from None
                 yield element
 

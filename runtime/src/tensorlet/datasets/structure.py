@@ -53,12 +53,12 @@ def spec_of(leaf: Any) -> Any:
 
 
 def is_ragged_row(spec: Any) -> bool:
-    """Say whether a spec is of a ragged tensor's innermost row: a dense tensor that batches as ragged."""
+    """Return whether a spec is of a ragged tensor's innermost row: a dense tensor that batches as ragged."""
     return isinstance(spec, RaggedTensorSpec) and not spec.ragged_rank
 
 
 def as_dense(specs: Any) -> Any:
-    """Return specs in which such rows are the plain tensors that a function gets."""
+    """Replace the specs of ragged rows with dense specs."""
     return each(lambda spec: TensorSpec(spec.shape, spec.dtype) if is_ragged_row(spec) else spec, specs)
 
 
@@ -70,5 +70,5 @@ def reshaped(spec: Any, shape: Any, axes_added: int = 0) -> Any:
 
 
 def arguments(element: Any) -> tuple[Any, ...]:
-    """A plain tuple is spread over a function's parameters, and anything else is its one argument."""
+    """Return an element as call arguments. A plain tuple is unpacked."""
     return element if type(element) is tuple else (element,)

@@ -1,4 +1,4 @@
-"""The stages that work ahead on threads, each by a bounded number of elements."""
+"""Parallel map and prefetch, on threads with bounded buffers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The stages that change, choose or reorder single elements."""
+"""The map, filter, take, skip, shard, repeat and shuffle stages."""
 
 from __future__ import annotations
 
@@ -44,12 +44,12 @@ class Map(Stage):
         try:
             trace = Trace(lambda *xs: self._apply(nest.rebuild(given, iter(xs))), nest.flatten(given))
         except Exception:
-            # Python that needs real values fails in any way at all. A true fault comes again below.
+            # Python that needs real values fails in any way at all. A true error comes again below.
             return self._describe_first()
         return structure.each(structure.spec_of, trace.structure)
 
     def _describe_first(self) -> Any:
-        """Take dtypes and ranks from one element, which cannot vouch for the others' sizes."""
+        """Infer dtypes and ranks from the first element, and leave the sizes unknown."""
 
         def loosened(leaf: Any) -> Any:
             return structure.reshaped(structure.spec_of(leaf), [None] * len(leaf.shape))
@@ -69,7 +69,7 @@ class Filter(Stage):
         with self._source._stream() as elements:
             for element in elements:
                 keep = ops.convert_to_tensor(self._predicate(*structure.arguments(element)))
-                if TensorSpec.from_tensor(keep) != _VERDICT:
+                if TensorSpec.from_tensor(keep) != _BOOL_SCALAR:
                     raise ValueError(f"a filter's predicate must give a bool scalar, not {describe(keep)}")
                 if keep:
                     yield element
@@ -78,7 +78,7 @@ class Filter(Stage):
         return UNKNOWN_CARDINALITY
 
 
-_VERDICT = TensorSpec((), dtypes.bool)
+_BOOL_SCALAR = TensorSpec((), dtypes.bool)
 
 
 class Window(Stage):

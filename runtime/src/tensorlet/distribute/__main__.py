@@ -52,7 +52,7 @@ def _exit_after(owner: int, scratch: str) -> None:
 
 
 def _check_listening_address(host: str, port: int) -> None:
-    """Dask would learn what a wildcard stands for by probing an address on the internet."""
+    """Check the address to listen on. Dask would resolve a wildcard by probing the internet."""
     try:
         if not 0 <= port < 65536:
             raise OSError(0, "no such port")
@@ -60,14 +60,14 @@ def _check_listening_address(host: str, port: int) -> None:
         if ipaddress.ip_address(place[0]).is_unspecified:
             raise OSError(0, "name the one address at which the other machines reach this one")
         socket.create_server(place, family=family).close()
-    except OSError as fault:
+    except OSError as error:
         raise errors.InvalidArgumentError(
-            f"cannot listen on {host!r}, port {port}: {fault.strerror}"
+            f"cannot listen on {host!r}, port {port}: {error.strerror}"
         ) from None
 
 
 def _without_http(server: type) -> Any:
-    """Even with the dashboard off, Dask serves logs, metrics and task lists over open HTTP."""
+    """Disable Dask's HTTP server, which serves logs and task lists even with the dashboard off."""
     return type(server.__name__, (server,), {"start_http_server": lambda *_, **__: None})
 
 
@@ -83,7 +83,7 @@ def _build(options: argparse.Namespace, security: Any) -> Any:
 
 
 def _check_scheduler(options: argparse.Namespace) -> None:
-    """Fail in plain words where Dask's worker would try again for ever."""
+    """Check that the scheduler is reachable, since Dask's worker would retry for ever."""
     with Channel(options.credentials, DEFAULT_TIMEOUT) as channel:
         # The scheduler takes a moment to notice that the last worker of this name has died.
         for _ in range(50):
@@ -122,8 +122,8 @@ def main() -> int:
             options.scheduler = parse_address(given, secure=True)
             _check_scheduler(options)
         asyncio.run(_serve(options, security))
-    except (errors.OpError, ModuleNotFoundError) as fault:
-        print(fault if options.owner else f"error: {fault}", file=sys.stdout if options.owner else sys.stderr)
+    except (errors.OpError, ModuleNotFoundError) as error:
+        print(error if options.owner else f"error: {error}", file=sys.stdout if options.owner else sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -1,4 +1,4 @@
-"""Lets one thread stop another's op, at its next wait or its next pass through a loop."""
+"""Cooperative cancellation of an op, checked at each wait and loop iteration."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from tensorlet.core.state import thread
 POLL = 0.05
 
 
-class Run:
-    """The work that a thread does for someone else. It is in force as `state.run`."""
+class CancellableWork:
+    """A cancellation flag and per-caller state for the op that a thread runs (`state.run`)."""
 
     def __init__(self, member: Any | None = None, streams: Any = None) -> None:
         self.member, self.streams = member, streams
@@ -34,5 +34,5 @@ def check_cancelled() -> None:
 
 def current_member() -> Any | None:
     """Return the component of a parallel device that this thread is running, if any."""
-    run: Run | None = thread.state.run
+    run: CancellableWork | None = thread.state.run
     return run.member if run else None

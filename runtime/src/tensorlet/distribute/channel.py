@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 def wait_on(
     loop: asyncio.AbstractEventLoop, call: Coroutine[Any, Any, _T], check: Callable[[], None] = lambda: None
 ) -> _T:
-    """Run a call on another thread's loop. Giving up closes its connection, which cancels the far end."""
+    """Run a coroutine on another thread's event loop, and wait. Cancelling closes its connection."""
     try:
         check()
         future = asyncio.run_coroutine_threadsafe(call, loop)
@@ -47,7 +47,7 @@ def wait_on(
             future.cancel()
 
 
-async def patiently(call: Coroutine[Any, Any, _T], timeout: float) -> _T:
+async def with_timeout(call: Coroutine[Any, Any, _T], timeout: float) -> _T:
     """Await a call. Time counts in short waits, so a pause of this process is not blamed on the other."""
     task, left = asyncio.ensure_future(call), timeout
     try:
@@ -124,7 +124,7 @@ class Channel:
         try:
             # Dask gives up first on a port that refuses, with the reason, but never on one that is mute.
             opening = load("distributed.comm").connect(address, timeout, **self._arguments)
-            return await patiently(opening, timeout + 1)
+            return await with_timeout(opening, timeout + 1)
         except OSError as fault:
             error = explain(fault, who)
             if isinstance(fault, load("distributed.comm").CommClosedError) and isinstance(
@@ -142,7 +142,7 @@ class Channel:
         who = f"the scheduler at {address}"
         comm, send = await self.connect(address, who, self.timeout), load("distributed.core").send_recv
         try:
-            identity = await patiently(send(comm, op="identity"), self.timeout)
+            identity = await with_timeout(send(comm, op="identity"), self.timeout)
             if "workers" not in identity:
                 raise errors.InvalidArgumentError(f"{address} is a worker, and not a cluster's scheduler")
             if op == "identity":
@@ -151,7 +151,7 @@ class Channel:
             transfer = asyncio.ensure_future(getattr(self.pool(address), op)(**arguments))
             try:
                 while not (await asyncio.wait([transfer], timeout=1))[0]:
-                    await patiently(send(comm, op="identity"), self.timeout)
+                    await with_timeout(send(comm, op="identity"), self.timeout)
                 return transfer.result()
             finally:
                 transfer.cancel()

@@ -68,15 +68,15 @@ class Cluster:
         lost = {link.peer.address: link.lost for link in self._tasks.update(listed, scheduler=self.address)}
         living = {job: {task: at for task, at in listed[job].items() if at not in lost} for job in listed}
         self._server_def = {job: tasks for job, tasks in living.items() if tasks}
-        for fault in lost.values():
-            warnings.warn(f"{fault}; it is left out of the server definition", stacklevel=2)
+        for error in lost.values():
+            warnings.warn(f"{error}; it is left out of the server definition", stacklevel=2)
 
     def _check_open(self) -> None:
         if self._closed:
             raise errors.FailedPreconditionError("the cluster is closed")
 
     def close(self) -> None:
-        """End this client's tensors, iterators and devices, and a local cluster's processes."""
+        """Release this client's tensors, iterators and devices, and stop a local cluster."""
         self._closed = True
         atexit.unregister(self.close)
         self._tasks._context._connections.discard(self)

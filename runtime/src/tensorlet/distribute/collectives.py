@@ -26,7 +26,7 @@ TYPES: set[str] = set()
 _MERGES: dict[str, Any] = {"sum": np.add, "mean": np.add, "min": np.minimum, "max": np.maximum}
 _REDUCIBLE = {"sum": dtypes.NUMBER, "mean": dtypes.INEXACT, "min": dtypes.REAL, "max": dtypes.REAL}
 # Past this, each component reduces one slice: two rounds, but traffic that does not grow with the group.
-_MOST_BYTES_SENT_WHOLE = 1 << 16
+_MAX_BYTES_SENT_WHOLE = 1 << 16
 
 
 def _member() -> Member:
@@ -59,7 +59,7 @@ def _declare(
 
 
 def _merged(parts: Sequence[Any], reduction: str) -> Any:
-    """Reduce in the order of the components, so that each of them gets the same bits."""
+    """Reduce in component order, so that every component gets a bit-identical result."""
     dtype = parts[0].dtype
     wide = np.float32 if dtype.name in ("bfloat16", "float16") else dtype
     total = reduce(_MERGES[reduction], [part.astype(wide, copy=False) for part in parts])
@@ -68,7 +68,7 @@ def _merged(parts: Sequence[Any], reduction: str) -> Any:
 
 def _reduce(member: Member, x: Any, reduction: str) -> Any:
     purpose = f"all_reduce ({reduction}) of {x.dtype.name}{shapes.show(x.shape)}"
-    if x.nbytes <= _MOST_BYTES_SENT_WHOLE or member.size <= 2:
+    if x.nbytes <= _MAX_BYTES_SENT_WHOLE or member.size <= 2:
         return _merged(member.exchange(purpose, [x] * member.size), reduction)
     mine = _merged(member.exchange(purpose, np.array_split(x.ravel(), member.size)), reduction)
     return np.concatenate(member.exchange(purpose, [mine] * member.size)).reshape(x.shape)

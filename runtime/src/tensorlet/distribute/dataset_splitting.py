@@ -1,7 +1,7 @@
-"""Divides a pipeline so that any worker can produce any stretch of it, and pay for little else.
+"""Splits a pipeline so that any worker can cheaply produce any range of its elements.
 
-A worker runs the whole pipeline on promises: a map wraps each promise in another, and stages that only count
-or reorder pass promises along. It then keeps those at the positions that it was asked for.
+A worker runs the whole pipeline lazily: a map wraps each element's thunk in another, and stages that only
+count or reorder pass thunks along. It then evaluates those at the requested positions.
 """
 
 from __future__ import annotations
@@ -21,10 +21,10 @@ from tensorlet.datasets.sources import Range, Single, Slices, Zip
 from tensorlet.datasets.threaded import Prefetch
 from tensorlet.datasets.transforms import Filter, Map, Repeat, Shuffle, Window
 
-# What a promise gives for an element that a filter removed.
+# What a thunk returns for an element that a filter removed.
 DROPPED = object()
 
-Promise = Callable[[], Any]
+Thunk = Callable[[], Any]
 _ELEMENTWISE = (Map, Filter, Prefetch)
 _POSITIONAL = (Window, Repeat, Shuffle)
 _KNOWN = (*_ELEMENTWISE, *_POSITIONAL, Batch)
@@ -57,9 +57,9 @@ def rejoin(source: Pipeline, stages: Sequence[Stage]) -> Pipeline:
 
 
 def _reading(stage: Stage, source: Pipeline) -> Any:
-    twin = copy.copy(stage)
-    twin._source = source
-    return twin
+    duplicate = copy.copy(stage)
+    duplicate._source = source
+    return duplicate
 
 
 def _parts(dataset: Pipeline) -> list[Pipeline]:
@@ -79,7 +79,7 @@ def _has_map(dataset: Pipeline) -> bool:
 
 
 def reshuffled(dataset: Pipeline, epoch: int) -> Pipeline:
-    """Move a private copy's shuffles on to an epoch. Epoch 0 is the order that the original would give."""
+    """Advance the shuffles of a pipeline's copy to an epoch. Epoch 0 keeps the original order."""
     for part in _parts(dataset):
         if isinstance(part, Shuffle) and part._reshuffle:
             part._passes += epoch << 32
@@ -96,8 +96,8 @@ class _Each(Stage):
             yield from map(self._function, elements)
 
 
-class Promises:
-    """`dataset` gives a promise for each position. `checksum` covers what its generators have given."""
+class LazyElements:
+    """A pipeline that yields a thunk for each element. `checksum` covers its generators' output."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.checksum = 0
@@ -105,7 +105,7 @@ class Promises:
         self.dataset = self._of(pipeline, may_drop=True)
 
     def _of(self, part: Pipeline, may_drop: bool = False) -> Pipeline:
-        # A shuffle that is read in two places counts its passes across both, so it gets one twin.
+        # A shuffle that is read in two places counts its passes across both, so it gets one copy.
         key = (id(part), may_drop and isinstance(part, _ELEMENTWISE))
         if key not in self._made:
             self._made[key] = self._make(part, may_drop)
@@ -115,19 +115,19 @@ class Promises:
         if isinstance(part, Prefetch):
             return self._of(part._source, may_drop)
         if isinstance(part, Map):
-            return _Each(self._of(part._source, may_drop), _promising(partial(_then, part._apply)))
+            return _Each(self._of(part._source, may_drop), _deferred(partial(_then, part._apply)))
         if isinstance(part, Filter) and may_drop:
-            return _Each(self._of(part._source, may_drop), _promising(partial(_then, partial(_kept, part))))
+            return _Each(self._of(part._source, may_drop), _deferred(partial(_then, partial(_kept, part))))
         if isinstance(part, _POSITIONAL):
             return _reading(part, self._of(part._source))  # type: ignore[no-any-return]
         if isinstance(part, Batch):
-            twin = _reading(part, self._of(part._source))
-            twin._join = _promising(lambda run: part._join([promise() for promise in run]))
-            return twin  # type: ignore[no-any-return]
+            duplicate = _reading(part, self._of(part._source))
+            duplicate._join = _deferred(lambda run: part._join([thunk() for thunk in run]))
+            return duplicate  # type: ignore[no-any-return]
         if isinstance(part, Zip):
             zipped = Zip(nest.map_structure(self._of, part._datasets))
-            return _Each(zipped, _promising(partial(nest.map_structure, lambda promise: promise())))
-        ready = _promising(lambda element: element)
+            return _Each(zipped, _deferred(partial(nest.map_structure, lambda thunk: thunk())))
+        ready = _deferred(lambda element: element)
         certain = isinstance(part, Range | Single | Slices)
         return _Each(part if certain else _Each(part, self._noted), ready)
 
@@ -140,12 +140,12 @@ class Promises:
         return element
 
 
-def _promising(function: Callable[[Any], Any]) -> Callable[[Any], Promise]:
+def _deferred(function: Callable[[Any], Any]) -> Callable[[Any], Thunk]:
     return lambda argument: partial(function, argument)
 
 
-def _then(function: Callable[[Any], Any], promise: Promise) -> Any:
-    element = promise()
+def _then(function: Callable[[Any], Any], thunk: Thunk) -> Any:
+    element = thunk()
     return element if element is DROPPED else function(element)
 
 

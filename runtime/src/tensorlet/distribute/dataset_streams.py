@@ -1,4 +1,4 @@
-"""A dataset as it is stored and sent, and a worker's pass over one."""
+"""Serializes datasets, and reads ranges of their elements on a worker."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from tensorlet.distribute.cancellation import check_cancelled
 from tensorlet.distribute.optional_imports import load
 
 
-class Recipe(NamedTuple):
-    """A pickled pipeline, in the two parts that `splitting.split` gives."""
+class SerializedDataset(NamedTuple):
+    """A pickled pipeline, split into the workers' part and the consumer's."""
 
     head: bytes
     tail: bytes
     length: int
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Recipe:
+    def of(cls, dataset: Dataset) -> SerializedDataset:
         if not isinstance(dataset, Dataset):
             raise TypeError(f"the data service takes a tl.data.Dataset, not {dataset!r}")
         head, tail = map(_pickled, dataset_splitting.split(dataset._source))
@@ -45,7 +45,7 @@ def _pickled(value: Any) -> bytes:
 
 
 class Chunk(NamedTuple):
-    """The elements of a stretch of positions. If it is the `last`, a pickled `fault` may be the reason."""
+    """A range of elements. The `last` one may carry a pickled exception in `fault`."""
 
     elements: bytes
     last: bool
@@ -55,25 +55,25 @@ class Chunk(NamedTuple):
 
 
 class Stream:
-    """Produces elements only when they are asked for, and so buffers none."""
+    """A worker's iterator over a dataset. It produces elements on request, and buffers none."""
 
-    def __init__(self, recipe: Recipe, epoch: int, shared: bool) -> None:
-        self._recipe, self._epoch, self._shared = recipe, epoch, shared
+    def __init__(self, serialized: SerializedDataset, epoch: int, shared: bool) -> None:
+        self._serialized, self._epoch, self._shared = serialized, epoch, shared
         self._restart()
 
     def _restart(self) -> None:
         self._position = 0
-        self._promises: dataset_splitting.Promises | None = None
+        self._lazy: dataset_splitting.LazyElements | None = None
         self._items: Iterator[Any]
         if self._shared:
-            head = dataset_splitting.reshuffled(pickle.loads(self._recipe.head), self._epoch)
-            self._promises = dataset_splitting.Promises(head)
-            self._items = self._promises.dataset._elements()
+            head = dataset_splitting.reshuffled(pickle.loads(self._serialized.head), self._epoch)
+            self._lazy = dataset_splitting.LazyElements(head)
+            self._items = self._lazy.dataset._elements()
         else:
-            self._items = dataset_splitting.reshuffled(self._recipe.whole(), self._epoch)._elements()
+            self._items = dataset_splitting.reshuffled(self._serialized.whole(), self._epoch)._elements()
 
     def _checksum(self) -> int:
-        return self._promises.checksum if self._promises else 0
+        return self._lazy.checksum if self._lazy else 0
 
     def _advance(self, end: int) -> Iterator[Any]:
         for item in itertools.islice(self._items, end - self._position):

@@ -1,4 +1,4 @@
-"""How the components of a parallel device pass values to each other during one op."""
+"""Message passing between the components of a parallel device."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from tensorlet.distribute.cancellation import POLL, check_cancelled
 
 
 class Peer(NamedTuple):
-    """A remote task, as another one reaches it."""
+    """The name and address of a remote task."""
 
     name: str
     address: str
     session: str
 
 
-class Letter(NamedTuple):
-    """Names one message of a parallel device."""
+class MessageKey(NamedTuple):
+    """Identifies one message between the components of a parallel device."""
 
     group: int
     step: int
@@ -29,31 +29,31 @@ class Letter(NamedTuple):
 
 
 class Mailbox:
-    """The undelivered messages of a parallel device. Those of a failed step go when the next one begins."""
+    """Holds undelivered messages. Those of a failed step are dropped when the next begins."""
 
     def __init__(self) -> None:
-        self._messages: dict[Letter, Any] = {}
+        self._messages: dict[MessageKey, Any] = {}
         self._step = 0
         self._arrival = threading.Condition()
 
-    def put(self, letter: Letter, message: Any) -> None:
+    def put(self, message_key: MessageKey, message: Any) -> None:
         with self._arrival:
-            if letter.step > self._step:
-                self._step, self._messages = letter.step, {}
-            if letter.step == self._step:
-                self._messages[letter] = message
+            if message_key.step > self._step:
+                self._step, self._messages = message_key.step, {}
+            if message_key.step == self._step:
+                self._messages[message_key] = message
                 self._arrival.notify_all()
 
-    def take(self, letter: Letter) -> Any:
+    def take(self, message_key: MessageKey) -> Any:
         with self._arrival:
-            while letter not in self._messages:
+            while message_key not in self._messages:
                 check_cancelled()
                 self._arrival.wait(POLL)
-            return self._messages.pop(letter)
+            return self._messages.pop(message_key)
 
 
-class Seat(NamedTuple):
-    """A component's place in one step. A peer of None is in the client's process."""
+class Membership(NamedTuple):
+    """A component's index and peers in one step. A peer of None is in the client's process."""
 
     group: int
     step: int
@@ -62,14 +62,14 @@ class Seat(NamedTuple):
 
 
 class Member:
-    """A component at work. `post(peer, "put" or "take", ...)` reaches the mailbox at a peer."""
+    """A running component. `post(peer, "put" or "take", ...)` accesses a peer's mailbox."""
 
-    def __init__(self, seat: Seat, post: Callable[..., Any], rounds: int = 0) -> None:
-        self.seat, self._post, self.rounds = seat, post, rounds
-        self.rank, self.size = seat.rank, len(seat.peers)
+    def __init__(self, membership: Membership, post: Callable[..., Any], rounds: int = 0) -> None:
+        self.membership, self._post, self.rounds = membership, post, rounds
+        self.rank, self.size = membership.rank, len(membership.peers)
 
     def exchange(self, purpose: str, values: Sequence[Any]) -> list[Any]:
-        """Send each component its value and return each one's to this. All must state the same purpose."""
+        """Send one value to each component, and receive one from each. `purpose` must match in all."""
         others = [(self.rank + offset) % self.size for offset in range(1, self.size)]
         received = list(values)
         for other in others:
@@ -84,7 +84,7 @@ class Member:
         return received
 
     def _use_mailbox(self, action: str, sender: int, receiver: int, *message: Any) -> Any:
-        group, step, _, peers = self.seat
+        group, step, _, peers = self.membership
         # The client listens on no port, so a message for it waits at the sender.
         home = peers[receiver] or peers[sender]
-        return self._post(home, action, Letter(group, step, self.rounds, sender, receiver), *message)
+        return self._post(home, action, MessageKey(group, step, self.rounds, sender, receiver), *message)

@@ -9,7 +9,7 @@ from typing import Any
 def load(module: str) -> Any:
     try:
         return importlib.import_module(module)
-    except ModuleNotFoundError as fault:
+    except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"clusters need {fault.name}: install tensorlet[distributed]", name=fault.name
+            f"clusters need {error.name}: install tensorlet[distributed]", name=error.name
         ) from None

@@ -25,12 +25,12 @@ from tensorlet.core.state import init_scope, scoped, thread
 from tensorlet.core.tape import Record, record_on_tapes
 from tensorlet.core.tensor import Tensor
 from tensorlet.distribute import collectives
-from tensorlet.distribute.cancellation import Run
-from tensorlet.distribute.messages import Letter, Mailbox, Member, Peer, Seat
-from tensorlet.distribute.remote_device import RemoteDevice, new_id, op_types_within
+from tensorlet.distribute.cancellation import CancellableWork
+from tensorlet.distribute.messages import Mailbox, Member, Membership, MessageKey, Peer
+from tensorlet.distribute.remote_device import RemoteDevice, nested_op_types, new_id
 from tensorlet.execution.context import EagerContext, eager_context
 from tensorlet.execution.control_ops import reachable, resolve
-from tensorlet.ops.joining import filled_in
+from tensorlet.ops.joining import zeros_for_none
 from tensorlet.ops.shaping import IDENTITY
 
 _serial = itertools.count()
@@ -81,7 +81,7 @@ class ParallelDevice(Device):
         self._group, self._steps, self._mailbox = new_id(), itertools.count(1), Mailbox()
         # One op at a time, so that every component meets the collectives in the same order.
         self._turn = threading.Lock()
-        self._runs: list[Run] = []
+        self._runs: list[CancellableWork] = []
         self._scopes = threading.local()
         self._posted_to: weakref.WeakSet[RemoteDevice] = weakref.WeakSet()
         self._seeded_from: Any = None
@@ -121,7 +121,7 @@ class ParallelDevice(Device):
     def _unpack(self, x: Tensor) -> list[Tensor]:
         def gradient(record: Record, grads: Sequence[Any], _: Any) -> list[Any]:
             with scoped(device=None):
-                return [self._pack(*filled_in(record, grads))]
+                return [self._pack(*zeros_for_none(record, grads))]
 
         def gradient_of_copies(record: Record, grads: Sequence[Any], _: Any) -> list[Any]:
             with scoped(device=x._place):
@@ -152,7 +152,7 @@ class ParallelDevice(Device):
         # What the gradient of a branch or a loop holds is known only when it runs.
         may_diverge = "Pullback" in types or (collective and not types.isdisjoint(_BRANCHING))
 
-        def component(rank: int, device: Device, run: Run) -> list[Tensor]:
+        def component(rank: int, device: Device, run: CancellableWork) -> list[Tensor]:
             mine = [x._parts[rank] if x._place is self else x for x in inputs]  # type: ignore[attr-defined]
             with scoped(context=self._context, device=device, run=run):
                 outputs = self._context.execute(op, mine, attrs, None)
@@ -188,9 +188,9 @@ class ParallelDevice(Device):
             )
 
     def _check_collectives(self) -> None:
-        if self._context._collective_fault:
+        if self._context._collective_error:
             raise errors.FailedPreconditionError(
-                f"collectives are aborted, because {self._context._collective_fault}. "
+                f"collectives are aborted, because {self._context._collective_error}. "
                 "Call tl.eager_context().reset_collectives() to use them again"
             )
 
@@ -214,23 +214,23 @@ class ParallelDevice(Device):
         wait(futures)
 
     def _abort_collectives(self, reason: str) -> None:
-        self._context._collective_fault = self._context._collective_fault or reason
+        self._context._collective_error = self._context._collective_error or reason
 
     def _devices(self) -> list[Device]:
-        """Look the components up anew, since an updated server definition may have replaced one."""
+        """Look up the component devices again, since a new server definition may replace them."""
         if self._closed:
             raise errors.FailedPreconditionError("the parallel device is closed")
         with scoped(device=None):
             return [self._context.find_device(name) for name in self.components]
 
-    def _new_runs(self, devices: Sequence[Device]) -> list[Run]:
+    def _new_runs(self, devices: Sequence[Device]) -> list[CancellableWork]:
         remote = {device.peer: device for device in devices if isinstance(device, RemoteDevice)}
         self._posted_to.update(remote.values())
 
-        def post(peer: Peer | None, action: str, letter: Letter, *message: Any) -> Any:
+        def post(peer: Peer | None, action: str, message_key: MessageKey, *message: Any) -> Any:
             if peer is None:
-                return getattr(self._mailbox, action)(letter, *message)
-            return remote[peer].request(action, letter, *message)
+                return getattr(self._mailbox, action)(message_key, *message)
+            return remote[peer].request(action, message_key, *message)
 
         peers = tuple(device.peer if isinstance(device, RemoteDevice) else None for device in devices)
         step = next(self._steps)
@@ -238,12 +238,12 @@ class ParallelDevice(Device):
             self._seeded_from = random._streams
             self._streams = [random._Streams(self._seeded_from._seed) for _ in devices]
         return [
-            Run(Member(Seat(self._group, step, rank, peers), post), streams)
+            CancellableWork(Member(Membership(self._group, step, rank, peers), post), streams)
             for rank, streams in enumerate(self._streams)
         ]
 
     def fetch(self, tensor: Any) -> Any:
-        """A parallel tensor has a value only where all its components agree, as after a collective."""
+        """Return a parallel tensor's value. Raise unless all its components are equal."""
         first, *others = [part._place.fetch(part) for part in tensor._parts]
         nans = tensor.dtype.name in dtypes.INEXACT
         if tensor.dtype.name in dtypes.OPAQUE or all(np.array_equal(first, x, nans) for x in others):
@@ -315,4 +315,4 @@ def _assigned(op: Op, count: int, attrs: Attrs, callers: Sequence[FunctionDef] =
 
 def _op_types(op: Op, attrs: Attrs) -> set[str]:
     """Return the types of all the ops that running this one may involve."""
-    return {op.type}.union(*(f.derive(op_types_within) for f in (reachable(attrs) if op.control else ())))
+    return {op.type}.union(*(f.cached(nested_op_types) for f in (reachable(attrs) if op.control else ())))

@@ -26,7 +26,7 @@ _LAUNCH = (
 
 
 class Processes:
-    """Each process also watches this one, and ends by itself if this one is killed."""
+    """A local cluster's subprocesses. Each exits by itself if this process is killed."""
 
     def __init__(self, credentials: Folder | None, host: str) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="tensorlet-"))
@@ -47,12 +47,12 @@ class Processes:
         scheduler = None if self.scheduler else self._spawn("scheduler", "scheduler")
         workers = {name: self._spawn(name, "worker", "-", f"--name={name}") for name in names}
         if scheduler:
-            self.scheduler = _announcement(scheduler, "the scheduler")
+            self.scheduler = _read_address(scheduler, "the scheduler")
         for worker in workers.values():
             assert worker.stdin is not None
             with suppress(OSError), worker.stdin:
                 worker.stdin.write(self.scheduler)
-        return {name: _announcement(worker, name) for name, worker in workers.items()}
+        return {name: _read_address(worker, name) for name, worker in workers.items()}
 
     def _spawn(self, name: str, *arguments: str) -> subprocess.Popen[str]:
         options = [f"--credentials={self.credentials.folder}", f"--host={self._host}"]
@@ -83,7 +83,7 @@ class Processes:
 
 
 def _end(process: subprocess.Popen[str]) -> None:
-    """Kill a process, with whatever its pipelines started."""
+    """Kill a process and its children."""
     if process.returncode is None and hasattr(os, "killpg"):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -95,7 +95,7 @@ def _end(process: subprocess.Popen[str]) -> None:
                 stream.close()
 
 
-def _announcement(process: subprocess.Popen[str], name: str) -> str:
+def _read_address(process: subprocess.Popen[str], name: str) -> str:
     """Return the address that a process prints once it is serving."""
     output, lines = process.stdout, queue.SimpleQueue[str]()
     assert output is not None

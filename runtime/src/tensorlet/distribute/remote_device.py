@@ -20,8 +20,8 @@ from tensorlet.core.shapes import Dims, TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.distribute.cancellation import current_member
 from tensorlet.distribute.optional_imports import load
-from tensorlet.distribute.worker_connection import Link
-from tensorlet.distribute.worker_session import Call, Held
+from tensorlet.distribute.worker_connection import WorkerConnection
+from tensorlet.distribute.worker_session import Call, RemoteRef
 from tensorlet.execution.control_ops import reachable, resolve
 
 # An op's outputs take the ids that follow one of these.
@@ -60,10 +60,10 @@ class RemoteTensor(Tensor):
 class RemoteDevice(Device):
     """The CPU of one task."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: WorkerConnection) -> None:
         super().__init__(link.peer.name)
         self.link, self.peer, self.request = link, link.peer, link.request
-        self._functions: weakref.WeakKeyDictionary[FunctionDef, Held] = weakref.WeakKeyDictionary()
+        self._functions: weakref.WeakKeyDictionary[FunctionDef, RemoteRef] = weakref.WeakKeyDictionary()
         self._op_types: set[str] = set()
         self._streams: Any = None
         self._preparing = threading.RLock()
@@ -74,15 +74,19 @@ class RemoteDevice(Device):
         if op.control and not self._fits(op, inputs, functions):
             return op.control.expand(inputs, attrs)
         names = {f for f in functions_in(attrs) if isinstance(f, str)} if op.control else set()
-        names = names.union(*(function.reach.callees for function in functions))
+        names = names.union(*(function.dependencies.callees for function in functions))
         member = current_member()
         with self._preparing:
             self._share_seed()
             self._load_ops([op.type])
-            sent = {key: self._held(x) if isinstance(x, FunctionDef) else x for key, x in attrs.items()}
-            registered = {name: self._held(resolve(name)) for name in names}
-        seat, rounds = (member.seat, member.rounds) if member else (None, 0)
-        call = Call(op.type, [self._argument(x) for x in inputs], sent, registered, new_id(), seat, rounds)
+            sent = {
+                key: self._send_function(x) if isinstance(x, FunctionDef) else x for key, x in attrs.items()
+            }
+            registered = {name: self._send_function(resolve(name)) for name in names}
+        membership, rounds = (member.membership, member.rounds) if member else (None, 0)
+        call = Call(
+            op.type, [self._argument(x) for x in inputs], sent, registered, new_id(), membership, rounds
+        )
         sources = [x._place.link for x in inputs if isinstance(x._place, RemoteDevice)]
         specs, rounds = self.request("execute", call, needs=sources)
         if member:
@@ -90,33 +94,33 @@ class RemoteDevice(Device):
         return [RemoteTensor(self, id, spec) for id, spec in enumerate(specs, call.first_id)]
 
     def _fits(self, op: Op, inputs: Sequence[Tensor], functions: Sequence[FunctionDef]) -> bool:
-        """Say whether the worker can run all of it. A tape in a variant could never leave the worker."""
-        types = {op.type}.union(*(function.derive(op_types_within) for function in functions))
+        """Return whether the worker can run the whole op. It cannot return a tape in a variant."""
+        types = {op.type}.union(*(function.cached(nested_op_types) for function in functions))
         made = [dtype for function in functions for dtype in function.output_dtypes]
         return (
             op.type not in ("Record", "Pullback")
             # A loaded model's tables and variables belong to this process's objects, and must not be copied.
             and "LoadedSignature" not in types
             and dtypes.variant not in (*made, *(x.dtype for x in inputs))
-            and all(function.reach.devices <= {self.name} for function in functions)
+            and all(function.dependencies.devices <= {self.name} for function in functions)
             and all(x._place is self for x in inputs if x.dtype is dtypes.resource)
         )
 
     def _argument(self, x: Tensor) -> Any:
         if isinstance(x, RemoteTensor) and x._place is self:
-            return Held(x._id)
+            return RemoteRef(x._id)
         if x.dtype.name in dtypes.OPAQUE:
             # Ops that use a handle run where it is. This one, such as CustomGradient, only names it.
             return np.False_
         if isinstance(x, RemoteTensor) and isinstance(x._place, RemoteDevice):
-            return Held(x._id, x._place.peer)
+            return RemoteRef(x._id, x._place.peer)
         return x._place.fetch(x)
 
-    def _held(self, function: FunctionDef) -> Held:
-        """Send a function once. The worker keeps it, compiled, for as long as this process does."""
+    def _send_function(self, function: FunctionDef) -> RemoteRef:
+        """Send a function to the worker once, and return a reference to it."""
         if function not in self._functions:
-            self._load_ops(function.derive(op_types_within))
-            held = Held(new_id())
+            self._load_ops(function.cached(nested_op_types))
+            held = RemoteRef(new_id())
             weakref.finalize(function, self.link.garbage.append, held.id)
             # Pickled on this thread: reading a remote variable from the channel's would wait for ever.
             self.request("keep", held.id, load("cloudpickle").dumps(function))
@@ -138,7 +142,7 @@ class RemoteDevice(Device):
 
     def fetch(self, tensor: Any) -> Any:
         if tensor.dtype is dtypes.resource:
-            stand_in = Resource("Variable", "", tensor._spec._held)
+            stand_in = Resource("Variable", "", tensor._spec._send_function)
             stand_in.drop(f"it lives on {self.name}")
             return stand_in
         return self.request("fetch", tensor._id)
@@ -164,8 +168,8 @@ class RemoteDevice(Device):
         self.link.close(errors.FailedPreconditionError(f"{self.name} is gone: its connection was closed"))
 
 
-def op_types_within(function: FunctionDef) -> frozenset[str]:
+def nested_op_types(function: FunctionDef) -> frozenset[str]:
     """Return the types of a function's nodes, and of those in its branches and loops."""
     controls = [node for node in function.nodes if lookup(node.type).control]
     inner = [f for node in controls for f in functions_in(node.attrs) if isinstance(f, FunctionDef)]
-    return frozenset(node.type for node in function.nodes).union(*map(op_types_within, inner))
+    return frozenset(node.type for node in function.nodes).union(*map(nested_op_types, inner))

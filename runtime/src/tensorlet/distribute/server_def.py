@@ -59,8 +59,8 @@ def parse(server_def: Any, secure: bool) -> dict[str, str]:
             name = task_device(job, task)
             try:
                 address = parse_address(given, secure)
-            except errors.OpError as fault:
-                raise type(fault)(f"task {task} of job {job!r}: {fault}") from None
+            except errors.OpError as error:
+                raise type(error)(f"task {task} of job {job!r}: {error}") from None
             if name in addresses:
                 raise errors.InvalidArgumentError(f"task {task} of job {job!r} is given twice")
             if names.setdefault(address, name) != name:

@@ -1,4 +1,4 @@
-"""The remote tasks of one context, kept in step with its server definition."""
+"""Keeps a context's remote devices in line with its server definition."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tensorlet.distribute import server_def as definitions
 from tensorlet.distribute.channel import Channel, check_timeout
 from tensorlet.distribute.remote_device import RemoteDevice
 from tensorlet.distribute.tenants import Credentials, Folder
-from tensorlet.distribute.worker_connection import Link, open_all, open_living
+from tensorlet.distribute.worker_connection import WorkerConnection, open_all, open_reachable
 from tensorlet.execution.context import EagerContext
 
 
@@ -20,7 +20,9 @@ class Tasks:
         self._devices: dict[str, RemoteDevice] = {}
         self._changing = threading.RLock()
 
-    def update(self, server_def: Any, timeout: float | None = None, scheduler: str = "") -> list[Link]:
+    def update(
+        self, server_def: Any, timeout: float | None = None, scheduler: str = ""
+    ) -> list[WorkerConnection]:
         """Keep the live tasks whose address is the same, unless there is a new `timeout`.
 
         Nothing changes unless every other one answers. If they are a `scheduler`'s workers, those that do not
@@ -32,12 +34,16 @@ class Tasks:
             kept = {
                 name
                 for name, device in self._devices.items()
-                if keep and wanted.get(name) == device.peer.address and _answers(device)
+                if keep and wanted.get(name) == device.peer.address and _is_reachable(device)
             }
-            links = [Link(self.channel, name, wanted[name], timeout) for name in wanted if name not in kept]
+            links = [
+                WorkerConnection(self.channel, name, wanted[name], timeout)
+                for name in wanted
+                if name not in kept
+            ]
             try:
                 self.channel.wait(
-                    open_living(self.channel, scheduler, links) if scheduler else open_all(links)
+                    open_reachable(self.channel, scheduler, links) if scheduler else open_all(links)
                 )
             except BaseException:
                 for link in links:
@@ -70,7 +76,7 @@ class Tasks:
         self.channel.close()
 
 
-def _answers(device: RemoteDevice) -> bool:
+def _is_reachable(device: RemoteDevice) -> bool:
     try:
         device.memory_info()
     except errors.UnavailableError:

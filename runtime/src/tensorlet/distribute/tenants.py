@@ -1,4 +1,4 @@
-"""A tenant's certificate authority, and the credentials that admit their holder to its cluster."""
+"""Certificate authorities and TLS credentials for a tenant's cluster."""
 
 from __future__ import annotations
 
@@ -47,8 +47,8 @@ class Credentials:
         path = self.folder / name
         try:
             return parse(path.read_bytes())
-        except OSError as fault:
-            raise errors.UnauthenticatedError(f"cannot read {path}: {fault.strerror}") from None
+        except OSError as error:
+            raise errors.UnauthenticatedError(f"cannot read {path}: {error.strerror}") from None
         except (ValueError, TypeError):
             raise errors.UnauthenticatedError(f"{path} is damaged, encrypted or not in PEM form") from None
 
@@ -68,7 +68,7 @@ class Credentials:
         return certificate
 
     def _security(self) -> Any:
-        """Return Dask's settings for these credentials, once it is clear that they can be used."""
+        """Validate the credentials, and return them as Dask's security settings."""
         authority, certificate = self._certificate(_AUTHORITY), self._certificate(_CERTIFICATE)
         if certificate.issuer != authority.subject:
             raise errors.UnauthenticatedError(
@@ -89,9 +89,9 @@ class Credentials:
         )
         try:
             security.get_connection_args("client")
-        except ssl.SSLError as fault:
+        except ssl.SSLError as error:
             raise errors.UnauthenticatedError(
-                f"the files in {self.folder} do not fit together: {fault}"
+                f"the files in {self.folder} do not fit together: {error}"
             ) from None
         return security
 
@@ -183,8 +183,8 @@ def _write(folder: Folder, files: dict[str, bytes]) -> Credentials:
                 Path(staging, name).write_bytes(content)
             for name in files:
                 Path(staging, name).rename(target / name)
-    except OSError as fault:
+    except OSError as error:
         raise errors.FailedPreconditionError(
-            f"cannot write credentials to {target}: {fault.strerror}"
+            f"cannot write credentials to {target}: {error.strerror}"
         ) from None
     return credentials

@@ -1,4 +1,4 @@
-"""A client's hold on one worker. While its heartbeat lasts, the worker keeps a session for it."""
+"""A client's connection to one worker. Heartbeats keep its session on the worker alive."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from typing import Any
 from tensorlet import errors
 from tensorlet._version import __version__
 from tensorlet.distribute import worker_session
-from tensorlet.distribute.channel import Channel, explain, patiently
+from tensorlet.distribute.channel import Channel, explain, with_timeout
 from tensorlet.distribute.messages import Peer
 from tensorlet.distribute.optional_imports import load
 
 _HEARTBEAT = 0.5
 
 
-class Link:
+class WorkerConnection:
     def __init__(self, channel: Channel, name: str, address: str, timeout: float) -> None:
         self._channel, self.timeout = channel, timeout
         self.peer = Peer(name, address, uuid.uuid4().hex)
@@ -32,20 +32,20 @@ class Link:
         self.lost: errors.OpError | None = None
         self._heart: asyncio.Future[None] | None = None
 
-    async def open(self) -> worker_session.Greeting:
+    async def open(self) -> worker_session.WorkerInfo:
         comm = await self._channel.connect(self.peer.address, self._who, self.timeout)
         try:
-            greeting = await patiently(self._attach(comm), self.timeout)
-        except BaseException as fault:
+            worker_info = await with_timeout(self._attach(comm), self.timeout)
+        except BaseException as error:
             comm.abort()
-            if isinstance(fault, OSError):
-                raise explain(fault, self._who) from None
+            if isinstance(error, OSError):
+                raise explain(error, self._who) from None
             raise
         self._heart = asyncio.ensure_future(self._beat(comm))
         self._heart.add_done_callback(lambda _: comm.abort())
-        return greeting
+        return worker_info
 
-    async def _attach(self, comm: Any) -> worker_session.Greeting:
+    async def _attach(self, comm: Any) -> worker_session.WorkerInfo:
         send = load("distributed.core").send_recv
         if "workers" in await send(comm, op="identity"):
             raise errors.InvalidArgumentError(
@@ -53,13 +53,13 @@ class Link:
             )
         try:
             reply = await send(comm, op="run", function=pickle.dumps(worker_session.install))
-        except ImportError as fault:
-            raise errors.FailedPreconditionError(f"{self._who} cannot load tensorlet: {fault}") from None
+        except ImportError as error:
+            raise errors.FailedPreconditionError(f"{self._who} cannot load tensorlet: {error}") from None
         if reply.get("result") != __version__:
             raise errors.FailedPreconditionError(
                 f"{self._who} has tensorlet {reply.get('result')}, but this client has {__version__}"
             )
-        return worker_session.Greeting(*await send(comm, op="tensorlet_attach", peer=tuple(self.peer)))
+        return worker_session.WorkerInfo(*await send(comm, op="tensorlet_attach", peer=tuple(self.peer)))
 
     async def _beat(self, comm: Any) -> None:
         send = load("distributed.core").send_recv
@@ -68,10 +68,10 @@ class Link:
                 await asyncio.sleep(min(_HEARTBEAT, self.timeout))
                 ids = self._collect()
                 beat = send(comm, op="tensorlet_release", session=self.peer.session, ids=ids)
-                await patiently(beat, self.timeout)
+                await with_timeout(beat, self.timeout)
                 self._releasing.difference_update(ids)
-        except OSError as fault:
-            self.close(explain(fault, self._who))
+        except OSError as error:
+            self.close(explain(error, self._who))
 
     def _collect(self) -> list[int]:
         self._releasing.update([self.garbage.popleft() for _ in range(len(self.garbage))])
@@ -81,8 +81,8 @@ class Link:
         if self.lost:
             raise type(self.lost)(str(self.lost))
 
-    def request(self, method: str, *arguments: Any, needs: Sequence[Link] = ()) -> Any:
-        """Call a method of the session. The wait ends if this worker is lost, or one that it `needs`."""
+    def request(self, method: str, *arguments: Any, needs: Sequence[WorkerConnection] = ()) -> Any:
+        """Call a method of the worker's session. Raise if this worker, or one in `needs`, is lost."""
 
         def check() -> None:
             for link in (self, *needs):
@@ -96,8 +96,8 @@ class Link:
 
         try:
             reply = self._channel.wait(call(), check)
-        except OSError as fault:
-            self.close(explain(fault, self._who))
+        except OSError as error:
+            self.close(explain(error, self._who))
             self.check()
             raise
         return worker_session.outcome(reply)
@@ -110,7 +110,7 @@ class Link:
                 self._channel.loop.call_soon_threadsafe(self._heart.cancel)
 
 
-async def open_all(links: Sequence[Link]) -> None:
+async def open_all(links: Sequence[WorkerConnection]) -> None:
     """Open every link, or raise the first failure."""
     openings = [asyncio.ensure_future(link.open()) for link in links]
     try:
@@ -120,9 +120,9 @@ async def open_all(links: Sequence[Link]) -> None:
             opening.cancel()
 
 
-async def open_living(
-    channel: Channel, scheduler: str, links: Sequence[Link]
-) -> dict[Link, worker_session.Greeting]:
+async def open_reachable(
+    channel: Channel, scheduler: str, links: Sequence[WorkerConnection]
+) -> dict[WorkerConnection, worker_session.WorkerInfo]:
     """Open links to a scheduler's workers, and leave `lost` those that are dead or do not answer."""
     openings = {asyncio.ensure_future(link.open()): link for link in links}
     greetings = {}
@@ -133,8 +133,8 @@ async def open_living(
                 link = openings.pop(opening)
                 try:
                     greetings[link] = opening.result()
-                except errors.UnavailableError as fault:
-                    link.close(fault)
+                except errors.UnavailableError as error:
+                    link.close(error)
             # A worker that has just died is listed for a moment, and Dask would try its port to the end.
             listed = await channel.workers(scheduler) if pending else {}
             for opening in pending:

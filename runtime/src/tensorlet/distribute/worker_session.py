@@ -20,45 +20,45 @@ from tensorlet.core.op import REGISTRY, lookup
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import scoped, thread
 from tensorlet.core.tensor import Tensor
-from tensorlet.distribute.cancellation import POLL, Run
+from tensorlet.distribute.cancellation import POLL, CancellableWork
 from tensorlet.distribute.channel import explain, wait_on
 from tensorlet.distribute.dataset_streams import Stream
-from tensorlet.distribute.messages import Letter, Mailbox, Member, Peer, Seat
+from tensorlet.distribute.messages import Mailbox, Member, Membership, MessageKey, Peer
 from tensorlet.distribute.optional_imports import load
 from tensorlet.execution.calls import GraphFunction
 from tensorlet.execution.context import EagerContext
 
 # Threads start on demand. A request may wait for another, so none may have to queue behind those that wait.
-_MOST_THREADS = 1024
+_MAX_THREADS = 1024
 # These never wait, and so skip the hop to a thread.
 _IMMEDIATE = {"fetch", "put", "keep", "memory_info"}
 
 
-class Greeting(NamedTuple):
+class WorkerInfo(NamedTuple):
     machine: str
     python: str
 
 
-def greeting() -> Greeting:
-    return Greeting(socket.gethostname(), ".".join(platform.python_version_tuple()[:2]))
+def worker_info() -> WorkerInfo:
+    return WorkerInfo(socket.gethostname(), ".".join(platform.python_version_tuple()[:2]))
 
 
-class Held(NamedTuple):
-    """Stands for a tensor or function that a session keeps: this one, or a peer's."""
+class RemoteRef(NamedTuple):
+    """The id of a tensor or function in a session, on this worker or a peer."""
 
     id: int
     peer: Peer | None = None
 
 
 class Call(NamedTuple):
-    """One op. Its inputs are arrays or `Held`, and its outputs are kept under `first_id` and on."""
+    """A request to run an op. Inputs are arrays or `RemoteRef`s; outputs get ids from `first_id`."""
 
     op_type: str
     inputs: Sequence[Any]
     attrs: Attrs
-    functions: Mapping[str, Held]
+    functions: Mapping[str, RemoteRef]
     first_id: int
-    seat: Seat | None
+    membership: Membership | None
     rounds: int
 
 
@@ -73,12 +73,12 @@ def outcome(reply: Mapping[str, Any]) -> Any:
     """Return what a session's method returned, or raise what it raised."""
     if reply["status"] == "OK":
         return reply["result"]
-    _, fault, trace = load("distributed.core").clean_exception(**reply)
-    raise fault.with_traceback(None if isinstance(fault, errors.OpError) else trace)
+    _, error, trace = load("distributed.core").clean_exception(**reply)
+    raise error.with_traceback(None if isinstance(error, errors.OpError) else trace)
 
 
 class Session:
-    """What one client has on this worker. Each public method is a request that it, or a peer, can make."""
+    """One client's state on this worker. Each public method handles a kind of request."""
 
     def __init__(self, worker: Any, peer: Peer) -> None:
         self._worker, self._peer, self._loop = worker, peer, asyncio.get_running_loop()
@@ -87,21 +87,21 @@ class Session:
         self._home.register_device(self._device)
         self._objects: dict[int, Any] = {}
         self._streams = random._Streams(None)
-        self._runs: set[Run] = set()
-        self._threads = ThreadPoolExecutor(_MOST_THREADS, "tensorlet-session")
+        self._runs: set[CancellableWork] = set()
+        self._threads = ThreadPoolExecutor(_MAX_THREADS, "tensorlet-session")
 
     async def serve(self, comm: Any, method: str, arguments: Sequence[Any]) -> Any:
         if method in _IMMEDIATE:
             return getattr(self, method)(*arguments)
-        run = Run()
+        run = CancellableWork()
 
         def work() -> Any:
             try:
                 with scoped(context=self._home, run=run):
                     return getattr(self, method)(*arguments)
-            except (SystemExit, KeyboardInterrupt, StopIteration) as fault:
+            except (SystemExit, KeyboardInterrupt, StopIteration) as error:
                 # A user's module may raise these, which would stop the worker's loop or never reach it.
-                raise errors.UnknownError(f"the work on {self._peer.address} raised {fault!r}") from None
+                raise errors.UnknownError(f"the work on {self._peer.address} raised {error!r}") from None
 
         self._runs.add(run)
         future = self._loop.run_in_executor(self._threads, work)
@@ -130,18 +130,18 @@ class Session:
     def execute(self, call: Call) -> tuple[list[TensorSpec], int]:
         """Return the outputs' specs, and how many rounds of collectives the component has been through."""
         inputs = [self._input(x) for x in call.inputs]
-        attrs = {key: self._objects[x.id] if isinstance(x, Held) else x for key, x in call.attrs.items()}
+        attrs = {key: self._objects[x.id] if isinstance(x, RemoteRef) else x for key, x in call.attrs.items()}
         run = thread.state.run
         run.streams = self._streams
-        run.member = call.seat and Member(call.seat, self._post, call.rounds)
+        run.member = call.membership and Member(call.membership, self._post, call.rounds)
         context = self._context_with(call.functions)
         with scoped(context=context, device=self._device):
             outputs = context.execute(lookup(call.op_type), inputs, attrs, None)
         self._objects.update(enumerate(outputs, call.first_id))
         return [y._spec for y in outputs], run.member.rounds if run.member else 0
 
-    def _context_with(self, functions: Mapping[str, Held]) -> EagerContext:
-        """Each call sees the client's registered functions as they were when it was made."""
+    def _context_with(self, functions: Mapping[str, RemoteRef]) -> EagerContext:
+        """Return a context with the client's registered functions as of one call."""
         if not functions:
             return self._home
         context = EagerContext()
@@ -150,7 +150,7 @@ class Session:
         return context
 
     def _input(self, value: Any) -> Tensor:
-        if not isinstance(value, Held):
+        if not isinstance(value, RemoteRef):
             return CPU.wrap(value)
         if value.peer:
             return CPU.wrap(self._post(value.peer, "fetch", value.id))
@@ -163,15 +163,15 @@ class Session:
             return getattr(self, method)(*arguments)
         try:
             reply = wait_on(self._loop, call(self._worker.rpc, peer, method, arguments, ()))
-        except OSError as fault:
-            raise explain(fault, f"{peer.name} at {peer.address}") from None
+        except OSError as error:
+            raise explain(error, f"{peer.name} at {peer.address}") from None
         return outcome(reply)
 
-    def put(self, letter: Letter, message: Any) -> None:
-        self._objects.setdefault(letter.group, Mailbox()).put(letter, message)
+    def put(self, message_key: MessageKey, message: Any) -> None:
+        self._objects.setdefault(message_key.group, Mailbox()).put(message_key, message)
 
-    def take(self, letter: Letter) -> Any:
-        return self._objects.setdefault(letter.group, Mailbox()).take(letter)
+    def take(self, message_key: MessageKey) -> Any:
+        return self._objects.setdefault(message_key.group, Mailbox()).take(message_key)
 
     def load_ops(self, op_types: Sequence[str]) -> None:
         if not REGISTRY.keys() >= set(op_types):
@@ -191,8 +191,8 @@ class Session:
     def reset_memory_stats(self) -> None:
         self._device.reset_memory_stats()
 
-    def open_stream(self, id: int, *recipe: Any) -> None:
-        self._objects[id] = Stream(*recipe)
+    def open_stream(self, id: int, *serialized: Any) -> None:
+        self._objects[id] = Stream(*serialized)
 
     def read_stream(self, id: int, start: int, count: int) -> Any:
         return self._objects[id].read(start, count)
@@ -218,7 +218,7 @@ class _Handlers:
         watcher = asyncio.ensure_future(self._close_after(comm, owner.session))
         self._watchers.add(watcher)
         watcher.add_done_callback(self._watchers.discard)
-        return tuple(greeting())
+        return tuple(worker_info())
 
     async def _close_after(self, comm: Any, session: str) -> None:
         try:
@@ -238,8 +238,8 @@ class _Handlers:
                 raise errors.UnavailableError(f"the worker at {self._worker.address} has lost this client")
             self.release(session, garbage)
             result = await self.sessions[session].serve(comm, method, arguments)
-        except Exception as fault:
-            return load("distributed.core").error_message(fault)
+        except Exception as error:
+            return load("distributed.core").error_message(error)
         return {"status": "OK", "result": load("distributed.protocol.serialize").ToPickle(result)}
 
 

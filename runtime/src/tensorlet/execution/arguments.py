@@ -1,4 +1,4 @@
-"""A traced function's arguments: which of them share a trace, and which fit one."""
+"""Cache keys and signature checks for the arguments of a traced function."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ def bind(signature: inspect.Signature, args: Sequence[Any], kwargs: dict[str, An
     return bound.args, bound.kwargs
 
 
-class Weak(weakref.ref[Any]):
-    """An argument that a trace knows by its identity, and must not keep alive."""
+class WeakArgument(weakref.ref[Any]):
+    """A weak reference to an argument that is part of a trace's cache key."""
 
 
 def is_weakly_held(leaf: Any) -> bool:
@@ -34,7 +34,7 @@ def is_weakly_held(leaf: Any) -> bool:
 
 
 def key_of(leaf: Any) -> Any:
-    """Return what must be equal in two arguments for them to share a trace."""
+    """Return an argument's part of the trace cache key."""
     if isinstance(leaf, Tensor | TensorSpec):
         return leaf.dtype.name, leaf._dims
     if isinstance(leaf, float):
@@ -42,7 +42,7 @@ def key_of(leaf: Any) -> Any:
     if isinstance(leaf, set):
         return set, frozenset(leaf)
     if is_weakly_held(leaf):
-        return Weak, id(leaf)
+        return WeakArgument, id(leaf)
     try:
         hash(leaf)
     except TypeError:
@@ -54,19 +54,19 @@ def fit(spec: TensorSpec, value: Any) -> Any:
     """Return an argument as a tensor that fits `spec`, or raise TypeError."""
     try:
         fitted = value if isinstance(value, TensorSpec) else convert(value, spec.dtype)
-    except ValueError as fault:
-        raise TypeError(f"an argument does not fit {spec}: {fault}") from None
+    except ValueError as error:
+        raise TypeError(f"an argument does not fit {spec}: {error}") from None
     if fitted.dtype is not spec.dtype or not shapes.compatible(fitted._dims, spec._dims):
         raise TypeError(f"an argument of {shapes.describe(fitted)} does not fit {spec}")
     return fitted
 
 
-def leaves_under(template: Any, value: Any) -> list[Any]:
+def flatten_up_to(template: Any, value: Any) -> list[Any]:
     """Flatten `value` only as deep as `template` goes, so that a list can stand for a tensor."""
     if not nest.is_nested(template):
         return [value]
     if isinstance(template, dict) and isinstance(value, dict) and template.keys() == value.keys():
-        return [leaf for key in sorted(template) for leaf in leaves_under(template[key], value[key])]
+        return [leaf for key in sorted(template) for leaf in flatten_up_to(template[key], value[key])]
     if isinstance(template, dict) or not isinstance(value, list | tuple) or len(template) != len(value):
         raise TypeError(f"the arguments {value!r} do not have the structure of {template!r}")
-    return [leaf for pair in zip(template, value, strict=True) for leaf in leaves_under(*pair)]
+    return [leaf for pair in zip(template, value, strict=True) for leaf in flatten_up_to(*pair)]

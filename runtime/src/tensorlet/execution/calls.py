@@ -1,4 +1,4 @@
-"""Calling a function as an op: compiled where one device can run all of it, and op by op elsewhere."""
+"""The op that calls a graph function: compiled if it runs on one device, and else op by op."""
 
 from __future__ import annotations
 
@@ -8,25 +8,25 @@ from typing import Any
 from tensorlet import dtypes, errors, ops
 from tensorlet.core import shapes
 from tensorlet.core.compiler import Program
-from tensorlet.core.conversion import convert, embed
+from tensorlet.core.conversion import convert, wrap_constant
 from tensorlet.core.device_base import Attrs
-from tensorlet.core.devices import CPU, QUIET
+from tensorlet.core.devices import CPU, NO_FP_WARNINGS
 from tensorlet.core.function_def import FunctionDef
 from tensorlet.core.op import Op, execute, lookup
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import device, thread
 from tensorlet.core.tensor import Tensor
 from tensorlet.execution.control_ops import Control, resolve
-from tensorlet.ops.variables import Variable, note_access
+from tensorlet.ops.variables import Variable, record_access
 
 
 def replay(function: FunctionDef, inputs: Sequence[Tensor]) -> list[Tensor]:
-    """Run a function's nodes one by one in this thread's context, where tapes see them."""
+    """Run a function's nodes one at a time in the current context, so that tapes record them."""
     values: list[Sequence[Tensor]] = [[x] for x in inputs]
     for node in function.nodes[function.arity :]:
         arguments = [values[index][output] for index, output in node.inputs]
         if node.type == "Const":
-            values.append([embed(node.attrs["value"])])
+            values.append([wrap_constant(node.attrs["value"])])
         elif node.device:
             with device(node.device):
                 values.append(execute(lookup(node.type), arguments, node.attrs, node.name))
@@ -58,8 +58,8 @@ class _Call(Control):
     def expand(self, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
         try:
             function = _callee(attrs["f"], attrs["results"], inputs)
-        except ValueError as fault:
-            raise errors.InvalidArgumentError(CALL.complaint(fault, inputs)) from None
+        except ValueError as error:
+            raise errors.InvalidArgumentError(CALL.error_message(error, inputs)) from None
         return replay(function, inputs)
 
     def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
@@ -74,7 +74,7 @@ class _Call(Control):
 CALL = Op(
     "PartitionedCall",
     "?*",
-    lambda device, *values, f, results: _callee(f, results, values).derive(Program, device)(*values),
+    lambda device, *values, f, results: _callee(f, results, values).cached(Program, device)(*values),
     specs=lambda inputs, attrs: _callee(attrs["f"], attrs["results"], inputs).output_specs,
     attrs={"f": ..., "results": None},
     single=False,
@@ -88,18 +88,18 @@ def call(function: FunctionDef, inputs: Sequence[Tensor]) -> list[Tensor]:
     state = thread.state
     if state.graph:
         return replay(function, inputs)
-    callees, devices, _ = function.reach
+    callees, devices, _ = function.dependencies
     if not (state.tapes or state.device or state.context or callees or devices):
-        # The short cut for plain work on the CPU.
+        # Fast path for eager CPU tensors.
         values = [x._value for x in inputs if x._place is CPU]  # type: ignore[attr-defined]
         if len(values) == len(inputs):
-            results = QUIET.copy().run(function.derive(Program, CPU), *values)
+            results = NO_FP_WARNINGS.copy().run(function.cached(Program, CPU), *values)
             return list(map(CPU.wrap, results, function.output_dtypes))
     return execute(CALL, inputs, {"f": function, "results": None})
 
 
 class GraphFunction:
-    """A function's definition, with the tensors and variables that it took from outside."""
+    """A `FunctionDef` with the tensors and variables that it captured."""
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ class GraphFunction:
         state = thread.state
         if state.graph or state.tapes:
             for variable in self.variables:
-                note_access(variable)
+                record_access(variable)
         return [*inputs, *self.captured_inputs]
 
     def _call_checked(

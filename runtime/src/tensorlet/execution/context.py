@@ -1,4 +1,4 @@
-"""The execution-context interface, its eager implementation, and the dispatch of every op."""
+"""The execution-context interface, the eager context, and device placement."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 from tensorlet import dtypes, errors
 from tensorlet.core.device_base import LOCALHOST, Attrs, Device, DeviceSpec
-from tensorlet.core.devices import CPU, QUIET, LocalDevice, find_gpus
+from tensorlet.core.devices import CPU, NO_FP_WARNINGS, LocalDevice, find_gpus
 from tensorlet.core.function_def import FunctionDef
 from tensorlet.core.op import REGISTRY, Op
 from tensorlet.core.resources import Containers
@@ -22,7 +22,7 @@ _Self = TypeVar("_Self", bound="ExecutionContext")
 
 
 class ExecutionContext:
-    """Where operations go: an `EagerContext` runs them, and a `Graph` keeps them.
+    """The base of `EagerContext`, which runs operations, and `Graph`, which records them.
 
     `with context:` makes it this thread's context, and closes it at the end.
 
@@ -116,7 +116,7 @@ class EagerContext(ExecutionContext):
         # For `tl.distribute`: the remote tasks, the clusters to close, and why collectives are aborted.
         self._tasks: Any = None
         self._connections: set[Any] = set()
-        self._collective_fault = ""
+        self._collective_error = ""
 
     @property
     def _eager(self) -> EagerContext:
@@ -135,16 +135,16 @@ class EagerContext(ExecutionContext):
         try:
             op.check_dtypes(inputs)
         except TypeError as fault:
-            raise errors.InvalidArgumentError(op.complaint(fault, inputs)) from None
+            raise errors.InvalidArgumentError(op.error_message(fault, inputs)) from None
         if op.single and thread.state.device is None:
-            # The short cut for plain work on the CPU.
+            # Fast path for eager CPU tensors.
             values = [x._value for x in inputs if x._place is CPU]  # type: ignore[attr-defined]
             if len(values) == len(inputs):
-                return [CPU.wrap(QUIET.copy().run(op.run, CPU, values, attrs))]
+                return [CPU.wrap(NO_FP_WARNINGS.copy().run(op.run, CPU, values, attrs))]
         return _place(op, inputs).execute(op, inputs, attrs)
 
     def register_device(self, device: Device) -> None:
-        """Hand the ops that are placed on `device.name` to `device`, until it is removed."""
+        """Add a custom device, which executes the ops that are placed on its name."""
         self._check_open()
         with self._lock:
             if device.spec in self._devices:
@@ -159,7 +159,7 @@ class EagerContext(ExecutionContext):
         return [CPU, *find_gpus()[0], *(device for device in self._devices.values() if device is not CPU)]
 
     def find_device(self, name: str) -> Device:
-        """Return the device with a whole or partial name, whose gaps the enclosing scope fills."""
+        """Look up a device by name. Missing fields come from the enclosing device scope."""
         wanted = DeviceSpec.from_string(name)
         scope = thread.state.device
         outer = LOCALHOST
@@ -197,7 +197,7 @@ class EagerContext(ExecutionContext):
 
     def reset_collectives(self) -> None:
         """Let collectives run again after a failure or a cancellation."""
-        self._collective_fault = ""
+        self._collective_error = ""
 
     def close(self) -> None:
         """Release the context's functions, variables and custom devices."""

@@ -18,7 +18,7 @@ from tensorlet.core.state import executing_eagerly, thread
 from tensorlet.core.tensor import Tensor
 from tensorlet.execution.calls import call
 from tensorlet.execution.control_ops import Control
-from tensorlet.execution.tracing import Trace, define_together, packer
+from tensorlet.execution.tracing import Trace, define_with_shared_captures, output_packer
 from tensorlet.ops.logic import logical_and
 from tensorlet.ops.shaping import cast, convert_to_tensor, stop_gradient
 
@@ -32,7 +32,7 @@ def _if(
     device: LocalDevice, pred: Any, *values: Any, then_branch: FunctionDef, else_branch: FunctionDef
 ) -> Any:
     _check_predicate(pred.shape)
-    return (then_branch if pred else else_branch).derive(Program, device)(*values)
+    return (then_branch if pred else else_branch).cached(Program, device)(*values)
 
 
 def _if_specs(inputs: Sequence[Tensor], attrs: Attrs) -> list[TensorSpec]:
@@ -80,8 +80,8 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], nam
         y is None for y in nest.flatten(second.structure)
     ]:
         raise ValueError(f"one branch returns {first.structure} and the other {second.structure}")
-    branches, captured = define_together({"then_branch": first, "else_branch": second})
-    return packer(first.structure)(IF.apply(pred, *captured, name=name, **branches))
+    branches, captured = define_with_shared_captures({"then_branch": first, "else_branch": second})
+    return output_packer(first.structure)(IF.apply(pred, *captured, name=name, **branches))
 
 
 def _iterate(
@@ -98,7 +98,7 @@ def _iterate(
 
 
 def _while(device: LocalDevice, *values: Any, cond: FunctionDef, body: FunctionDef) -> list[Any]:
-    return _iterate(cond.derive(Program, device), body.derive(Program, device), len(body.outputs), values)
+    return _iterate(cond.cached(Program, device), body.cached(Program, device), len(body.outputs), values)
 
 
 def _while_specs(inputs: Sequence[Tensor], attrs: Attrs) -> Sequence[TensorSpec]:
@@ -209,5 +209,5 @@ def while_loop(
     for values in (start, traces["body"].outputs):
         for position, (spec, value) in enumerate(zip(specs, values, strict=True)):
             _check_invariant(position, spec, value)
-    parts, captured = define_together(traces)
+    parts, captured = define_with_shared_captures(traces)
     return finish(WHILE.apply(*start, *captured, name=name, **parts))

@@ -21,7 +21,7 @@ def present_positions(flags: Sequence[Any]) -> tuple[int, ...]:
     return tuple(i for i, flag in enumerate(flags) if flag is not None and flag is not False)
 
 
-def spread(positions: Sequence[int], values: Sequence[Any], length: int) -> list[Any]:
+def place_at(positions: Sequence[int], values: Sequence[Any], length: int) -> list[Any]:
     placed = dict(zip(positions, values, strict=True))
     return [placed.get(i) for i in range(length)]
 
@@ -35,29 +35,31 @@ def resolve(function: FunctionDef | str) -> FunctionDef:
 
 
 def reachable(attrs: Attrs) -> list[FunctionDef]:
-    """Return a control op's functions and all that they call by name, or raise if one was removed."""
+    """Return a control op's functions and their registered callees. Raise if one was removed."""
     found = [resolve(function) for function in functions_in(attrs)]
     for function in found:
-        found += [callee for callee in map(resolve, function.reach.callees) if callee not in found]
+        found += [callee for callee in map(resolve, function.dependencies.callees) if callee not in found]
     return found
 
 
 class Control:
-    """What an op that runs functions adds to its declaration."""
+    """Execution and gradient recording for an op that runs functions: a call, branch or loop."""
 
     def fits(self, device: LocalDevice, inputs: Sequence[Tensor], attrs: Attrs) -> bool:
-        """Say whether all of it can run as compiled code on one device."""
+        """Return whether the op can run as compiled code on one device."""
         for function in reachable(attrs):
-            if function.reach.devices - {device.name} or (function.reach.strings and device is not CPU):
+            if function.dependencies.devices - {device.name} or (
+                function.dependencies.strings and device is not CPU
+            ):
                 return False
         return all(x._place is device or x.dtype is not dtypes.resource for x in inputs)
 
     def expand(self, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-        """Run it eagerly, as the ops that it is made of."""
+        """Run the op eagerly, one inner op at a time."""
         raise NotImplementedError
 
     def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-        """Run it so that the tapes can differentiate it."""
+        """Run the op and record it on the active tapes."""
         if thread.state.graph:
             return RECORD.apply(*inputs, op=op.type, attrs=dict(attrs))[:-1]
         reachable(attrs)
@@ -74,8 +76,8 @@ def run_unrecorded(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tenso
 # on the same tape, which makes `Pullback` its own gradient, to any order.
 
 
-class _Trail:
-    """The value of the variant: a tape, with the inputs and outputs of the op that made it."""
+class _SavedTape:
+    """A tape carried in a variant tensor, with the inputs and outputs of the recorded op."""
 
     dtype = dtypes.variant
     shape = ()
@@ -97,36 +99,36 @@ def _record(inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
     sources = _watched_copies(tape, inputs)
     with scoped(tapes=(tape,)):
         targets = execute(lookup(attrs["op"]), sources, attrs["attrs"])
-    return [*targets, CPU.wrap(_Trail(tape, sources, targets))]
+    return [*targets, CPU.wrap(_SavedTape(tape, sources, targets))]
 
 
 def _pull_back(inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
-    trail: _Trail = inputs[0]._place.fetch(inputs[0])
-    seeds = _watched_copies(trail.tape, inputs[1 + len(trail.sources) :])
-    sources = [trail.sources[i] for i in attrs["needed"]]
-    with scoped(tapes=(trail.tape,)):
+    saved: _SavedTape = inputs[0]._place.fetch(inputs[0])
+    seeds = _watched_copies(saved.tape, inputs[1 + len(saved.sources) :])
+    sources = [saved.sources[i] for i in attrs["needed"]]
+    with scoped(tapes=(saved.tape,)):
         grads = backpropagate(
-            trail.tape._records[:], [trail.targets[i] for i in attrs["given"]], seeds, sources
+            saved.tape._records[:], [saved.targets[i] for i in attrs["given"]], seeds, sources
         )
         grads = [_zeros_for(x) if grad is None else grad for x, grad in zip(sources, grads, strict=True)]
-    return [*grads, CPU.wrap(_Trail(trail.tape, trail.sources + seeds, grads))]
+    return [*grads, CPU.wrap(_SavedTape(saved.tape, saved.sources + seeds, grads))]
 
 
 def _zeros_for(source: Tensor) -> Tensor:
-    held = source._spec._held
+    held = source._spec._value_spec
     return ops.zeros_like(READ(source, dtype=held.dtype) if held else source)
 
 
-def _trail_gradient(record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
+def _saved_tape_gradient(record: Record, grads: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
     skipped = int("given" in record.attrs)
     given, needed = present_positions(grads), present_positions(needs[skipped:])
     *results, _ = PULLBACK.apply(
         record.outputs[-1], *record.inputs[skipped:], *(grads[i] for i in given), given=given, needed=needed
     )
-    return spread([i + skipped for i in needed], results, len(needs))
+    return place_at([i + skipped for i in needed], results, len(needs))
 
 
-class _OnTape(Control):
+class _TapeControl(Control):
     def __init__(self, run: Callable[[Sequence[Tensor], Attrs], list[Tensor]]) -> None:
         self._run = run
 
@@ -138,7 +140,7 @@ class _OnTape(Control):
 
     def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
         outputs = run_unrecorded(op, inputs, attrs)
-        record_on_tapes(_trail_gradient, inputs, outputs, attrs)
+        record_on_tapes(_saved_tape_gradient, inputs, outputs, attrs)
         return outputs
 
     def kernel(self, device: LocalDevice, *values: Any, **attrs: Any) -> list[Any]:
@@ -147,7 +149,7 @@ class _OnTape(Control):
         return [device.upload(device.take(y)) for y in outputs]
 
 
-def _declare(op_type: str, control: _OnTape, specs: Any, *attrs: str) -> Op:
+def _declare(op_type: str, control: _TapeControl, specs: Any, *attrs: str) -> Op:
     return Op(
         op_type,
         "?*",
@@ -161,14 +163,14 @@ def _declare(op_type: str, control: _OnTape, specs: Any, *attrs: str) -> Op:
 
 
 def _gradient_specs(inputs: Sequence[Tensor], attrs: Attrs) -> list[TensorSpec]:
-    return [inputs[1 + i]._spec._held or inputs[1 + i]._spec for i in attrs["needed"]]
+    return [inputs[1 + i]._spec._value_spec or inputs[1 + i]._spec for i in attrs["needed"]]
 
 
 RECORD = _declare(
     "Record",
-    _OnTape(_record),
+    _TapeControl(_record),
     lambda inputs, attrs: lookup(attrs["op"]).infer(inputs, attrs["attrs"]),
     "op",
     "attrs",
 )
-PULLBACK = _declare("Pullback", _OnTape(_pull_back), _gradient_specs, "given", "needed")
+PULLBACK = _declare("Pullback", _TapeControl(_pull_back), _gradient_specs, "given", "needed")

@@ -17,19 +17,27 @@ from tensorlet.core.conversion import convert
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import executing_eagerly
 from tensorlet.core.tensor import EagerTensor, Tensor
-from tensorlet.execution.arguments import Arguments, Weak, bind, fit, is_weakly_held, key_of, leaves_under
+from tensorlet.execution.arguments import (
+    Arguments,
+    WeakArgument,
+    bind,
+    fit,
+    flatten_up_to,
+    is_weakly_held,
+    key_of,
+)
 from tensorlet.execution.calls import GraphFunction, call
-from tensorlet.execution.tracing import Trace, packer
+from tensorlet.execution.tracing import Trace, output_packer
 from tensorlet.ops.variables import Variable
 
 _serial = itertools.count()
 # Under an input signature one trace serves endless shapes, and not all of them are worth remembering.
-_MOST_PLAIN_CALLS = 256
+_MAX_PLAIN_CALLS = 256
 _ARRAYS = (np.ndarray, np.generic)
 
 
 class ConcreteFunction(GraphFunction):
-    """One trace. It takes arguments like those that it was traced with."""
+    """A function traced for one signature."""
 
     def __init__(self, name: str, trace: Trace, signature: inspect.Signature, arguments: Arguments) -> None:
         captured = trace.captured
@@ -37,16 +45,16 @@ class ConcreteFunction(GraphFunction):
         passed = set(map(id, nest.flatten(arguments)))
         used = trace.graph._variables.values()
         super().__init__(definition, captured, (v for v in used if id(v) not in passed))
-        self._passed_variables = [Weak(v) for v in used if id(v) in passed]
+        self._passed_variables = [WeakArgument(v) for v in used if id(v) in passed]
         trace.graph.close()
-        self._arguments = nest.map_structure(lambda x: Weak(x) if is_weakly_held(x) else x, arguments)
+        self._arguments = nest.map_structure(lambda x: WeakArgument(x) if is_weakly_held(x) else x, arguments)
         self.structured_outputs = trace.structure
         self._signature = signature
-        self._pack = packer(trace.structure)
+        self._pack = output_packer(trace.structure)
 
     @property
     def structured_input_signature(self) -> Any:
-        return nest.map_structure(lambda x: x() if isinstance(x, Weak) else x, self._arguments)
+        return nest.map_structure(lambda x: x() if isinstance(x, WeakArgument) else x, self._arguments)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -64,7 +72,7 @@ class ConcreteFunction(GraphFunction):
         bound.arguments.update(self._signature.bind_partial(*args, **kwargs).arguments)
         tensors = []
         for expected, given in zip(
-            nest.flatten(traced), leaves_under(traced, (bound.args, bound.kwargs)), strict=True
+            nest.flatten(traced), flatten_up_to(traced, (bound.args, bound.kwargs)), strict=True
         ):
             if isinstance(given, TensorSpec):
                 raise TypeError(f"{self.name} is missing an argument for {expected}")
@@ -78,16 +86,16 @@ class ConcreteFunction(GraphFunction):
         return f"<ConcreteFunction of {self.function_def!r}>"
 
 
-class _Traces(dict[Any, tuple[ConcreteFunction, list[Weak]]]):
-    """Traces by key. Each goes with the first of its arguments to go, since nothing can match it again."""
+class _Traces(dict[Any, tuple[ConcreteFunction, list[WeakArgument]]]):
+    """The trace cache. An entry is removed when any of its weakly held arguments is collected."""
 
     def keep(self, key: Any, concrete: ConcreteFunction, leaves: Sequence[Any]) -> None:
         owner = weakref.ref(self)
 
-        def forget(_: Weak) -> None:
+        def forget(_: WeakArgument) -> None:
             (owner() or {}).pop(key, None)
 
-        self[key] = concrete, [Weak(leaf, forget) for leaf in leaves if is_weakly_held(leaf)]
+        self[key] = concrete, [WeakArgument(leaf, forget) for leaf in leaves if is_weakly_held(leaf)]
 
 
 class Function:
@@ -127,7 +135,7 @@ class Function:
         concrete, inputs = self._specialize(args, kwargs)
         if any(isinstance(x, TensorSpec) for x in inputs):
             raise TypeError("a TensorSpec has no value to call with; pass it to get_concrete_function")
-        if plain and len(self._plain_calls) < _MOST_PLAIN_CALLS:
+        if plain and len(self._plain_calls) < _MAX_PLAIN_CALLS:
             self._plain_calls[key] = concrete
         return concrete._call_flat(inputs)
 
@@ -146,7 +154,7 @@ class Function:
         inputs: list[Any] = []
         if self.input_signature is not None:
             count = len(self.input_signature)
-            given = leaves_under(self.input_signature, args[:count])
+            given = flatten_up_to(self.input_signature, args[:count])
             inputs = list(map(fit, nest.flatten(self.input_signature), given))
             args = (*self.input_signature, *args[count:])
         leaves: list[Any] = []
@@ -191,7 +199,7 @@ class Function:
         return ConcreteFunction(name, trace, self._signature, arguments)
 
     def __get__(self, instance: Any, owner: Any = None) -> Function:
-        """Give each object its own traces of a method, which last as long as the object."""
+        """Bind the method. Each instance has its own trace cache, which is freed with it."""
         if instance is None:
             return self
         if id(instance) not in self._methods:
@@ -199,7 +207,7 @@ class Function:
                 id(instance), Function(_weak_method(self, instance), self.input_signature)
             )
             weakref.finalize(instance, self._methods.pop, id(instance), None)
-        # A twin that shares the traces, and keeps the object alive for as long as the caller holds it.
+        # A copy that shares the traces, and keeps the object alive for as long as the caller holds it.
         return _BoundFunction(self._methods[id(instance)], instance)
 
     def __reduce__(self) -> tuple[Any, ...]:

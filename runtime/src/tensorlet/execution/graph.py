@@ -1,4 +1,4 @@
-"""The graph context, which keeps operations to run later."""
+"""`Graph`, the context that records operations to run later."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from tensorlet.execution.context import EagerContext, ExecutionContext, eager_co
 from tensorlet.ops.variables import Variable
 
 # Ops that only move elements, and so can pass on a value that is known in part.
-_MOVERS = {"Identity", "Pack", "Unpack", "ConcatV2", "StridedSlice", "Reshape"}
+_DATA_MOVEMENT_OPS = {"Identity", "Pack", "Unpack", "ConcatV2", "StridedSlice", "Reshape"}
 
 
 def _unfed(xp: Any, **_: Any) -> Any:
@@ -54,14 +54,16 @@ CONST = Op(
 
 
 def _follow_values(op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[GraphTensor]) -> None:
-    """Work out what is known of small integer outputs, for the shape rules of later ops."""
+    """Propagate the known values of small integer tensors, for shape inference."""
     if op.stateful or not outputs or not all(map(is_small, outputs)):
         return
     if op.type == "Shape":
         results: Any = np.array(inputs[0]._dims, object)
     else:
         host = op.layout(len(inputs)).host
-        values = [known_array(x, op.type in _MOVERS and i not in host) for i, x in enumerate(inputs)]
+        values = [
+            known_array(x, op.type in _DATA_MOVEMENT_OPS and i not in host) for i, x in enumerate(inputs)
+        ]
         if any(value is None for value in values):
             return
         try:
@@ -75,7 +77,7 @@ def _follow_values(op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequ
 
 
 class Graph(ExecutionContext):
-    """Keeps operations as nodes, until `to_function` makes a function of them.
+    """Records operations as nodes. `to_function` turns them into a function.
 
     >>> with tl.Graph() as graph:
     ...     x = graph.add_parameter(tl.float32, [None])
@@ -113,7 +115,7 @@ class Graph(ExecutionContext):
             yield self
 
     def add_parameter(self, dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
-        """Add an input of the function to be."""
+        """Add a parameter of the function that is being built."""
         return self._parameter(TensorSpec(shape, dtype), name)
 
     def _parameter(self, spec: TensorSpec, name: str | None = None) -> GraphTensor:
@@ -148,7 +150,7 @@ class Graph(ExecutionContext):
         return [GraphTensor(self, (len(self._nodes) - 1, i), spec.dtype) for i, spec in enumerate(specs)]
 
     def _capture(self, tensor: Tensor) -> GraphTensor:
-        """Return the tensor of this graph that stands for `tensor`."""
+        """Return `tensor` as a tensor of this graph, capturing it if it comes from outside."""
         if tensor._place is CLOSED:
             CLOSED.fetch(tensor)
         if isinstance(tensor, GraphTensor):
@@ -173,9 +175,9 @@ class Graph(ExecutionContext):
         try:
             op.check_dtypes(inner)
             specs = op.infer(inner, attrs)
-        except (TypeError, ValueError) as fault:
-            raise (TypeError if isinstance(fault, TypeError) else ValueError)(
-                op.complaint(fault, inner)
+        except (TypeError, ValueError) as error:
+            raise (TypeError if isinstance(error, TypeError) else ValueError)(
+                op.error_message(error, inner)
             ) from None
         scope = thread.state.device
         outputs = self._add(op.type, name, inner, attrs, scope.name if scope else "", specs)
@@ -192,7 +194,7 @@ class Graph(ExecutionContext):
     def _define(
         self, name: str, outputs: Sequence[Tensor], captured: Sequence[Tensor], effects: bool = True
     ) -> FunctionDef:
-        """Return the function that takes the parameters and then `captured`, which covers every capture."""
+        """Build a `FunctionDef` whose inputs are the parameters, then `captured` (every capture)."""
         refs = [self._capture(y)._ref for y in outputs]
         inputs = [x._ref[0] for x in (*self._parameters, *map(self._capture, captured))]
         return simplify(name, self._nodes, inputs, refs, effects=effects)

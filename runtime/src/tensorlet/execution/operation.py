@@ -1,4 +1,4 @@
-"""An operation under construction: a type, name, device, inputs and attributes."""
+"""`Operation`: builds one op from its type, name, device, inputs and attributes."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class Operation:
         return outputs
 
     def _belongs_here(self) -> bool:
-        """Say whether the thread's context is the operation's, or is tracing its inputs on behalf of that."""
+        """Return whether the operation can run in the thread's current context."""
         graph = thread.state.graph
         if graph and graph._eager is self._context:
             return any(isinstance(x, GraphTensor) for x in self._inputs)
@@ -113,14 +113,14 @@ class Operation:
             raise errors.InvalidArgumentError(f"{op.type} needs the attributes {missing}")
         try:
             shared = op.layout(len(self._inputs)).shared
-        except TypeError as fault:
-            raise errors.InvalidArgumentError(f"{op.type} {fault}") from None
+        except TypeError as error:
+            raise errors.InvalidArgumentError(f"{op.type} {error}") from None
         if op.type == "Const":
             with scoped(graph=None):
                 attrs["value"] = np.array(convert(attrs["value"], attrs["dtype"]))
         inputs = op.convert(self._inputs)
         if stated is not None and inputs[shared[0]].dtype is not stated:
-            raise errors.InvalidArgumentError(op.complaint(TypeError(f"T is {stated.name}"), inputs))
+            raise errors.InvalidArgumentError(op.error_message(TypeError(f"T is {stated.name}"), inputs))
         return execute(op, inputs, attrs, self.name)
 
     def _check_open(self) -> None:
@@ -129,7 +129,7 @@ class Operation:
             raise errors.FailedPreconditionError(f"the {self.type} operation {self._finished}")
 
     def close(self) -> None:
-        """Let go of the inputs."""
+        """Release the inputs."""
         self._inputs, self._finished = [], "is closed"
 
     def __enter__(self) -> Operation:

@@ -1,4 +1,4 @@
-"""Tensors over memory that something else owns."""
+"""Zero-copy tensors over NumPy arrays, DLPack objects and buffers."""
 
 from __future__ import annotations
 
@@ -80,13 +80,13 @@ def from_buffer(
         )
     memory = memoryview(buffer)
     # Every view of this array, NumPy's and DLPack's included, holds the array itself.
-    root = np.asarray(_Borrowed(np.frombuffer(memory, np.uint8).__array_interface__))
+    root = np.asarray(_ArrayInterface(np.frombuffer(memory, np.uint8).__array_interface__))
     weakref.finalize(root, _release, memory, releaser).atexit = False
     return CPU.wrap(root.view(dtype.as_numpy_dtype).reshape(dims))
 
 
-class _Borrowed:
-    """Shows NumPy an address without handing it the buffer, which `_release` can then let go first."""
+class _ArrayInterface:
+    """Exposes an address to NumPy without exporting the buffer, so that `_release` can free it."""
 
     def __init__(self, interface: dict[str, Any]) -> None:
         self.__array_interface__ = interface

@@ -12,11 +12,11 @@ from tensorlet.core.function_def import FunctionDef
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.execution.graph import Graph
-from tensorlet.ops.variables import note_access
+from tensorlet.ops.variables import record_access
 
 
 class Trace:
-    """What a Python callable did with symbolic tensors."""
+    """The graph and outputs from calling a Python function on symbolic tensors."""
 
     def __init__(
         self, body: Callable[..., Any], specs: Sequence[TensorSpec] = (), on_new_variable: Any = None
@@ -44,7 +44,7 @@ def _returned(value: Any) -> Tensor:
         ) from None
 
 
-def packer(structure: Any) -> Callable[[Sequence[Tensor]], Any]:
+def output_packer(structure: Any) -> Callable[[Sequence[Tensor]], Any]:
     """Return the function that puts a trace's flat outputs back into the structure of its result."""
     if isinstance(structure, TensorSpec):
         return itemgetter(0)
@@ -59,13 +59,13 @@ def packer(structure: Any) -> Callable[[Sequence[Tensor]], Any]:
     return pack
 
 
-def define_together(traces: dict[str, Trace]) -> tuple[dict[str, FunctionDef], list[Tensor]]:
-    """Return the parts of a control op as functions that all end in the same captured inputs, and those."""
+def define_with_shared_captures(traces: dict[str, Trace]) -> tuple[dict[str, FunctionDef], list[Tensor]]:
+    """Define a control op's functions with one list of captured inputs. Return both."""
     captured = list({id(x): x for trace in traces.values() for x in trace.captured}.values())
     functions = {}
     for name, trace in traces.items():
         for variable in trace.graph._variables.values():
-            note_access(variable)
+            record_access(variable)
         functions[name] = trace.graph._define(name, trace.outputs, captured)
         trace.graph.close()
     return functions, captured

@@ -1,4 +1,4 @@
-"""What TensorFlow keeps under `tf.experimental`."""
+"""The counterpart of `tf.experimental`."""
 
 from tensorlet.experimental import dlpack
 

@@ -1,4 +1,4 @@
-"""What every reader checks with: checksums, bounded varints, and reads that stay inside their file."""
+"""Binary primitives for the file readers: checksums, varints and bounds-checked reads."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ import google_crc32c  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 
 from tensorlet import errors
-from tensorlet.io.filesystem import fault
+from tensorlet.io.filesystem import file_error
 from tensorlet.io.registry import get_filesystem
 
 
 def corrupt(path: str, reason: str) -> errors.OpError:
-    return fault(errors.DataLossError, path, f"truncated or corrupt: {reason}")
+    return file_error(errors.DataLossError, path, f"truncated or corrupt: {reason}")
 
 
 def checksum(*parts: Any) -> int:
@@ -33,7 +33,7 @@ def varint(number: int) -> bytes:
 
 
 def read_varints(data: bytes, position: int, count: int, path: str) -> tuple[list[int], int]:
-    """Return some numbers, and the position after them."""
+    """Decode `count` varints. Return them and the position after them."""
     numbers: list[int] = []
     number = shift = 0
     while len(numbers) < count:
@@ -49,8 +49,8 @@ def read_varints(data: bytes, position: int, count: int, path: str) -> tuple[lis
     return numbers, position
 
 
-class Source:
-    """An open file, which refuses a read past its end before any memory is set aside for it."""
+class CheckedFile:
+    """An open file that checks each read against its size before allocating memory."""
 
     def __init__(self, path: str) -> None:
         system = get_filesystem(path)
@@ -79,12 +79,12 @@ class Source:
 
 
 def bytes_of(array: Any) -> Any:
-    """Return an array's bytes in C order, with no copy if that is how they lie."""
+    """Return an array's bytes in C order, without a copy if it is contiguous."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def read_whole(path: str) -> bytes:
-    source = Source(path)
+    source = CheckedFile(path)
     try:
         return source.read(0, source.size)
     finally:

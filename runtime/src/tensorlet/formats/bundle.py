@@ -12,16 +12,16 @@ import numpy as np
 
 from tensorlet import dtypes, errors
 from tensorlet.formats import protos
-from tensorlet.formats.binary import Source, bytes_of, checksum, corrupt, read_varints, varint
+from tensorlet.formats.binary import CheckedFile, bytes_of, checksum, corrupt, read_varints, varint
 from tensorlet.formats.slices import Extents, join_slices, read_extents, slice_key
 from tensorlet.formats.table import Table, encode_table
 from tensorlet.formats.tensors import read_dtype, read_sizes, shape_fields
 from tensorlet.io import gfile, paths
-from tensorlet.io.atomic import replacing
-from tensorlet.io.filesystem import fault
+from tensorlet.io.atomic import atomic_file
+from tensorlet.io.filesystem import file_error
 
 _VERSION, _BIG_ENDIAN = 1, 1
-_MOST_OPEN_SHARDS = 64
+_MAX_OPEN_SHARDS = 64
 
 
 def _shard_path(prefix: str, shard: int, count: int) -> str:
@@ -33,20 +33,22 @@ def _lengths_as_summed(lengths: list[int]) -> bytes:
 
 
 class Bundle:
-    """Reads the index when it is made, and a shard only for a tensor that lies in it."""
+    """Reads a V2 checkpoint. Data shards are opened on demand."""
 
     def __init__(self, prefix: str) -> None:
         self._prefix, self.path = prefix, f"{prefix}.index"
-        with closing(Source(self.path)) as source:
+        with closing(CheckedFile(self.path)) as source:
             self._entries = dict(Table(source).items())
         if b"" not in self._entries:
             raise corrupt(self.path, "it has no header")
         header = protos.parse("BundleHeader", self._entries.pop(b""), self.path)
         if header.version.min_consumer > _VERSION:
-            raise fault(errors.UnimplementedError, self.path, "it is in a newer format than tensorlet reads")
+            raise file_error(
+                errors.UnimplementedError, self.path, "it is in a newer format than tensorlet reads"
+            )
         self.shard_count: int = header.num_shards
         self._swapped = header.endianness == _BIG_ENDIAN
-        self._shards: dict[int, Source] = {}
+        self._shards: dict[int, CheckedFile] = {}
         self._lock = threading.Lock()
 
     def names(self) -> list[str]:
@@ -78,7 +80,7 @@ class Bundle:
         )
 
     def _check_parts(self, name: str, whole: Any, slices: list[Extents], parts: dict[Extents, Any]) -> None:
-        """Refuse slices that share bytes, with which a small file could claim any amount of memory."""
+        """Reject overlapping slices, with which a small file could claim any amount of memory."""
         end = (0, 0)
         for part in sorted(
             (parts[one] for one in slices), key=lambda part: (part.shard_id, part.offset, part.size)
@@ -87,20 +89,20 @@ class Bundle:
                 raise corrupt(self.path, f"the slices of {name!r} disagree")
             end = (part.shard_id, part.offset + part.size)
 
-    def _shard(self, number: int) -> Source:
+    def _shard(self, number: int) -> CheckedFile:
         if not 0 <= number < self.shard_count:
             raise corrupt(self.path, f"it names shard {number} of {self.shard_count}")
         with self._lock:
             if number not in self._shards:
-                if len(self._shards) == _MOST_OPEN_SHARDS:
+                if len(self._shards) == _MAX_OPEN_SHARDS:
                     del self._shards[next(iter(self._shards))]  # It closes when its last reader is done.
-                self._shards[number] = Source(_shard_path(self._prefix, number, self.shard_count))
+                self._shards[number] = CheckedFile(_shard_path(self._prefix, number, self.shard_count))
             return self._shards[number]
 
     def _read_entry(self, name: str, entry: Any) -> Any:
         dtype, sizes = read_dtype(entry.dtype, self.path), read_sizes(entry.shape, self.path)
         if dtype.name in dtypes.OPAQUE:
-            raise fault(
+            raise file_error(
                 errors.UnimplementedError, self.path, f"{name!r} is a {dtype.name}, which has no array"
             )
         shard = self._shard(entry.shard_id)
@@ -117,8 +119,8 @@ class Bundle:
             raise corrupt(shard.path, f"{name!r} fails its checksum")
         return array.byteswap(inplace=True) if self._swapped and dtype is not dtypes.string else array
 
-    def _read_strings(self, shard: Source, entry: Any, sizes: tuple[int, ...]) -> tuple[Any, int]:
-        """Strings lie as their lengths, a checksum of those, and their bytes."""
+    def _read_strings(self, shard: CheckedFile, entry: Any, sizes: tuple[int, ...]) -> tuple[Any, int]:
+        """Read a string tensor: varint lengths, their checksum, then the bytes."""
         data = shard.read(entry.offset, entry.size)
         lengths, start = read_varints(data, 0, prod(sizes), shard.path)
         position = start + 4
@@ -148,10 +150,10 @@ def _encode(array: Any) -> tuple[Any, int]:
 
 
 def _commit(prefix: str, arrays: Mapping[str, Any], shard_count: int) -> None:
-    """Write everything to the first of `shard_count` shards, and then the index that makes it count."""
+    """Write all tensors to the first of `shard_count` shards, and then the index."""
     header = protos.new("BundleHeader", num_shards=shard_count, version={"producer": _VERSION})
     entries, offset = {b"": header.SerializeToString()}, 0
-    with replacing(_shard_path(prefix, 0, shard_count)) as file:
+    with atomic_file(_shard_path(prefix, 0, shard_count)) as file:
         for name, array in sorted(arrays.items()):
             data, crc = _encode(array)
             file.append(memoryview(data))
@@ -162,7 +164,7 @@ def _commit(prefix: str, arrays: Mapping[str, Any], shard_count: int) -> None:
             entry = protos.new("BundleEntry", offset=offset, size=len(data), crc32c=crc, **fields)
             entries[name.encode()] = entry.SerializeToString()
             offset += len(data)
-    with replacing(f"{prefix}.index") as file:
+    with atomic_file(f"{prefix}.index") as file:
         file.append(encode_table(entries))
 
 
@@ -170,7 +172,7 @@ def write_bundle(prefix: str, arrays: Mapping[str, Any]) -> None:
     """Write a checkpoint so that, whenever it is interrupted, the prefix holds all of the old or the new."""
     folder, name = paths.split(prefix)
     if not name:
-        raise fault(errors.InvalidArgumentError, prefix, "a checkpoint's prefix must end in a name")
+        raise file_error(errors.InvalidArgumentError, prefix, "a checkpoint's prefix must end in a name")
     gfile.makedirs(folder)
     old_count = 0
     with suppress(errors.NotFoundError, errors.DataLossError):

@@ -54,7 +54,7 @@ def region(extents: Extents, sizes: Sequence[int], path: str) -> tuple[slice, ..
 def join_slices(
     name: str, sizes: Sequence[int], slices: Sequence[Extents], read: Callable[[Extents], Any], path: str
 ) -> Any:
-    """Return a whole tensor. The parts are read first, so that only real bytes can earn memory."""
+    """Assemble a tensor from slices. They are read first, so a false shape allocates nothing."""
     regions = [region(extents, sizes, path) for extents in slices]
     shapes = [tuple(part.stop - part.start for part in one) for one in regions]
     if not slices or sum(map(prod, shapes)) != prod(sizes):

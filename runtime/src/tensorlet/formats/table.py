@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from operator import eq
 
-from tensorlet.formats.binary import Source, checksum, corrupt, read_varints, varint
+from tensorlet.formats.binary import CheckedFile, checksum, corrupt, read_varints, varint
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER, _TRAILER = 48, 5
 _BLOCK_SIZE, _RESTART_INTERVAL = 256 << 10, 16
 # Snappy's best is 64 bytes from 3. Keys that share prefixes grow at most by the restart interval.
-_MOST_SNAPPY_GROWTH, _MOST_KEY_GROWTH = 22, 64
+_MAX_SNAPPY_GROWTH, _MAX_KEY_GROWTH = 22, 64
 
 Pair = tuple[bytes, bytes]
 
@@ -22,14 +22,14 @@ def _word(number: int) -> bytes:
     return number.to_bytes(4, "little")
 
 
-def is_table(source: Source) -> bool:
+def is_table(source: CheckedFile) -> bool:
     return source.size >= _FOOTER and source.read(source.size - len(_MAGIC), len(_MAGIC)) == _MAGIC
 
 
 class Table:
-    """Reads only the blocks that it is asked about, and checks each."""
+    """Reads a table's blocks on demand, and verifies their checksums."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CheckedFile) -> None:
         self._source, self._path = source, source.path
         if not is_table(source):
             raise corrupt(self._path, "it lacks a checkpoint's footer, and may not be one")
@@ -72,7 +72,7 @@ class Table:
     def _decompress(self, data: bytes) -> bytes:
         import cramjam
 
-        if read_varints(data, 0, 1, self._path)[0][0] > _MOST_SNAPPY_GROWTH * len(data):
+        if read_varints(data, 0, 1, self._path)[0][0] > _MAX_SNAPPY_GROWTH * len(data):
             raise corrupt(self._path, "a Snappy block claims an impossible size")
         try:
             return bytes(cramjam.snappy.decompress_raw(data))
@@ -83,7 +83,7 @@ class Table:
         end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
         if end < 0:
             raise corrupt(self._path, "a block is shorter than its restart points")
-        position, key, allowance = 0, b"", _MOST_KEY_GROWTH * len(block)
+        position, key, allowance = 0, b"", _MAX_KEY_GROWTH * len(block)
         while position < end:
             (shared, fresh, size), start = read_varints(block, position, 3, self._path)
             previous, key = key, key[:shared] + block[start : start + fresh]

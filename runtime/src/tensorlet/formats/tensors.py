@@ -13,12 +13,12 @@ from tensorlet.core.shapes import Dims
 from tensorlet.formats.binary import corrupt
 from tensorlet.formats.protos import REF
 
-_MOST_AXES = 64
+_MAX_AXES = 64
 
 
 @dataclass(frozen=True)
 class StoredDType:
-    """A dtype that files hold and tensors do not: quantized, or narrower than 16 bits."""
+    """A dtype that only checkpoints use: quantized, or narrower than 16 bits."""
 
     name: str
     as_datatype_enum: int
@@ -71,7 +71,7 @@ def read_dims(shape: Any) -> Dims:
 def read_sizes(shape: Any, path: str) -> tuple[int, ...]:
     """Return the shape of a stored tensor."""
     dims = read_dims(shape)
-    if dims is None or None in dims or len(dims) > _MOST_AXES or prod(filter(None, dims)) >= 2**58:
+    if dims is None or None in dims or len(dims) > _MAX_AXES or prod(filter(None, dims)) >= 2**58:
         raise corrupt(path, "a tensor has an impossible shape")
     return dims
 
@@ -98,7 +98,7 @@ def listed_elements(tensor: Any, dtype: Any, path: str) -> Any:
 
 
 def read_constant(tensor: Any, path: str) -> Any:
-    """Return a graph's constant, in which the last listed element stands for all the rest."""
+    """Decode a TensorProto. If it lists too few elements, the last one repeats."""
     dtype, sizes = read_dtype(tensor.dtype, path), read_sizes(tensor.tensor_shape, path)
     items, count = listed_elements(tensor, dtype, path), prod(sizes)
     if len(items) == count:

@@ -8,25 +8,25 @@ from typing import Any
 
 from tensorlet import dtypes
 from tensorlet.formats import protos
-from tensorlet.formats.binary import Source, corrupt
+from tensorlet.formats.binary import CheckedFile, corrupt
 from tensorlet.formats.slices import Extents, join_slices, read_extents, slice_key
 from tensorlet.formats.table import Table
 from tensorlet.formats.tensors import listed_elements, read_dtype, read_sizes
 
 
 @dataclass(frozen=True)
-class _Listing:
+class _TensorEntry:
     dtype: Any
     sizes: tuple[int, ...]
     # Each slice, with the table that holds it and that table's path.
-    homes: dict[Extents, tuple[Table, str]]
+    locations: dict[Extents, tuple[Table, str]]
 
 
-class SliceFiles:
+class V1Checkpoint:
     def __init__(self, files: Sequence[str]) -> None:
         self.path = files[0]
-        self._sources = list(map(Source, files))
-        self._tensors: dict[str, _Listing] = {}
+        self._sources = list(map(CheckedFile, files))
+        self._tensors: dict[str, _TensorEntry] = {}
         for source in self._sources:
             self._add(Table(source), source.path)
 
@@ -36,10 +36,10 @@ class SliceFiles:
             raise corrupt(path, "it has no list of tensors")
         for meta in header.meta.tensor:
             dtype, sizes = read_dtype(meta.type, path), read_sizes(meta.shape, path)
-            listing = self._tensors.setdefault(meta.name, _Listing(dtype, sizes, {}))
+            listing = self._tensors.setdefault(meta.name, _TensorEntry(dtype, sizes, {}))
             if (listing.dtype.name, listing.sizes) != (dtype.name, sizes) or dtype.name in dtypes.OPAQUE:
                 raise corrupt(path, f"{meta.name!r} has an impossible or a second dtype or shape")
-            listing.homes.update(dict.fromkeys(map(read_extents, meta.slice), (table, path)))
+            listing.locations.update(dict.fromkeys(map(read_extents, meta.slice), (table, path)))
 
     def names(self) -> list[str]:
         return sorted(self._tensors)
@@ -54,13 +54,13 @@ class SliceFiles:
         listing = self._tensors[name]
 
         def read_slice(extents: Extents) -> Any:
-            table, path = listing.homes[extents]
+            table, path = listing.locations[extents]
             stored = table.get(slice_key(name, extents))
             if stored is None:
                 raise corrupt(path, f"it lists a slice of {name!r} that it does not hold")
             return listed_elements(protos.parse("SavedSlices", stored, path).data.data, listing.dtype, path)
 
-        return join_slices(name, listing.sizes, list(listing.homes), read_slice, self.path)
+        return join_slices(name, listing.sizes, list(listing.locations), read_slice, self.path)
 
     def close(self) -> None:
         for source in self._sources:

@@ -1,4 +1,4 @@
-"""Writes a file so that readers see either the old one or all of the new."""
+"""Atomic file writes, through a temporary file and a rename."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from tensorlet.io.registry import get_filesystem
 
 
 @contextmanager
-def staged(path: str) -> Iterator[str]:
-    """Give a temporary name, whose file takes the place of `path` if the block ends well."""
+def atomic_path(path: str) -> Iterator[str]:
+    """Yield a temporary path, and rename it to `path` if the block succeeds."""
     system, temporary = get_filesystem(path), f"{path}.tmp-{os.urandom(6).hex()}"
     try:
         yield temporary
@@ -27,7 +27,7 @@ def staged(path: str) -> Iterator[str]:
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[WritableFile]:
-    with staged(path) as temporary, get_filesystem(path).new_writable_file(temporary) as file:
+def atomic_file(path: str) -> Iterator[WritableFile]:
+    with atomic_path(path) as temporary, get_filesystem(path).new_writable_file(temporary) as file:
         yield file
         file.sync()

@@ -105,7 +105,7 @@ class BlockCache:
             return blocks.get(index) or blocks.setdefault(index, _Block(now))
 
     def _settle(self, path: str, index: int, block: _Block) -> None:
-        """Count a block as just used, and make room for it."""
+        """Mark a block as most recently used, and evict others to fit it."""
         with self._lock:
             if self._find(path, index) is not block:
                 return

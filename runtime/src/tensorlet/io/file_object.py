@@ -8,12 +8,12 @@ from typing import Any
 
 from tensorlet import errors
 from tensorlet.io import paths
-from tensorlet.io.filesystem import fault, misused
+from tensorlet.io.filesystem import file_error, wrong_kind
 from tensorlet.io.registry import get_filesystem
 
 
 class _WrongMode(errors.PermissionDeniedError, io.UnsupportedOperation):
-    """TensorFlow's error, and also the one by which `zipfile` and its like learn that they cannot seek."""
+    """A TensorFlow error that is also `io.UnsupportedOperation`, which `zipfile` expects."""
 
 
 class _Raw(io.RawIOBase):
@@ -89,9 +89,9 @@ class GFile:
 
     def _usable(self, reading: bool | None = None) -> Any:
         if self.closed:
-            raise misused(self.name, "the file is closed")
+            raise wrong_kind(self.name, "the file is closed")
         if reading not in (None, self.readable()):
-            raise fault(_WrongMode, self.name, f"the file is open in mode {self.mode}")
+            raise file_error(_WrongMode, self.name, f"the file is open in mode {self.mode}")
         return self._stream
 
     @property
@@ -132,10 +132,12 @@ class GFile:
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         stream = self._usable(reading=True)
         if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
-            raise fault(errors.InvalidArgumentError, self.name, f"whence must be 0, 1 or 2, not {whence}")
+            raise file_error(
+                errors.InvalidArgumentError, self.name, f"whence must be 0, 1 or 2, not {whence}"
+            )
         position = offset + (self.size() if whence == os.SEEK_END else self.tell() if whence else 0)
         if position < 0:
-            raise fault(errors.InvalidArgumentError, self.name, "cannot seek before the start")
+            raise file_error(errors.InvalidArgumentError, self.name, "cannot seek before the start")
         return int(stream.seek(position))
 
     def tell(self) -> int:

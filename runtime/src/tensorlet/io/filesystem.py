@@ -56,10 +56,10 @@ class WritableFile(_File):
         raise errors.UnimplementedError(f"{type(self).__name__} does not implement append")
 
     def flush(self) -> None:
-        """Pass on what is buffered, where the file system can."""
+        """Flush buffered data, if the file system supports that."""
 
     def sync(self) -> None:
-        """Make what was written survive a crash, where the file system can."""
+        """Write the data to durable storage, if the file system supports that."""
         self.flush()
 
 
@@ -72,7 +72,9 @@ class FileSystem:
     interface_version: int
 
     def _lacks(self, operation: str, path: str) -> errors.OpError:
-        return fault(errors.UnimplementedError, path, f"{type(self).__name__} does not implement {operation}")
+        return file_error(
+            errors.UnimplementedError, path, f"{type(self).__name__} does not implement {operation}"
+        )
 
     def new_random_access_file(self, path: str) -> RandomAccessFile:
         raise self._lacks("new_random_access_file", path)
@@ -112,7 +114,7 @@ class FileSystem:
         raise self._lacks("rename_file", source)
 
     def is_link(self, path: str) -> bool:
-        """Say whether a path is a symbolic link, which `walk` and `rmtree` do not follow."""
+        """Return whether a path is a symbolic link, which `walk` and `rmtree` do not follow."""
         return False
 
 
@@ -123,17 +125,17 @@ def copy_bytes(source: RandomAccessFile, target: WritableFile) -> None:
         offset += len(chunk)
 
 
-def fault(kind: type[errors.OpError], path: str, reason: Any) -> errors.OpError:
+def file_error(kind: type[errors.OpError], path: str, reason: Any) -> errors.OpError:
     """Return an error that names a file."""
-    return kind(paths.shown(f"{path}: {reason}"))
+    return kind(paths.redact(f"{path}: {reason}"))
 
 
 def missing(path: str) -> errors.OpError:
-    return fault(errors.NotFoundError, path, "no such file or directory")
+    return file_error(errors.NotFoundError, path, "no such file or directory")
 
 
-def misused(path: str, reason: str) -> errors.OpError:
-    return fault(errors.FailedPreconditionError, path, reason)
+def wrong_kind(path: str, reason: str) -> errors.OpError:
+    return file_error(errors.FailedPreconditionError, path, reason)
 
 
 _BY_CLASS = {
@@ -162,4 +164,4 @@ def os_errors(path: str) -> Iterator[None]:
     except OSError as error:
         kind = next((ours for theirs, ours in _BY_CLASS.items() if isinstance(error, theirs)), None)
         kind = kind or _BY_NUMBER.get(error.errno or 0, errors.UnknownError)
-        raise fault(kind, path, error.strerror or type(error).__name__) from None
+        raise file_error(kind, path, error.strerror or type(error).__name__) from None

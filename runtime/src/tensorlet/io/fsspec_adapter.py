@@ -16,9 +16,9 @@ from tensorlet.io.filesystem import (
     FileSystem,
     RandomAccessFile,
     WritableFile,
-    fault,
-    misused,
+    file_error,
     os_errors,
+    wrong_kind,
 )
 
 _TIMES = ("mtime", "LastModified", "last_modified", "updated", "created")
@@ -30,7 +30,7 @@ _BY_STATUS = {
     410: errors.NotFoundError,
 }
 # A read of more blocks than this is one request, and would only push everything else out of the cache.
-_MOST_CACHED_BLOCKS = 16
+_MAX_CACHED_BLOCKS = 16
 _LARGEST_REQUEST = 32 << 20
 _HTTP_SILENCE_SECONDS = 60
 
@@ -43,18 +43,18 @@ def _translated(path: str) -> Iterator[None]:
         except errors.OpError:
             raise
         except NotImplementedError:
-            raise fault(errors.UnimplementedError, path, "this file system cannot do that") from None
+            raise file_error(errors.UnimplementedError, path, "this file system cannot do that") from None
         except Exception as error:
             # Over HTTP, fsspec calls any failure a missing file, and chains the true cause.
             cause = error.__cause__ or error
             if isinstance(cause, OSError) and type(cause).__module__ == "builtins":
                 raise cause from None
             kind = _BY_STATUS.get(getattr(cause, "status", 0), errors.UnavailableError)
-            raise fault(kind, path, str(cause) or type(cause).__name__) from None
+            raise file_error(kind, path, str(cause) or type(cause).__name__) from None
 
 
 def _signature(info: dict[str, Any]) -> Hashable:
-    """Return what changes when a file does. With nothing to go by, no two openings share blocks."""
+    """Return a file's version, such as its ETag. Without one, return a value that never matches."""
     marks = [str(info[key]) for key in _VALIDATORS if info.get(key)]
     return (info["size"], *marks) if marks else object()
 
@@ -74,7 +74,7 @@ class _Reader(RandomAccessFile):
             if len(data) == end - offset:
                 return data
             if len(data) != self._size:
-                raise fault(
+                raise file_error(
                     errors.DataLossError, self._path, "the file changed, or its transfer was cut short"
                 )
             self._whole = data  # The server ignores ranges, and once is enough.
@@ -82,9 +82,9 @@ class _Reader(RandomAccessFile):
 
     def read(self, offset: int, size: int) -> bytes:
         if self._closed:
-            raise misused(self._path, "the file is closed")
+            raise wrong_kind(self._path, "the file is closed")
         size = max(0, min(size, self._size - offset))
-        if size > _MOST_CACHED_BLOCKS * self._cache.block_size:
+        if size > _MAX_CACHED_BLOCKS * self._cache.block_size:
             return self._fetch(offset, size)
         return self._cache.read(self._path, self._signature, offset, size, self._fetch)
 
@@ -103,7 +103,7 @@ class _Writer(WritableFile):
 
     def append(self, data: bytes | memoryview) -> None:
         if self._file is None:
-            raise misused(self._path, "the file is closed")
+            raise wrong_kind(self._path, "the file is closed")
         with _translated(self._path):
             self._file.write(data)
 
@@ -134,7 +134,7 @@ class FsspecFileSystem(FileSystem):
         with _translated(path):
             info: dict[str, Any] = self._backend.info(path)
         if directory is not None and directory != (info["type"] == "directory"):
-            raise misused(path, "not a directory" if directory else "is a directory")
+            raise wrong_kind(path, "not a directory" if directory else "is a directory")
         return info
 
     def _refuse_directory(self, path: str) -> None:
@@ -144,7 +144,7 @@ class FsspecFileSystem(FileSystem):
     def new_random_access_file(self, path: str) -> RandomAccessFile:
         info = self._info(path, directory=False)
         if info["size"] is None:
-            raise fault(errors.UnimplementedError, path, "the server does not give the file's size")
+            raise file_error(errors.UnimplementedError, path, "the server does not give the file's size")
         return _Reader(self._backend, self.cache, path, info)
 
     def _writer(self, path: str, mode: str) -> WritableFile:
@@ -189,7 +189,7 @@ class FsspecFileSystem(FileSystem):
 
     def delete_dir(self, path: str) -> None:
         if self.get_children(path):
-            raise misused(path, "the directory is not empty")
+            raise wrong_kind(path, "the directory is not empty")
         with _translated(path):
             self._backend.rmdir(path)
 
@@ -238,5 +238,5 @@ def for_scheme(scheme: str) -> FileSystem | None:
         return FsspecFileSystem(fsspec.filesystem(scheme))
     except (ImportError, TypeError, ValueError) as error:
         raise errors.UnimplementedError(
-            paths.shown(f"fsspec cannot open {scheme}:// as it is: {error}")
+            paths.redact(f"fsspec cannot open {scheme}:// as it is: {error}")
         ) from None

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from tensorlet import errors
 from tensorlet.io import paths
-from tensorlet.io.atomic import replacing
+from tensorlet.io.atomic import atomic_file
 from tensorlet.io.file_object import GFile
-from tensorlet.io.filesystem import FileStatistics, copy_bytes, fault, misused
+from tensorlet.io.filesystem import FileStatistics, copy_bytes, file_error, wrong_kind
 from tensorlet.io.paths import PathLike, join, text
 from tensorlet.io.registry import get_filesystem
 
@@ -68,7 +68,7 @@ def mkdir(path: PathLike) -> None:
         get_filesystem(path).create_dir(text(path))
     except errors.AlreadyExistsError:
         if not isdir(path):
-            raise misused(text(path), "not a directory") from None
+            raise wrong_kind(text(path), "not a directory") from None
 
 
 def makedirs(path: PathLike) -> None:
@@ -99,16 +99,18 @@ def rmtree(path: PathLike) -> None:
 
 def _refuse_existing(path: PathLike, overwrite: bool) -> None:
     if isdir(path):
-        raise misused(text(path), "is a directory")
+        raise wrong_kind(text(path), "is a directory")
     if not overwrite and exists(path):
-        raise fault(errors.AlreadyExistsError, text(path), "exists already; pass overwrite=True")
+        raise file_error(errors.AlreadyExistsError, text(path), "exists already; pass overwrite=True")
 
 
 def rename(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
     """Move a file within one file system. A directory at either end is a `FailedPreconditionError`."""
     system = get_filesystem(src)
     if system is not get_filesystem(dst):
-        raise fault(errors.UnimplementedError, text(src), "cannot rename to another file system; use copy")
+        raise file_error(
+            errors.UnimplementedError, text(src), "cannot rename to another file system; use copy"
+        )
     _refuse_existing(dst, overwrite)
     system.rename_file(text(src), text(dst))
 
@@ -117,7 +119,7 @@ def copy(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
     """Copy a file, between file systems too. A failure leaves `dst` as it was."""
     with get_filesystem(src).new_random_access_file(text(src)) as source:
         _refuse_existing(dst, overwrite)
-        with replacing(text(dst)) as target:
+        with atomic_file(text(dst)) as target:
             copy_bytes(source, target)
 
 

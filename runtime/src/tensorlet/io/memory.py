@@ -15,9 +15,9 @@ from tensorlet.io.filesystem import (
     FileSystem,
     RandomAccessFile,
     WritableFile,
-    fault,
+    file_error,
     missing,
-    misused,
+    wrong_kind,
 )
 
 
@@ -34,7 +34,7 @@ class _Open(RandomAccessFile, WritableFile):
 
     def _usable(self) -> _Contents:
         if self._contents is None:
-            raise misused(self._path, "the file is closed")
+            raise wrong_kind(self._path, "the file is closed")
         return self._contents
 
     def read(self, offset: int, size: int) -> bytes:
@@ -71,7 +71,7 @@ class MemoryFileSystem(FileSystem):
                 raise missing(path)
             directory = directory.setdefault(folder, {})
             if not isinstance(directory, dict):
-                raise misused(path, f"{folder} is not a directory")
+                raise wrong_kind(path, f"{folder} is not a directory")
         return directory, name
 
     def _find(self, path: str, kind: type = object) -> Any:
@@ -80,13 +80,13 @@ class MemoryFileSystem(FileSystem):
             if name not in directory:
                 raise missing(path)
             if not isinstance(directory[name], kind):
-                raise misused(path, "not a directory" if kind is dict else "is a directory")
+                raise wrong_kind(path, "not a directory" if kind is dict else "is a directory")
             return directory[name]
 
     def _place(self, path: str, contents: _Contents, make_parents: bool) -> None:
         directory, name = self._slot(path, make_parents)
         if isinstance(directory.get(name), dict):
-            raise misused(path, "is a directory")
+            raise wrong_kind(path, "is a directory")
         directory[name] = contents
 
     def new_random_access_file(self, path: str) -> RandomAccessFile:
@@ -120,7 +120,7 @@ class MemoryFileSystem(FileSystem):
         with self._lock:
             directory, name = self._slot(path)
             if name in directory:
-                raise fault(errors.AlreadyExistsError, path, "exists already")
+                raise file_error(errors.AlreadyExistsError, path, "exists already")
             directory[name] = {}
 
     def _unlink(self, path: str) -> None:
@@ -136,7 +136,7 @@ class MemoryFileSystem(FileSystem):
     def delete_dir(self, path: str) -> None:
         with self._lock:
             if self._find(path, dict):
-                raise misused(path, "the directory is not empty")
+                raise wrong_kind(path, "the directory is not empty")
             self._unlink(path)
 
     def rename_file(self, source: str, target: str) -> None:

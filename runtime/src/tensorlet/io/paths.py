@@ -40,6 +40,6 @@ def split(path: str) -> tuple[str, str]:
     return f"{scheme}://{folder}", name
 
 
-def shown(message: str) -> str:
-    """Return a path, or a message that holds one, without a URL's password or query."""
+def redact(message: str) -> str:
+    """Remove passwords and query strings from the URLs in a path or message."""
     return re.sub(r"(://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*[^\s:,'])?", r"\1\2", message)

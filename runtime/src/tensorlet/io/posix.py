@@ -16,15 +16,15 @@ from tensorlet.io.filesystem import (
     FileSystem,
     RandomAccessFile,
     WritableFile,
-    fault,
-    misused,
+    file_error,
     os_errors,
+    wrong_kind,
 )
 
 
 def _local(path: str) -> str:
     if "\0" in path:
-        raise fault(errors.InvalidArgumentError, repr(path), "a path cannot hold a zero byte")
+        raise file_error(errors.InvalidArgumentError, repr(path), "a path cannot hold a zero byte")
     return paths.split_scheme(path)[1]
 
 
@@ -36,7 +36,7 @@ class _Open:
 
     def _usable(self) -> IO[Any]:
         if self._file.closed:
-            raise misused(self._path, "the file is closed")
+            raise wrong_kind(self._path, "the file is closed")
         return self._file
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class PosixFileSystem(FileSystem):
         with os_errors(path):
             # Opening a pipe would wait for a writer.
             if not stat.S_ISREG(os.stat(_local(path)).st_mode):
-                raise misused(path, "not a regular file")
+                raise wrong_kind(path, "not a regular file")
         return _Reader(path)
 
     def new_writable_file(self, path: str) -> WritableFile:
@@ -136,4 +136,4 @@ class PosixFileSystem(FileSystem):
 
     def _refuse_directory(self, path: str) -> None:
         if os.path.isdir(_local(path)) and not self.is_link(path):
-            raise misused(path, "is a directory")
+            raise wrong_kind(path, "is a directory")

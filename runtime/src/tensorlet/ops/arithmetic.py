@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorlet import dtypes
 from tensorlet.core import shapes
-from tensorlet.core.conversion import convert, convert_alike, convert_with_hint
+from tensorlet.core.conversion import convert, convert_to_same_dtype, convert_with_hint
 from tensorlet.core.op import Op
 from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.dtypes import INDEX, INEXACT, NUMBER, REAL, SIGNED, STRING
@@ -72,7 +72,7 @@ def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
     >>> tl.divide([1, 2], 4).numpy().tolist()
     [0.25, 0.5]
     """
-    x, y = convert_alike((x, y))
+    x, y = convert_to_same_dtype((x, y))
     if x.dtype is not y.dtype or not x.dtype.is_numeric:
         raise TypeError(f"divide needs numbers of one dtype, not {shapes.describe(x, y)}")
     if x.dtype.is_integer:
@@ -144,14 +144,14 @@ def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
     return POW.binary(x, y, name)
 
 
-def _to_winner(first_wins: Rule) -> tuple[Rule, Rule]:
+def _select_gradients(first_wins: Rule) -> tuple[Rule, Rule]:
     return (
         lambda g, z, x, y: where(first_wins(x, y), g, 0),
         lambda g, z, x, y: where(first_wins(x, y), 0, g),
     )
 
 
-MAXIMUM = binary("Maximum", REAL, lambda xp, x, y: xp.maximum(x, y), *_to_winner(lambda x, y: x >= y))
+MAXIMUM = binary("Maximum", REAL, lambda xp, x, y: xp.maximum(x, y), *_select_gradients(lambda x, y: x >= y))
 
 
 def maximum(x: Any, y: Any, name: str | None = None) -> Tensor:
@@ -163,7 +163,7 @@ def maximum(x: Any, y: Any, name: str | None = None) -> Tensor:
     return MAXIMUM.binary(x, y, name)
 
 
-MINIMUM = binary("Minimum", REAL, lambda xp, x, y: xp.minimum(x, y), *_to_winner(lambda x, y: x <= y))
+MINIMUM = binary("Minimum", REAL, lambda xp, x, y: xp.minimum(x, y), *_select_gradients(lambda x, y: x <= y))
 
 
 def minimum(x: Any, y: Any, name: str | None = None) -> Tensor:
@@ -225,7 +225,7 @@ def add_n(inputs: Any, name: str | None = None) -> Tensor:
 
 
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Tensor:
-    """Return `t`, held between two bounds.
+    """Clip `t` to a range.
 
     >>> tl.clip_by_value([-5, 1, 5], 0, 2).numpy().tolist()
     [0, 1, 2]

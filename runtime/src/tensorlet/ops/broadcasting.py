@@ -19,8 +19,8 @@ from tensorlet.ops.shaping import cast, reshape, reshape_like
 Rule = Callable[..., Any]
 
 
-def widened(kernel: Rule) -> Rule:
-    """Make a kernel of several steps work in float32 on 16-bit floats, and round only once."""
+def half_in_float32(kernel: Rule) -> Rule:
+    """Wrap a kernel so that it computes 16-bit floats in float32 and rounds once."""
 
     def run(xp: Any, x: Any, *rest: Any, **attrs: Any) -> Any:
         dtype = x.dtype
@@ -81,7 +81,7 @@ def apply_reduction(op: Op, x: Any, axis: Any, keepdims: bool, name: str | None)
 SUM = declare_reduction(
     "Sum",
     NUMBER,
-    widened(lambda xp, x, axis, keep_dims: x.sum(axis_tuple(axis), x.dtype, keepdims=keep_dims)),
+    half_in_float32(lambda xp, x, axis, keep_dims: x.sum(axis_tuple(axis), x.dtype, keepdims=keep_dims)),
     lambda g, y, x, axis: broadcast_to(g, shaping.shape(x)),
 )
 

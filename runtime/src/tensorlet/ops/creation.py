@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlet import dtypes
 from tensorlet.core import shapes
-from tensorlet.core.conversion import convert, convert_alike, index_tensor
+from tensorlet.core.conversion import convert, convert_to_same_dtype, index_tensor
 from tensorlet.core.op import Op, each
 from tensorlet.core.shapes import Dims
 from tensorlet.core.state import executing_eagerly
@@ -144,12 +144,12 @@ def one_hot(
     dtype: Any = None,
     name: str | None = None,
 ) -> Tensor:
-    """Turn each index into a row that is on only there. An index outside `[0, depth)` is off everywhere.
+    """Return a one-hot encoding. An index outside `[0, depth)` gives a row of `off_value`.
 
     >>> tl.one_hot([1, 5], 2).numpy().tolist()
     [[0.0, 1.0], [0.0, 0.0]]
     """
-    given = convert_alike([value for value in (on_value, off_value) if value is not None])
+    given = convert_to_same_dtype([value for value in (on_value, off_value) if value is not None])
     dtype = dtypes.as_dtype(dtype or (given[0].dtype if given else dtypes.float32))
     on = convert(True if on_value is None else on_value, dtype)
     off = convert(False if off_value is None else off_value, dtype)

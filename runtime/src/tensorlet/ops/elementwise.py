@@ -1,4 +1,4 @@
-"""What elementwise ops share: their declaration, broadcasting gradients and half-precision kernels."""
+"""Declares unary and binary elementwise ops, with gradients that undo broadcasting."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ def unary(
 
 def binary(op_type: str, types: frozenset[str], kernel: Rule, *rules: Rule, dtype: Any = None) -> Op:
     """Declare `z = op(x, y)`, with a gradient `rule(g, z, x, y)` for each input, in the output's shape."""
-    gradient = each(*(summed(rule, index) for index, rule in enumerate(rules))) if rules else None
+    gradient = each(*(with_unbroadcast(rule, index) for index, rule in enumerate(rules))) if rules else None
     return Op(op_type, "TT", kernel, shapes.broadcast, gradient, types=types, dtype=dtype, self_checking=True)
 
 
-def summed(rule: Rule, index: int) -> Rule:
+def with_unbroadcast(rule: Rule, index: int) -> Rule:
     return lambda g, z, *inputs, **attrs: unbroadcast(rule(g, z, *inputs, **attrs), inputs[index])

@@ -9,7 +9,7 @@ from typing import Any
 
 from tensorlet import errors
 from tensorlet.core import shapes
-from tensorlet.core.conversion import checked_axis, convert, convert_alike, index_tensor
+from tensorlet.core.conversion import checked_axis, convert, convert_to_same_dtype, index_tensor
 from tensorlet.core.graph_tensor import known_integers
 from tensorlet.core.op import Op, each
 from tensorlet.core.shapes import Dims
@@ -25,7 +25,7 @@ def _with_size(x: tuple[Any, ...], axis: int, size: int | None) -> Dims:
     return (*x[:axis], size, *x[axis + 1 :])
 
 
-def filled_in(record: Record, grads: Sequence[Any]) -> list[Tensor]:
+def zeros_for_none(record: Record, grads: Sequence[Any]) -> list[Tensor]:
     return [zeros_like(y) if g is None else g for y, g in zip(record.outputs, grads, strict=True)]
 
 
@@ -90,7 +90,7 @@ SPLIT = Op(
     "Tsh",
     _split,
     _pieces,
-    lambda record, grads, needs: [concat(filled_in(record, grads), record.inputs[2])],
+    lambda record, grads, needs: [concat(zeros_for_none(record, grads), record.inputs[2])],
     attrs={"num_split": ...},
     single=False,
 )
@@ -140,7 +140,7 @@ def stack(values: Any, axis: int = 0, name: str | None = None) -> Tensor:
     parts = list(values)
     if not parts:
         return convert([])
-    parts = convert_alike(parts)
+    parts = convert_to_same_dtype(parts)
     if parts[0]._dims is not None:
         shapes.axis_in(int(axis), len(parts[0]._dims) + 1)
     return PACK(*parts, axis=int(axis), name=name)
@@ -165,7 +165,7 @@ UNPACK = Op(
     "T",
     _unstack,
     _unstacked,
-    lambda record, grads, needs: [stack(filled_in(record, grads), record.attrs["axis"])],
+    lambda record, grads, needs: [stack(zeros_for_none(record, grads), record.attrs["axis"])],
     attrs={"num": ..., "axis": 0},
     single=False,
 )

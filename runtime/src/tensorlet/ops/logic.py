@@ -7,11 +7,11 @@ from typing import Any
 
 from tensorlet import dtypes
 from tensorlet.core import shapes
-from tensorlet.core.conversion import convert, convert_alike
+from tensorlet.core.conversion import convert, convert_to_same_dtype
 from tensorlet.core.op import Op, each
 from tensorlet.core.tensor import Tensor
 from tensorlet.dtypes import BOOL, DATA, FLOAT, INTEGER, NUMBER, REAL
-from tensorlet.ops.elementwise import binary, summed, unary
+from tensorlet.ops.elementwise import binary, unary, with_unbroadcast
 
 EQUAL = binary("Equal", DATA, lambda xp, x, y: xp.equal(x, y), dtype=dtypes.bool)
 
@@ -86,10 +86,10 @@ def greater_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 
 def compare_operator(x: Any, y: Any, equal: bool) -> Any:
-    """Do `==` or `!=`, for which shapes that do not broadcast, and None, are simply unequal."""
+    """Implement `==` and `!=`. None, and shapes that do not broadcast, compare as unequal."""
     if y is None:
         return not equal
-    x, y = convert_alike((x, y))
+    x, y = convert_to_same_dtype((x, y))
     try:
         shapes.broadcast(x._dims, y._dims)
     except ValueError:
@@ -102,7 +102,7 @@ IS_NAN = unary("IsNan", FLOAT, lambda xp, x: xp.isnan(x), dtype=dtypes.bool)
 
 
 def is_nan(x: Any, name: str | None = None) -> Tensor:
-    """Say which elements are nan.
+    """Return which elements are nan.
 
     >>> tl.math.is_nan([1.0, np.nan]).numpy().tolist()
     [False, True]
@@ -114,7 +114,7 @@ IS_FINITE = unary("IsFinite", FLOAT, lambda xp, x: xp.isfinite(x), dtype=dtypes.
 
 
 def is_finite(x: Any, name: str | None = None) -> Tensor:
-    """Say which elements are neither nan nor infinite.
+    """Return which elements are neither nan nor infinite.
 
     >>> tl.math.is_finite([1.0, np.inf]).numpy().tolist()
     [True, False]
@@ -187,7 +187,9 @@ SELECT = Op(
     lambda xp, condition, x, y: xp.where(condition, x, y),
     lambda *inputs: reduce(shapes.broadcast, inputs),
     each(
-        None, summed(lambda g, z, c, x, y: where(c, g, 0), 1), summed(lambda g, z, c, x, y: where(c, 0, g), 2)
+        None,
+        with_unbroadcast(lambda g, z, c, x, y: where(c, g, 0), 1),
+        with_unbroadcast(lambda g, z, c, x, y: where(c, 0, g), 2),
     ),
     self_checking=True,
 )

@@ -14,7 +14,7 @@ from tensorlet.core.tape import Gradient
 from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.dtypes import INDEX, INEXACT
 from tensorlet.ops import ranges
-from tensorlet.ops.broadcasting import unbroadcast, widened
+from tensorlet.ops.broadcasting import half_in_float32, unbroadcast
 from tensorlet.ops.shaping import rank, same_shape
 from tensorlet.ops.unary import conj
 
@@ -74,7 +74,7 @@ def _adjoint(x: Any) -> Any:
 MATMUL = Op(
     "MatMul",
     "TT",
-    widened(_multiply),
+    half_in_float32(_multiply),
     _matrix_shape,
     _gradient(_plain, ("transpose_a", "transpose_b"), conj, lambda g, x: g),
     types=INEXACT | INDEX,
@@ -84,7 +84,9 @@ MATMUL = Op(
 BATCH_MATMUL = Op(
     "BatchMatMulV2",
     "TT",
-    widened(lambda xp, a, b, adj_x, adj_y: (_adjoint(a) if adj_x else a) @ (_adjoint(b) if adj_y else b)),
+    half_in_float32(
+        lambda xp, a, b, adj_x, adj_y: (_adjoint(a) if adj_x else a) @ (_adjoint(b) if adj_y else b)
+    ),
     lambda a, b, adj_x, adj_y: _product_shape(a, b, adj_x, adj_y),
     _gradient(_batched, ("adj_x", "adj_y"), lambda x: x, unbroadcast),
     types=INEXACT | INDEX | {"int16"},

@@ -19,9 +19,9 @@ from tensorlet.ops.broadcasting import (
     axis_tuple,
     broadcast_to,
     declare_reduction,
+    half_in_float32,
     reduce_sum,
     reduced_shape,
-    widened,
 )
 from tensorlet.ops.logic import equal, where
 from tensorlet.ops.shaping import cast, shape, size
@@ -47,7 +47,7 @@ def _mean_gradient(g: Tensor, y: Tensor, x: Tensor, axis: Tensor) -> Tensor:
     return broadcast_to(g / count, shape(x))
 
 
-MEAN = declare_reduction("Mean", NUMBER, widened(_mean), _mean_gradient)
+MEAN = declare_reduction("Mean", NUMBER, half_in_float32(_mean), _mean_gradient)
 
 
 def reduce_mean(
@@ -75,7 +75,7 @@ def _product_gradient(g: Tensor, y: Tensor, x: Tensor, axis: Tensor) -> Tensor:
 PROD = declare_reduction(
     "Prod",
     NUMBER,
-    widened(lambda xp, x, axis, keep_dims: x.prod(axis_tuple(axis), x.dtype, keepdims=keep_dims)),
+    half_in_float32(lambda xp, x, axis, keep_dims: x.prod(axis_tuple(axis), x.dtype, keepdims=keep_dims)),
     _product_gradient,
 )
 
@@ -143,7 +143,7 @@ ALL = declare_reduction(
 def reduce_all(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
-    """Say whether every element is true, along some axes or all.
+    """Return whether every element is true, along some axes or all.
 
     >>> tl.reduce_all([[True, True], [True, False]], axis=1).numpy().tolist()
     [True, False]
@@ -159,7 +159,7 @@ ANY = declare_reduction(
 def reduce_any(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
-    """Say whether any element is true, along some axes or all.
+    """Return whether any element is true, along some axes or all.
 
     >>> tl.reduce_any([[True, True], [True, False]], axis=1).numpy().tolist()
     [True, True]

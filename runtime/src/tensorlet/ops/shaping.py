@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlet import dtypes, errors, nest
 from tensorlet.core import shapes
-from tensorlet.core.conversion import checked_axis, convert, convert_with_hint, embed
+from tensorlet.core.conversion import checked_axis, convert, convert_with_hint, wrap_constant
 from tensorlet.core.devices import CPU
 from tensorlet.core.op import Op, each
 from tensorlet.core.shapes import Dims
@@ -110,7 +110,7 @@ def _measure(op: Op, x: Any, known: Any, out_type: Any, name: str | None) -> Ten
     answer = None if x._dims is None else known(x._dims)
     if answer is None:
         return op(x, out_type=out_type, name=name)
-    return embed(np.array(answer, out_type.as_numpy_dtype))
+    return wrap_constant(np.array(answer, out_type.as_numpy_dtype))
 
 
 SHAPE = _declare_measure("Shape", tuple, lambda x, out_type: (None if x is None else len(x),))

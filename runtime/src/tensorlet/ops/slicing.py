@@ -14,7 +14,7 @@ from tensorlet.core.op import Op, each
 from tensorlet.core.shapes import Dims
 from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.ops import shaping
-from tensorlet.ops.broadcasting import widened
+from tensorlet.ops.broadcasting import half_in_float32
 from tensorlet.ops.joining import concat
 from tensorlet.ops.logic import where
 from tensorlet.ops.shaping import cast, reshape, shape
@@ -27,7 +27,7 @@ _UNKNOWN = object()
 
 
 def decode_key(begin: list[Any], end: list[Any], strides: list[Any], masks: dict[str, int]) -> list[Any]:
-    """Return the NumPy key that TensorFlow's encoding stands for, always with an ellipsis."""
+    """Convert StridedSlice's bounds and masks to a NumPy index, always with an ellipsis."""
     key: list[Any] = []
     for position, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
         bit = 1 << position
@@ -121,7 +121,7 @@ def _bounds_tensor(bounds: list[Any]) -> Any:
 
 
 def get_item(x: Tensor, key: Any) -> Tensor:
-    """Do `x[key]`."""
+    """Implement `x[key]`."""
     if isinstance(key, bool) or (isinstance(key, Operand | np.ndarray) and key.dtype == bool):
         return boolean_mask(x, key)
     bounds, masks = encode_key(key)
@@ -129,7 +129,7 @@ def get_item(x: Tensor, key: Any) -> Tensor:
 
 
 def encode_key(key: Any) -> tuple[list[Any], dict[str, Any]]:
-    """Return the begin, end and strides, and the masks, that stand for a key."""
+    """Convert a Python index to StridedSlice's bounds and masks."""
     masks: dict[str, Any] = dict(SLICE_MASKS)
     triples = []
     for position, item in enumerate(key if isinstance(key, tuple | list) else (key,)):
@@ -205,7 +205,7 @@ GATHER = Op(
 GATHER_GRAD: Op = Op(
     "GatherV2Grad",
     "Tihs",
-    widened(_scatter),
+    half_in_float32(_scatter),
     lambda g, indices, axis, sizes, batch_dims: shapes.from_sizes(sizes),
     each(lambda g, y, _, indices, axis, sizes, **attrs: GATHER(g, indices, axis, **attrs)),
     types=dtypes.INEXACT,

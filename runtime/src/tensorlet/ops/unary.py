@@ -7,7 +7,7 @@ from typing import Any
 from tensorlet.core.conversion import convert
 from tensorlet.core.tensor import Tensor
 from tensorlet.dtypes import COMPLEX, FLOAT, INEXACT, NUMBER, REAL, SIGNED, DType
-from tensorlet.ops.broadcasting import widened
+from tensorlet.ops.broadcasting import half_in_float32
 from tensorlet.ops.creation import ones_like, zeros_like
 from tensorlet.ops.elementwise import unary
 from tensorlet.ops.logic import where
@@ -50,7 +50,10 @@ def sqrt(x: Any, name: str | None = None) -> Tensor:
 
 
 RSQRT = unary(
-    "Rsqrt", INEXACT, widened(lambda xp, x: 1 / xp.sqrt(x)), lambda g, y, x: g * -0.5 * conj(y * y * y)
+    "Rsqrt",
+    INEXACT,
+    half_in_float32(lambda xp, x: 1 / xp.sqrt(x)),
+    lambda g, y, x: g * -0.5 * conj(y * y * y),
 )
 
 

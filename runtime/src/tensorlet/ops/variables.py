@@ -26,8 +26,8 @@ def _create(xp: Any, dtype: dtypes.DType, shape: shapes.Dims, container: str, sh
     return resource
 
 
-def _held(inputs: Sequence[Tensor], attrs: Attrs) -> list[TensorSpec]:
-    held = inputs[0]._spec._held
+def _value_spec(inputs: Sequence[Tensor], attrs: Attrs) -> list[TensorSpec]:
+    held = inputs[0]._spec._value_spec
     return [held or TensorSpec(None, attrs["dtype"])]
 
 
@@ -42,7 +42,7 @@ def store(device: LocalDevice, resource: Resource, value: Any) -> tuple[()]:
     value = value if value.base is None else value.copy()
     resource.write(value)
     if value.shape:
-        device.ledger.add(value)
+        device.memory_tracker.add(value)
     return ()
 
 
@@ -94,7 +94,7 @@ READ = Op(
     lambda xp, resource, dtype: resource.read(),
     None,
     each(lambda g, *_, **__: g),
-    specs=_held,
+    specs=_value_spec,
     attrs={"dtype": ...},
     stateful=True,
 )
@@ -121,8 +121,8 @@ def _assign_slice(
 SLICE_ASSIGN = declare_effect("ResourceStridedSliceAssign", "rsssT", _assign_slice, attrs=SLICE_MASKS)
 
 
-def note_access(variable: Variable) -> None:
-    """Tell the tapes, and the graph that is being traced, that a variable is used."""
+def record_access(variable: Variable) -> None:
+    """Register a use of a variable with the active tapes and graph."""
     state = thread.state
     if state.graph:
         state.graph._variables[id(variable)] = variable
@@ -133,7 +133,7 @@ def note_access(variable: Variable) -> None:
 
 
 class Variable(Operand):
-    """A tensor's worth of state, which tapes watch if it is trainable.
+    """A mutable tensor. Gradient tapes watch it automatically if it is trainable.
 
     >>> v = tl.Variable([1.0, 2.0])
     >>> v.assign_add([10.0, 10.0]).numpy().tolist()
@@ -182,7 +182,7 @@ class Variable(Operand):
         return self.handle.device
 
     def _tensor(self) -> Tensor:
-        note_access(self)
+        record_access(self)
         return execute(READ, (self.handle,), {"dtype": self.dtype})[0]
 
     def read_value(self) -> Tensor:

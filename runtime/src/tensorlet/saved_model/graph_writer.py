@@ -1,4 +1,4 @@
-"""Writes traced functions as TensorFlow's nodes."""
+"""Converts traced functions to the nodes of a TensorFlow GraphDef."""
 
 from __future__ import annotations
 
@@ -151,7 +151,7 @@ class Writer:
         )
 
     def _scalar(self, x: Edge) -> Edge:
-        """TensorFlow takes any condition that is not a scalar for true, unless it is empty."""
+        """Reshape a condition to a scalar: TensorFlow treats any other non-empty tensor as true."""
         if x[1]._dims == ():
             return x
         return self._plain("Reshape", [x, self.constant(np.zeros(0, "i4"))], [TensorSpec((), x[1].dtype)])[0]
@@ -163,7 +163,7 @@ class Writer:
         return [values[index][output] for index, output in function.outputs]
 
     def finish(self, results: Sequence[Edge]) -> list[Edge]:
-        """Return results that wait for every effect."""
+        """Return the results, with control dependencies on the stateful ops."""
         latest, self._latest = self._latest, []
         names = [self.add("Identity", [edge, *latest], T=spec.dtype) for edge, spec in results]
         return [

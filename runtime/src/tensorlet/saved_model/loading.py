@@ -18,11 +18,11 @@ from tensorlet.formats import protos
 from tensorlet.formats.binary import corrupt
 from tensorlet.formats.tensors import read_constant, read_dims
 from tensorlet.io import paths
-from tensorlet.io.filesystem import fault
+from tensorlet.io.filesystem import file_error
 from tensorlet.ops.variables import VAR_HANDLE, Variable
 from tensorlet.saved_model import metagraph
 from tensorlet.saved_model.planner import TABLE_OPS, Planner
-from tensorlet.saved_model.restore_graph import Saved, find_sources
+from tensorlet.saved_model.restore_graph import SavedTensor, find_sources
 from tensorlet.saved_model.rules.variables import Table
 from tensorlet.saved_model.signature import Runner, Signature
 from tensorlet.train.object_graph import GRAPH_KEY
@@ -41,7 +41,7 @@ class LoadedModel:
         return [variable for variable in self.variables if variable.trainable]
 
 
-class _UnsetVariable(Variable):
+class _UninitializedVariable(Variable):
     """A variable that has no value until a checkpoint or an op gives it one."""
 
     def __init__(self, name: str, spec: TensorSpec, trainable: bool) -> None:
@@ -58,7 +58,7 @@ class _State(ExitStack):
         super().__init__()
         self._graph, self._planner = graph, planner
         self._sources = find_sources(planner, graph.saver_def.restore_op_name)
-        self._wholes: dict[str, Any] = {}
+        self._partitioned: dict[str, Any] = {}
         self.made: dict[str, Variable | Table] = {}
 
     @cached_property
@@ -88,22 +88,22 @@ class _State(ExitStack):
             self.made[node.name] = make(node, self._sources.get(node.name, []))
         return self.made[node.name]
 
-    def _table(self, node: Any, sources: list[Saved]) -> Table:
+    def _table(self, node: Any, sources: list[SavedTensor]) -> Table:
         table = Table(node.name, mutable=node.op.startswith("Mutable"))
         if len(sources) == 2:
-            table.fill(*(source.read(self._reader, self._wholes) for source in sources))
+            table.fill(*(source.read(self._reader, self._partitioned) for source in sources))
         return table
 
-    def _variable(self, node: Any, sources: list[Saved]) -> Variable:
+    def _variable(self, node: Any, sources: list[SavedTensor]) -> Variable:
         dims = read_dims(node.attr["shape"].shape)
         # The oldest op writes an unknown shape as a scalar's.
         spec = TensorSpec(
             None if node.op == "Variable" else dims, self._planner.dtype(node.attr["dtype"].type)
         )
         trainable = not self._trainable.isdisjoint([node.name, *(source.key for source in sources)])
-        variable = _UnsetVariable(node.name, spec, trainable)
+        variable = _UninitializedVariable(node.name, spec, trainable)
         for source in sources:
-            array = source.read(self._reader, self._wholes)
+            array = source.read(self._reader, self._partitioned)
             value = host_tensor(
                 array.reshape(dims) if source.reshaped and array.size == shapes.count(dims) else array
             )
@@ -134,7 +134,7 @@ def _chosen_names(graph: Any, wanted: str | Iterable[str] | None, path: str) -> 
     names = known if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
     for name in names:
         if name not in known:
-            raise fault(errors.NotFoundError, path, f"no signature is named {name!r}; there are {known}")
+            raise file_error(errors.NotFoundError, path, f"no signature is named {name!r}; there are {known}")
     return names
 
 
@@ -169,7 +169,7 @@ class _Loader:
         if self._planner.unsupported:
             listed = ", ".join(sorted(self._planner.unsupported))
             hint = "; `signatures=` loads only some" if len(names) > 1 else ""
-            raise fault(
+            raise file_error(
                 errors.UnimplementedError,
                 self._path,
                 f"the model needs what tensorlet does not run: {listed}{hint}",
@@ -204,5 +204,5 @@ def load(
 
 
 def contains_saved_model(export_dir: paths.PathLike) -> bool:
-    """Say whether a folder has a SavedModel's file."""
+    """Return whether a folder has a SavedModel's file."""
     return metagraph.find_model_file(paths.text(export_dir)) is not None

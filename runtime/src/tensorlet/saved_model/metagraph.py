@@ -1,4 +1,4 @@
-"""Reads a SavedModel's file, and picks one of its graphs."""
+"""Reads `saved_model.pb`, and selects a MetaGraph by its tags."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tensorlet import errors
 from tensorlet.formats import protos
 from tensorlet.formats.binary import corrupt, read_whole
 from tensorlet.io import gfile, paths
-from tensorlet.io.filesystem import fault
+from tensorlet.io.filesystem import file_error
 
 _FILES = ("saved_model.pb", "saved_model.pbtxt")
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -24,7 +24,7 @@ def find_model_file(path: str) -> str | None:
 def read_graphs(folder: str) -> tuple[list[Any], str]:
     path = find_model_file(folder)
     if path is None:
-        raise fault(errors.NotFoundError, folder, "no SavedModel is there: it has no saved_model.pb")
+        raise file_error(errors.NotFoundError, folder, "no SavedModel is there: it has no saved_model.pb")
     parse = protos.parse if path.endswith(".pb") else protos.parse_text
     graphs = parse("SavedModel", read_whole(path), path).meta_graphs
     if not graphs:
@@ -41,7 +41,7 @@ def choose(graphs: list[Any], tags: str | Iterable[str] | None, path: str) -> An
         if set(graph.meta_info_def.tags) == wanted:
             return graph
     known = " and ".join(str(sorted(graph.meta_info_def.tags)) for graph in graphs)
-    raise fault(errors.NotFoundError, path, f"no graph has the tags {sorted(wanted)}; there are {known}")
+    raise file_error(errors.NotFoundError, path, f"no graph has the tags {sorted(wanted)}; there are {known}")
 
 
 def signature_names(graph: Any) -> list[str]:
@@ -49,7 +49,7 @@ def signature_names(graph: Any) -> list[str]:
 
 
 def initializers(graph: Any) -> list[str]:
-    """Return the ops to run once the variables are restored, which three generations kept in three places."""
+    """Return the initialization ops, from any of the three places where TensorFlow has stored them."""
     if _INIT_SIGNATURE in graph.signature_def:
         return [info.name for info in graph.signature_def[_INIT_SIGNATURE].outputs.values()]
     keys = [key for key in ("saved_model_main_op", "legacy_init_op") if key in graph.collection_def]

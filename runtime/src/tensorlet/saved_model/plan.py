@@ -51,13 +51,13 @@ def _execute(step: Step | Loop, values: Values) -> None:
         step.execute(values)
     except errors.OpError:
         raise
-    except Exception as fault:
-        # A file may give an op any inputs at all, so no rule's fault is a surprise.
+    except Exception as error:
+        # A file may give an op any inputs at all, so no rule's error is a surprise.
         kinds = {NotImplementedError: errors.UnimplementedError, MemoryError: errors.ResourceExhaustedError}
         kind = next(
-            (ours for theirs, ours in kinds.items() if isinstance(fault, theirs)), errors.InvalidArgumentError
+            (ours for theirs, ours in kinds.items() if isinstance(error, theirs)), errors.InvalidArgumentError
         )
-        raise kind(f"{step.op} node {step.name!r}: {fault}") from fault
+        raise kind(f"{step.op} node {step.name!r}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ class Loop:
     op: str = "While"
 
     def execute(self, values: Values) -> None:
-        carriers = [step.name for step in self.steps if step.op == "NextIteration"]
-        values.update(dict.fromkeys(carriers))
+        back_edges = [step.name for step in self.steps if step.op == "NextIteration"]
+        values.update(dict.fromkeys(back_edges))
         while True:
             for step in self.steps:
                 _execute(step, values)
-            if all(values[name] is None for name in carriers):
+            if all(values[name] is None for name in back_edges):
                 return
 
 
@@ -103,7 +103,7 @@ class Plan:
 
 
 def _result(outputs: Any, index: int) -> Any:
-    """A signature may name an op that is run only for its effect."""
+    """Return an output's value, or None for an op that has no such output."""
     return (
         value_of(outputs[index]) if outputs and (isinstance(outputs, dict) or index < len(outputs)) else None
     )

@@ -21,7 +21,7 @@ TABLE_OPS = {
     for kind in ("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
     for version in ("", "V2")
 }
-MOST_NESTED_CALLS = 64
+MAX_NESTED_CALLS = 64
 
 
 class Scope:
@@ -69,8 +69,8 @@ class Planner:
         if name not in self._functions:
             if name not in self.library:
                 raise corrupt(self.path, f"it has no function {name!r}")
-            if name in self._calling or len(self._calling) == MOST_NESTED_CALLS:
-                self.unsupported.add(f"calls that recur or nest more than {MOST_NESTED_CALLS} deep")
+            if name in self._calling or len(self._calling) == MAX_NESTED_CALLS:
+                self.unsupported.add(f"calls that recur or nest more than {MAX_NESTED_CALLS} deep")
                 return Plan([], [], [])
             self._calling.append(name)
             self._functions[name] = self._plan_function(self.library[name])
@@ -178,13 +178,13 @@ _DATA = set(map(dtypes.as_dtype, dtypes.DATA))
 
 
 def _schedule(steps: dict[str, Step]) -> list[Step | Loop]:
-    carriers = {name for name, step in steps.items() if step.op == "NextIteration"}
+    back_edges = {name for name, step in steps.items() if step.op == "NextIteration"}
     after = {
-        name: [one for one in (*dict(step.inputs), *step.controls) if one in steps and one not in carriers]
+        name: [one for one in (*dict(step.inputs), *step.controls) if one in steps and one not in back_edges]
         for name, step in steps.items()
     }
     order = list(TopologicalSorter(after).static_order())
-    if not carriers:
+    if not back_edges:
         return [steps[name] for name in order]
     # The loops that each step runs in, and those that its outputs are in: an Enter leads in, and an Exit out.
     inside: dict[str, tuple[str, ...]] = {}
@@ -197,9 +197,9 @@ def _schedule(steps: dict[str, Step]) -> list[Step | Loop]:
         )
         if step.op == "Merge":  # After the first pass, it takes the carried value and not the first one.
             steps[name] = replace(
-                step, inputs=tuple(sorted(step.inputs, key=lambda port: port[0] not in carriers))
+                step, inputs=tuple(sorted(step.inputs, key=lambda port: port[0] not in back_edges))
             )
-    return _nest(steps, after, inside, 0, carriers)
+    return _nest(steps, after, inside, 0, back_edges)
 
 
 def _nest(
@@ -207,7 +207,7 @@ def _nest(
     after: dict[str, list[str]],
     inside: dict[str, tuple[str, ...]],
     depth: int,
-    carriers: set[str],
+    back_edges: set[str],
 ) -> list[Step | Loop]:
     """Order the steps of one loop, among which each inner loop counts as one."""
     unit = {name: frames[: depth + 1] if len(frames) > depth else name for name, frames in inside.items()}
@@ -220,5 +220,7 @@ def _nest(
             ordered.append(steps[own])
         else:
             members = {name: inside[name] for name in unit if unit[name] == own}
-            ordered.append(Loop(own[-1], _nest(steps, after, members, depth + 1, carriers)))
-    return sorted(ordered, key=lambda step: isinstance(step, Loop) or carriers.isdisjoint(dict(step.inputs)))
+            ordered.append(Loop(own[-1], _nest(steps, after, members, depth + 1, back_edges)))
+    return sorted(
+        ordered, key=lambda step: isinstance(step, Loop) or back_edges.isdisjoint(dict(step.inputs))
+    )

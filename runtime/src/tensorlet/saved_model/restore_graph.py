@@ -1,4 +1,4 @@
-"""Finds what fills a model's variables and tables, by reading its restore graph and not running it."""
+"""Maps variables and tables to checkpoint keys, by inspecting the model's restore graph."""
 
 from __future__ import annotations
 
@@ -9,30 +9,30 @@ from typing import Any
 from tensorlet.formats.binary import corrupt
 from tensorlet.formats.slices import region
 from tensorlet.formats.tensors import read_constant
-from tensorlet.saved_model.planner import MOST_NESTED_CALLS, TABLE_OPS, VARIABLE_OPS, Planner, Scope
+from tensorlet.saved_model.planner import MAX_NESTED_CALLS, TABLE_OPS, VARIABLE_OPS, Planner, Scope
 from tensorlet.train.reader import CheckpointReader
 
-_FILLERS = {"Assign", "AssignVariableOp", "LookupTableImport", "LookupTableImportV2"}
+_RESTORE_TARGET_OPS = {"Assign", "AssignVariableOp", "LookupTableImport", "LookupTableImportV2"}
 
 
 @dataclass(frozen=True)
-class Saved:
-    """A checkpoint's tensor, or the part of it that a text such as `10 4 0,5:-` picks."""
+class SavedTensor:
+    """A checkpoint key, with a slice spec such as `10 4 0,5:-` for a partitioned variable."""
 
     key: str
     part: str
     # Whether it takes its variable's shape, as `Saver(reshape=True)` has it.
     reshaped: bool = False
 
-    def read(self, reader: CheckpointReader, wholes: dict[str, Any]) -> Any:
-        """`wholes` keeps each partitioned tensor, so that it is not read again for every part."""
+    def read(self, reader: CheckpointReader, partitioned: dict[str, Any]) -> Any:
+        """Read the value. `partitioned` caches whole tensors, so that each is read once."""
         if not reader.has_tensor(self.key):
             raise corrupt(reader._files.path, f"it lacks {self.key!r}, which the model needs")
         if not self.part:
             return reader._array(self.key)
-        if self.key not in wholes:
-            wholes[self.key] = reader._array(self.key)
-        whole = wholes[self.key]
+        if self.key not in partitioned:
+            partitioned[self.key] = reader._array(self.key)
+        whole = partitioned[self.key]
         try:
             axes = (axis.replace("-", "0,-1").split(",") for axis in self.part.split()[-1].split(":"))
             extents = tuple((int(start), int(length)) for start, length in axes)
@@ -41,8 +41,8 @@ class Saved:
         return whole[region(extents, whole.shape, reader._files.path)]
 
 
-class _Reading:
-    """One pass over the graph or a function, in which a value is a node, a `Saved` or None."""
+class _Scanner:
+    """Scans a graph or function for the ops that assign restored tensors."""
 
     def __init__(self, planner: Planner, scope: Scope, arguments: Mapping[str, Any]) -> None:
         self._planner, self._scope, self._arguments = planner, scope, arguments
@@ -56,7 +56,7 @@ class _Reading:
                 return self._arguments[name]
             node = self._scope.node(name)
             if node.op in ("RestoreV2", "Restore", "RestoreSlice"):
-                return Saved(self._string(node, 1, index), self._string(node, 2, index), reshaped)
+                return SavedTensor(self._string(node, 1, index), self._string(node, 2, index), reshaped)
             if node.op not in ("Identity", "Reshape") or not node.input:
                 return node
             reference, reshaped = node.input[0], reshaped or node.op == "Reshape"
@@ -78,26 +78,26 @@ class _Reading:
             raise corrupt(self._planner.path, f"{node.name!r} does not say what it restores")
         return str(strings[index].decode(errors="surrogateescape"))
 
-    def collect(self, nodes: list[Any], found: dict[str, list[Saved]], called: set[str]) -> None:
+    def collect(self, nodes: list[Any], found: dict[str, list[SavedTensor]], called: set[str]) -> None:
         for node in nodes:
             inputs = [one for one in node.input if not one.startswith("^")]
-            if node.op in _FILLERS and inputs:
+            if node.op in _RESTORE_TARGET_OPS and inputs:
                 target, *sources = map(self.value, inputs)
                 if getattr(target, "op", "") in VARIABLE_OPS | TABLE_OPS and all(
-                    isinstance(one, Saved) for one in sources
+                    isinstance(one, SavedTensor) for one in sources
                 ):
                     found[target.name] = sources
             callee = node.attr["f"].func.name if "f" in node.attr else ""
-            if callee in self._planner.library and callee not in called and len(called) < MOST_NESTED_CALLS:
+            if callee in self._planner.library and callee not in called and len(called) < MAX_NESTED_CALLS:
                 called.add(callee)
                 function = self._planner.library[callee]
                 names = [argument.name for argument in function.signature.input_arg]
                 arguments = dict(zip(names, map(self.value, inputs), strict=False))
-                inner = _Reading(self._planner, Scope(function.node_def, self._planner.path), arguments)
+                inner = _Scanner(self._planner, Scope(function.node_def, self._planner.path), arguments)
                 inner.collect(list(function.node_def), found, called)
 
 
-def find_sources(planner: Planner, restore_op: str) -> dict[str, list[Saved]]:
+def find_sources(planner: Planner, restore_op: str) -> dict[str, list[SavedTensor]]:
     """Return, by node, a variable's saved value, or a table's keys and values."""
     scope, found = planner.top, {}  # type: ignore[var-annotated]
     names = [scope.split(restore_op)[0]] if restore_op else []
@@ -106,5 +106,5 @@ def find_sources(planner: Planner, restore_op: str) -> dict[str, list[Saved]]:
         fresh = {scope.split(one)[0] for one in scope.node(name).input} - seen
         seen |= fresh
         names += fresh
-    _Reading(planner, scope, {}).collect(list(map(scope.node, names)), found, set())
+    _Scanner(planner, scope, {}).collect(list(map(scope.node, names)), found, set())
     return found

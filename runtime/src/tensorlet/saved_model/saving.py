@@ -19,7 +19,7 @@ from tensorlet.formats import protos
 from tensorlet.formats.bundle import write_bundle
 from tensorlet.formats.tensors import shape_fields
 from tensorlet.io import gfile, paths
-from tensorlet.io.atomic import replacing
+from tensorlet.io.atomic import atomic_file
 from tensorlet.ops.variables import Variable
 from tensorlet.saved_model.graph_writer import Edge, Writer
 from tensorlet.train.object_graph import track
@@ -194,7 +194,7 @@ def save(obj: Any, export_dir: paths.PathLike, signatures: Any = None) -> None:
         arrays = {key: np.asarray(variable) for key, variable in exporter.variables.items()}
     gfile.makedirs(folder)
     # The graph takes its place last, so a folder is not a model until it is whole.
-    with replacing(paths.join(folder, "saved_model.pb")) as file:
+    with atomic_file(paths.join(folder, "saved_model.pb")) as file:
         file.append(exporter.model.SerializeToString(deterministic=True))
         write_bundle(paths.join(folder, "variables", "variables"), arrays)
     with suppress(errors.NotFoundError):

@@ -18,7 +18,7 @@ from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import executing_eagerly, scoped
 from tensorlet.core.tensor import Tensor
 from tensorlet.execution.control_ops import Control
-from tensorlet.ops.variables import Variable, note_access
+from tensorlet.ops.variables import Variable, record_access
 from tensorlet.saved_model.plan import Plan
 from tensorlet.saved_model.rules.variables import Reference, Table
 
@@ -29,7 +29,7 @@ class Runner:
     def __init__(
         self, plan: Plan, assets: Sequence[Tensor], held: Sequence[tuple[str, Variable | Table]]
     ) -> None:
-        self._plan, self._assets, self._held = plan, assets, held
+        self._plan, self._assets, self._value_spec = plan, assets, held
         self.variables = [one for _, one in held if isinstance(one, Variable)]
 
     def run(self, feeds: Sequence[Tensor], handles: Sequence[Tensor] | None = None) -> list[Any]:
@@ -40,7 +40,7 @@ class Runner:
             else next(remaining)
             if op == "VarHandleOp"
             else Reference(next(remaining))
-            for op, one in self._held
+            for op, one in self._value_spec
         ]
         return self._plan([*feeds, *self._assets, *held])
 
@@ -74,7 +74,7 @@ SIGNATURE_CALL = Op(
 
 
 def _would_change(value: Any, dtype: dtypes.DType) -> bool:
-    """Say whether NumPy's cast would do more to an array than round its floats."""
+    """Return whether casting an array would lose more than floating-point precision."""
     if (
         not isinstance(value, np.ndarray | np.generic)
         or value.dtype.kind not in "iufc"
@@ -128,8 +128,8 @@ class Signature:
         return tensor
 
     def _run_eagerly(self, feeds: Sequence[Tensor]) -> list[Any]:
-        """TensorFlow does not hold inputs to their declared shapes, and published models rely on that."""
-        misfits = "; ".join(
+        """Run, and only warn of a shape mismatch: TensorFlow accepts one, and published models rely on it."""
+        mismatches = "; ".join(
             f"input {name} of {self.name} is declared {shapes.describe(spec)}, not {shapes.describe(x)}"
             for (name, spec), x in zip(self.structured_input_signature[1].items(), feeds, strict=True)
             if not spec.is_compatible_with(x)
@@ -137,17 +137,17 @@ class Signature:
         try:
             results = self._runner.run(feeds)
         except errors.InvalidArgumentError as error:
-            if misfits:
-                raise errors.InvalidArgumentError(f"{misfits}: {error}") from None
+            if mismatches:
+                raise errors.InvalidArgumentError(f"{mismatches}: {error}") from None
             raise
-        if misfits:
-            warnings.warn(misfits, stacklevel=3)
+        if mismatches:
+            warnings.warn(mismatches, stacklevel=3)
         return results
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         feeds, runner = self._bind(args, kwargs), self._runner
         for variable in runner.variables:
-            note_access(variable)
+            record_access(variable)
         if executing_eagerly():
             results = self._run_eagerly(feeds)
         else:

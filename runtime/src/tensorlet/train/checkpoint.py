@@ -18,7 +18,7 @@ from tensorlet.formats.bundle import write_bundle
 from tensorlet.io import paths
 from tensorlet.ops.variables import Variable
 from tensorlet.train.discovery import record_latest
-from tensorlet.train.object_graph import GRAPH_KEY, VALUE, Tracked, encode_graph, track
+from tensorlet.train.object_graph import GRAPH_KEY, VALUE, TrackedObject, encode_graph, track
 from tensorlet.train.reader import CheckpointReader
 
 _COUNTER = "save_counter"
@@ -26,7 +26,7 @@ _COUNTER = "save_counter"
 
 @dataclass(frozen=True)
 class RestoreStatus:
-    """What a restore matched: the keys that it used and left, and the paths of variables that got nothing."""
+    """The result of a restore: the keys used and unused, and the variables left without a value."""
 
     restored: tuple[str, ...]
     unused: tuple[str, ...]
@@ -51,8 +51,8 @@ class RestoreStatus:
         return self
 
 
-def _keys_by_structure(objects: list[Tracked], reader: CheckpointReader) -> dict[int, str]:
-    """Walk the objects and the saved graph together, and return the key for each variable's position."""
+def _keys_by_structure(objects: list[TrackedObject], reader: CheckpointReader) -> dict[int, str]:
+    """Match objects to the saved object graph. Return each variable's key, by its position."""
     path, stored = reader._files.path, reader.get_tensor(GRAPH_KEY)
     if not isinstance(stored, bytes):
         raise corrupt(path, "its object graph is not a string")
@@ -72,7 +72,7 @@ def _keys_by_structure(objects: list[Tracked], reader: CheckpointReader) -> dict
     return keys
 
 
-def _keys_by_name(objects: list[Tracked], reader: CheckpointReader) -> dict[int, str]:
+def _keys_by_name(objects: list[TrackedObject], reader: CheckpointReader) -> dict[int, str]:
     names = {i: one.value._name for i, one in enumerate(objects) if isinstance(one.value, Variable)}
     return {position: name for position, name in names.items() if reader.has_tensor(name)}
 
@@ -88,7 +88,7 @@ def _checked_value(variable: Variable, reader: CheckpointReader, key: str) -> An
 
 
 class Checkpoint:
-    """The variables in some attributes, lists, dictionaries and objects, each under its path.
+    """Saves and restores the variables that can be reached from its keyword arguments.
 
     >>> step = tl.Variable(7)
     >>> checkpoint = tl.train.Checkpoint(step=step)
@@ -143,7 +143,7 @@ class Checkpoint:
         return prefix
 
     def read(self, save_path: paths.PathLike | None) -> RestoreStatus:
-        """Assign each variable that the checkpoint has a value for: all of them, or after an error none."""
+        """Restore the variables that the checkpoint has. After an error, none has changed."""
         objects, keys, saved, values = track(self), {}, [], []
         if save_path is not None:
             with CheckpointReader(save_path) as reader:
@@ -162,6 +162,6 @@ class Checkpoint:
         )
 
     def restore(self, save_path: paths.PathLike | None) -> RestoreStatus:
-        """Do as `read`, and take up `save_counter` too. None, as from an empty folder, restores nothing."""
+        """Like `read`, and restore `save_counter` too. A path of None restores nothing."""
         _ = self.save_counter
         return self.read(save_path)

@@ -1,4 +1,4 @@
-"""Works out which checkpoint a path means, and keeps the `checkpoint` file that names a folder's latest."""
+"""Resolves a path to a checkpoint, and maintains a folder's `checkpoint` file."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from contextlib import closing, suppress
 
 from tensorlet import errors
 from tensorlet.formats import protos
-from tensorlet.formats.binary import Source, corrupt, read_whole
+from tensorlet.formats.binary import CheckedFile, corrupt, read_whole
 from tensorlet.formats.bundle import Bundle
 from tensorlet.formats.table import is_table
-from tensorlet.formats.v1_checkpoint import SliceFiles
+from tensorlet.formats.v1_checkpoint import V1Checkpoint
 from tensorlet.io import gfile, paths
-from tensorlet.io.atomic import replacing
-from tensorlet.io.filesystem import fault
+from tensorlet.io.atomic import atomic_file
+from tensorlet.io.filesystem import file_error
 
 _STATE = "checkpoint"
 _V2_FILE = re.compile(r"(.+)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
@@ -22,7 +22,7 @@ _V1_SHARD = re.compile(r"(.+)-(?:\d{5}|\?{5})-of-(\d{5})", re.DOTALL)
 
 
 def _is_file(path: str) -> bool:
-    """Probe for a file. A bucket that may not be listed answers "forbidden" for one that it lacks."""
+    """Return whether a file exists. An unlistable bucket answers "forbidden" for a missing one."""
     with suppress(errors.PermissionDeniedError):
         return gfile.exists(path) and not gfile.isdir(path)
     return False
@@ -36,7 +36,7 @@ def _names_in(folder: str) -> list[str]:
 
 
 def _is_web_folder(path: str) -> bool:
-    """A web server may answer for a folder with a page, which is not a damaged checkpoint."""
+    """Return whether a URL is a directory's index page."""
     on_web = paths.split_scheme(path)[0] in ("http", "https") and "?" not in path
     return on_web and not _holds_table(path) and _is_file(paths.join(path, ""))
 
@@ -80,12 +80,12 @@ def record_latest(prefix: str) -> None:
 
     folder, name = paths.split(prefix)
     state = protos.new("CheckpointState", model_checkpoint_path=name, all_model_checkpoint_paths=[name])
-    with replacing(paths.join(folder, _STATE)) as file:
+    with atomic_file(paths.join(folder, _STATE)) as file:
         file.append(text_format.MessageToString(state).encode())
 
 
 def _holds_table(path: str) -> bool:
-    with suppress(errors.OpError), closing(Source(path)) as source:
+    with suppress(errors.OpError), closing(CheckedFile(path)) as source:
         return is_table(source)
     return False
 
@@ -101,7 +101,7 @@ def _only_prefix(folder: str) -> str | None:
     found = found or {name for name in files if _holds_table(paths.join(folder, name))}
     if len(found) > 1:
         reason = f"it has no `{_STATE}` file to choose among {', '.join(sorted(found))}; give one prefix"
-        raise fault(errors.InvalidArgumentError, folder, reason)
+        raise file_error(errors.InvalidArgumentError, folder, reason)
     return paths.join(folder, found.pop()) if found else None
 
 
@@ -119,11 +119,11 @@ def _prefix_for(path: str) -> str:
     return latest_checkpoint(folder) or _only_prefix(folder) or path
 
 
-def open_checkpoint(path: str) -> Bundle | SliceFiles:
+def open_checkpoint(path: str) -> Bundle | V1Checkpoint:
     prefix = _prefix_for(path)
     if gfile.exists(f"{prefix}.index"):
         return Bundle(prefix)
     if files := _v1_files(prefix):
-        return SliceFiles(files)
+        return V1Checkpoint(files)
     reason = "no checkpoint is there; give a prefix, an .index file, a SavedModel or a folder that holds one"
-    raise fault(errors.NotFoundError, path, reason)
+    raise file_error(errors.NotFoundError, path, reason)

@@ -1,4 +1,4 @@
-"""The graph of Python objects that leads to some variables, as a checkpoint records it."""
+"""Builds a checkpoint's object graph from Python objects."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _OPAQUE = (Operand, Function, type, types.ModuleType, types.FunctionType, types.
 
 
 @dataclass(frozen=True)
-class Tracked:
-    """An object, the first of the shortest paths to it, and its children's positions in the list."""
+class TrackedObject:
+    """An object, its shortest path from the root, and its children's positions in the list."""
 
     value: Any
     path: str
@@ -64,10 +64,10 @@ def _leading_to_variables(root: Any) -> dict[int, list[tuple[Any, Any]]]:
     return kept
 
 
-def track(root: Any) -> list[Tracked]:
+def track(root: Any) -> list[TrackedObject]:
     """Return the objects under `root` that hold variables, breadth first."""
     members = _leading_to_variables(root)
-    found, positions = [Tracked(root, "", {})], {id(root): 0}
+    found, positions = [TrackedObject(root, "", {})], {id(root): 0}
     for parent in found:
         for label, child in members[id(parent.value)]:
             name = str(label)
@@ -79,13 +79,15 @@ def track(root: Any) -> list[Tracked]:
                 positions[id(child)] = len(found)
                 escaped = name.replace(".", "..").replace("/", ".S")
                 found.append(
-                    Tracked(child, f"{parent.path}/{escaped}" if parent is not found[0] else escaped, {})
+                    TrackedObject(
+                        child, f"{parent.path}/{escaped}" if parent is not found[0] else escaped, {}
+                    )
                 )
             parent.children[name] = positions[id(child)]
     return found
 
 
-def encode_graph(objects: list[Tracked]) -> bytes:
+def encode_graph(objects: list[TrackedObject]) -> bytes:
     graph = protos.new("ObjectGraph")
     for one in objects:
         children = [{"node_id": position, "local_name": name} for name, position in one.children.items()]

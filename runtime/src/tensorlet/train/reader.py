@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorlet import errors
 from tensorlet.io import paths
-from tensorlet.io.filesystem import fault
+from tensorlet.io.filesystem import file_error
 from tensorlet.train.discovery import open_checkpoint
 
 
@@ -36,11 +36,11 @@ class CheckpointReader:
 
             near = difflib.get_close_matches(name[:200], self._files.names(), 1, 0.4)
             hint = f"; the nearest is {near[0]!r}" if near else ""
-            raise fault(errors.NotFoundError, self._files.path, f"no tensor is named {name!r}{hint}")
+            raise file_error(errors.NotFoundError, self._files.path, f"no tensor is named {name!r}{hint}")
         return self._files.read(name)
 
     def close(self) -> None:
-        """Release the open files now, and not when the reader is dropped."""
+        """Close the checkpoint's files."""
         self._files.close()
 
     def __enter__(self) -> CheckpointReader:

@@ -13,9 +13,9 @@ from tensorlet.datasets.dataset import Dataset
 from tensorlet.datasets.pipeline import AUTOTUNE
 from tensorlet.distribute.channel import DEFAULT_TIMEOUT
 from tensorlet.distribute.cluster import Cluster
-from tensorlet.distribute.dataset_streams import Recipe
+from tensorlet.distribute.dataset_streams import SerializedDataset
 from tensorlet.distribute.server_def import parse_address
-from tensorlet.distribute.service.datasets import Reading, Service, ServiceDataset
+from tensorlet.distribute.service.datasets import ReadOptions, Service, ServiceDataset
 from tensorlet.distribute.tenants import Credentials, Folder
 
 __all__ = ["ShardingPolicy", "distribute", "from_dataset_id", "register_dataset"]
@@ -43,7 +43,7 @@ def _service(service: Cluster | str, credentials: Folder | None) -> Service:
     return Service(service.address, given or service.credentials, service._timeout, service)
 
 
-def _reading(mode: Any, service: Service, target_workers: Any, buffer: Any) -> Reading:
+def _reading(mode: Any, service: Service, target_workers: Any, buffer: Any) -> ReadOptions:
     modes = {name: policy for policy in ShardingPolicy for name in (policy.value, policy.name.lower())}
     policy = modes.get(mode.lower()) if isinstance(mode, str) else mode
     if not isinstance(policy, ShardingPolicy):
@@ -54,7 +54,7 @@ def _reading(mode: Any, service: Service, target_workers: Any, buffer: Any) -> R
     if size < 1 and size != AUTOTUNE:
         raise ValueError(f"max_outstanding_requests must be 1 or more, not {size}")
     shared, local = policy is ShardingPolicy.DYNAMIC, target_workers.upper() == "LOCAL"
-    return Reading(service, shared, local, None if size == AUTOTUNE else size)
+    return ReadOptions(service, shared, local, None if size == AUTOTUNE else size)
 
 
 def _key(dataset_id: Any) -> list[str]:
@@ -73,15 +73,17 @@ def register_dataset(
     credentials: Folder | None = None,
 ) -> str:
     """Keep a dataset on a cluster, for any of its clients to read, and return its id."""
-    recipe, place = Recipe.of(dataset), _service(service, credentials)
+    serialized, place = SerializedDataset.of(dataset), _service(service, credentials)
     key = _key(
-        hashlib.sha256(recipe.head + recipe.tail).hexdigest()[:32] if dataset_id is None else dataset_id
+        hashlib.sha256(serialized.head + serialized.tail).hexdigest()[:32]
+        if dataset_id is None
+        else dataset_id
     )
     with place.open() as channel:
         kept = channel.ask_scheduler(place.address, "get_metadata", keys=key, default=None)
         if kept is None:
-            channel.ask_scheduler(place.address, "set_metadata", keys=key, value=tuple(recipe))
-        elif Recipe(*kept) != recipe:
+            channel.ask_scheduler(place.address, "set_metadata", keys=key, value=tuple(serialized))
+        elif SerializedDataset(*kept) != serialized:
             raise errors.AlreadyExistsError(f"another dataset is registered as {key[1]!r}; choose a new id")
     return key[1]
 
@@ -105,7 +107,7 @@ def from_dataset_id(
         raise errors.NotFoundError(
             f"no dataset is registered as {dataset_id!r} at {place.address}; use the id from register_dataset"
         )
-    return Dataset(ServiceDataset(Recipe(*kept), reading, element_spec))
+    return Dataset(ServiceDataset(SerializedDataset(*kept), reading, element_spec))
 
 
 def distribute(
@@ -119,4 +121,4 @@ def distribute(
     """Return the transformation, for `Dataset.apply`, that moves a pipeline to the workers."""
     place = _service(service, credentials)
     reading = _reading(processing_mode, place, target_workers, max_outstanding_requests)
-    return lambda dataset: Dataset(ServiceDataset(Recipe.of(dataset), reading, None))
+    return lambda dataset: Dataset(ServiceDataset(SerializedDataset.of(dataset), reading, None))

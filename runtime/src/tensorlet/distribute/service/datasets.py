@@ -12,11 +12,11 @@ from tensorlet.datasets.pipeline import INFINITE_CARDINALITY, UNKNOWN_CARDINALIT
 from tensorlet.distribute import dataset_splitting
 from tensorlet.distribute.channel import Channel
 from tensorlet.distribute.cluster import Cluster
-from tensorlet.distribute.dataset_streams import Recipe
+from tensorlet.distribute.dataset_streams import SerializedDataset
 from tensorlet.distribute.service.epochs import Epoch
 from tensorlet.distribute.tenants import Credentials
-from tensorlet.distribute.worker_connection import Link, open_living
-from tensorlet.distribute.worker_session import greeting
+from tensorlet.distribute.worker_connection import WorkerConnection, open_reachable
+from tensorlet.distribute.worker_session import worker_info
 
 _BUFFER_PER_WORKER = 64
 
@@ -29,7 +29,7 @@ class Service:
     cluster: Cluster | None = None
 
     def open(self) -> Channel:
-        """Return a channel, which closes with the cluster at the latest."""
+        """Open a channel. It is closed when the cluster closes, if not before."""
         if self.cluster:
             self.cluster._check_open()
         channel = Channel(self.credentials, self.timeout)
@@ -42,8 +42,8 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How a consumer reads."""
+class ReadOptions:
+    """A consumer's options for reading from the data service."""
 
     service: Service
     shared: bool
@@ -52,10 +52,10 @@ class Reading:
 
 
 class _FromWorkers(Pipeline):
-    """What the workers produce: the head of a shared pipeline, or all of one that is not."""
+    """The workers' output: the first part of a sharded pipeline, or all of an unsharded one."""
 
-    def __init__(self, recipe: Recipe, reading: Reading) -> None:
-        self._recipe, self._reading, self._passes = recipe, reading, 0
+    def __init__(self, serialized: SerializedDataset, reading: ReadOptions) -> None:
+        self._serialized, self._reading, self._passes = serialized, reading, 0
 
     def _elements(self) -> Elements:
         number, reading = self._passes, self._reading
@@ -63,23 +63,24 @@ class _FromWorkers(Pipeline):
         with reading.service.open() as channel:
             links = _chosen(channel, reading)
             buffer = reading.buffer or _BUFFER_PER_WORKER * len(links)
-            epoch = Epoch(links, self._recipe, number, reading.shared, buffer)
+            epoch = Epoch(links, self._serialized, number, reading.shared, buffer)
             channel.on_close = epoch.close
             yield from epoch.elements()
 
     def _describe(self) -> Any:
-        return pickle.loads(self._recipe.head).element_spec
+        return pickle.loads(self._serialized.head).element_spec
 
 
-def _chosen(channel: Channel, reading: Reading) -> list[Link]:
-    """Open links to the workers to read. One that is already dead is not part of the epoch."""
+def _chosen(channel: Channel, reading: ReadOptions) -> list[WorkerConnection]:
+    """Connect to the workers to read from, and skip those that are dead."""
     scheduler = reading.service.address
     links = [
-        Link(channel, "/job:data", at, channel.timeout) for at in sorted(channel.list_workers(scheduler))
+        WorkerConnection(channel, "/job:data", at, channel.timeout)
+        for at in sorted(channel.list_workers(scheduler))
     ]
-    answers = channel.wait(open_living(channel, scheduler, links))
+    answers = channel.wait(open_reachable(channel, scheduler, links))
     why = next((f" ({link.lost})" for link in links if link not in answers), "")
-    here, chosen = greeting(), []
+    here, chosen = worker_info(), []
     for link, answer in answers.items():
         if reading.local_only and answer.machine != here.machine:
             link.close(errors.CancelledError("the worker is on another machine"))
@@ -103,16 +104,16 @@ def _chosen(channel: Channel, reading: Reading) -> list[Link]:
 def _check_spec(given: Any, element: Any) -> None:
     try:
         structure.each(sources._conform, given, element)
-    except (TypeError, ValueError) as fault:
-        raise errors.InvalidArgumentError(f"element_spec does not fit the dataset: {fault}") from None
+    except (TypeError, ValueError) as error:
+        raise errors.InvalidArgumentError(f"element_spec does not fit the dataset: {error}") from None
 
 
 class ServiceDataset(Pipeline):
-    def __init__(self, recipe: Recipe, reading: Reading, element_spec: Any) -> None:
-        self._recipe, self._shared, self._given_spec = recipe, reading.shared, element_spec
-        remote = _FromWorkers(recipe, reading)
+    def __init__(self, serialized: SerializedDataset, reading: ReadOptions, element_spec: Any) -> None:
+        self._serialized, self._shared, self._given_spec = serialized, reading.shared, element_spec
+        remote = _FromWorkers(serialized, reading)
         self._pipeline = (
-            dataset_splitting.rejoin(remote, pickle.loads(recipe.tail)) if reading.shared else remote
+            dataset_splitting.rejoin(remote, pickle.loads(serialized.tail)) if reading.shared else remote
         )
 
     def _elements(self) -> Elements:
@@ -123,8 +124,8 @@ class ServiceDataset(Pipeline):
                 yield element
 
     def _describe(self) -> Any:
-        return self._recipe.whole().element_spec if self._given_spec is None else self._given_spec
+        return self._serialized.whole().element_spec if self._given_spec is None else self._given_spec
 
     def _length(self) -> int:
-        certain = self._shared or self._recipe.length in (0, INFINITE_CARDINALITY)
-        return self._recipe.length if certain else UNKNOWN_CARDINALITY
+        certain = self._shared or self._serialized.length in (0, INFINITE_CARDINALITY)
+        return self._serialized.length if certain else UNKNOWN_CARDINALITY

@@ -31,7 +31,7 @@ for _name, _ours in {
 def _declare_comparison(name: str) -> None:
     @rule(name)
     def compare(x: Any, y: Any, *, incompatible_shape_error: bool = True) -> Any:
-        """TensorFlow's `==` calls tensors unequal if their shapes do not broadcast."""
+        """Compare elementwise. With `==`, shapes that do not broadcast are unequal."""
         sizes = zip(x._dims[::-1], y._dims[::-1], strict=False)
         if incompatible_shape_error or all(a == b or 1 in (a, b) for a, b in sizes):
             return lookup(name)(x, y)
@@ -46,8 +46,8 @@ def _elementwise(name: str, function: Callable[..., Any]) -> None:
     kernel(name)(lambda *xs: np.asarray(function(*xs)).astype(xs[0].dtype, copy=False))
 
 
-def _mapped(function: Callable[[float], float]) -> Callable[[Any], Any]:
-    """NumPy lacks these functions."""
+def _vectorized(function: Callable[[float], float]) -> Callable[[Any], Any]:
+    """Apply a scalar function from `math` to each element."""
     return lambda x: np.fromiter(map(function, x.ravel().tolist()), float, x.size).reshape(x.shape)
 
 
@@ -72,9 +72,11 @@ for _name, _function in {
     "Acosh": np.arccosh,
     "Atanh": np.arctanh,
     "Expm1": np.expm1,
-    "Erf": _mapped(math.erf),
-    "Erfc": _mapped(math.erfc),
-    "Lgamma": _mapped(lambda x: math.inf if x <= 0 and (x.is_integer() or math.isinf(x)) else math.lgamma(x)),
+    "Erf": _vectorized(math.erf),
+    "Erfc": _vectorized(math.erfc),
+    "Lgamma": _vectorized(
+        lambda x: math.inf if x <= 0 and (x.is_integer() or math.isinf(x)) else math.lgamma(x)
+    ),
     "Div": _divide,
     "TruncateDiv": lambda x, y: _divide(x, y) if x.dtype.kind in "iu" else np.trunc(x / y),
     "Mod TruncateMod": np.fmod,

@@ -36,7 +36,7 @@ kernel("BroadcastArgs")(lambda a, b: np.array(np.broadcast_shapes(tuple(a), tupl
 
 @rule("Multinomial")
 def _categorical(logits: Any, count: Any, *, output_dtype: Any = dtypes.int64) -> Any:
-    """The largest of the logits plus Gumbel noise is a sample."""
+    """Sample by the Gumbel-max trick."""
     draws = random.uniform([logits.shape[0], int(count), logits.shape[1]], dtype=dtypes.float64)
     noisy = ops.cast(logits, dtypes.float64)[:, None] - log(-log(draws))
     return ops.argmax(noisy, 2, output_dtype)
@@ -50,7 +50,7 @@ def _ensure_shape(x: Any, *, shape: shapes.Dims) -> Any:
 
 @rule("Select")
 def _select(condition: Any, x: Any, y: Any) -> Any:
-    """A vector of conditions chooses rows, where broadcasting would choose columns."""
+    """Select elements. Unlike in SelectV2, a vector condition selects rows."""
     return ops.where(ops.reshape(condition, [*condition.shape, *[1] * (x.ndim - condition.ndim)]), x, y)
 
 

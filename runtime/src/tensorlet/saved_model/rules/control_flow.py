@@ -1,4 +1,4 @@
-"""Calls, branches, loops and checks, and the lists of tensors that loops fill."""
+"""Calls, branches, loops, assertions and tensor lists."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def _check_numerics(x: Any, *, message: str = "") -> Any:
 
 @dataclass(frozen=True)
 class _List:
-    """A list of tensors, in which None has not been set."""
+    """A TensorList. An element that has not been set is None."""
 
     items: tuple[Any, ...]
     dims: shapes.Dims
@@ -144,7 +144,7 @@ rule("OptionalFromValue OptionalNone FakeParam")(lambda *xs: xs)
 
 @dataclass
 class _Array:
-    """TF1's list, which changes in place. A `flow` scalar orders the changes."""
+    """A TF1 TensorArray, which is mutable. Its `flow` scalar orders the writes."""
 
     size: int
     dims: shapes.Dims

@@ -15,7 +15,7 @@ Ints = Sequence[int]
 
 
 class _Window:
-    """Where a window lies on the spatial axes of an input whose channels come last."""
+    """The padding, strides and output size of a sliding window over a channels-last input."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class _Window:
         return np.pad(x, [(0, 0), *self.pads, (0, 0)], constant_values=value) if np.any(self.pads) else x
 
     def taps(self, padded: Any) -> Iterator[tuple[tuple[int, ...], Any]]:
-        """Yield each place in the window, with a view of what lies under it at every output."""
+        """Yield each window offset, with a view of the input at that offset for every output."""
         for tap in np.ndindex(self.window):
             axes = zip(tap, self.dilations, self.strides, self.output, strict=True)
             yield tap, padded[(slice(None), *(slice(t * d, t * d + n * s, s) for t, d, s, n in axes))]
@@ -61,7 +61,7 @@ def _channels_last(x: Any, data_format: str) -> Any:
     return np.moveaxis(x, 1, -1) if data_format.startswith("NC") else x
 
 
-def _as_given(y: Any, data_format: str) -> Any:
+def _restore_layout(y: Any, data_format: str) -> Any:
     return np.moveaxis(y, -1, 1) if data_format.startswith("NC") else y
 
 
@@ -90,7 +90,7 @@ def _convolve(
         patches = np.moveaxis(patches, 2, 0).reshape(groups, -1, grouped.shape[1])
         part = y[start : start + step]
         part[...] = (patches @ grouped).swapaxes(0, 1).reshape(part.shape)
-    return _as_given(y, data_format)
+    return _restore_layout(y, data_format)
 
 
 @kernel("DepthwiseConv2dNative")
@@ -113,7 +113,7 @@ def _depthwise(
     y = np.zeros((len(x), *where.output, *filters.shape[2:]), x.dtype)
     for tap, view in where.taps(where.pad(x)):
         y += view[..., None] * filters[tap]
-    return _as_given(y.reshape(*y.shape[:3], filters[0, 0].size), data_format)
+    return _restore_layout(y.reshape(*y.shape[:3], filters[0, 0].size), data_format)
 
 
 @kernel("Conv2DBackpropInput Conv3DBackpropInputV2")
@@ -138,7 +138,7 @@ def _convolve_transposed(
     inside = (
         slice(before, before + size) for (before, _), size in zip(where.pads, x.shape[1:-1], strict=True)
     )
-    return _as_given(padded[(slice(None), *inside)], data_format)
+    return _restore_layout(padded[(slice(None), *inside)], data_format)
 
 
 def _pool(x: Any, step: Any, start: Any, ksize: Ints, data_format: str, *geometry: Any) -> Any:
@@ -151,7 +151,7 @@ def _pool(x: Any, step: Any, start: Any, ksize: Ints, data_format: str, *geometr
     y = np.full((len(x), *where.output, x.shape[-1]), start, x.dtype)
     for _, view in where.taps(where.pad(x, start)):
         step(y, view, out=y)
-    return _as_given(y, data_format)
+    return _restore_layout(y, data_format)
 
 
 @kernel("MaxPool MaxPool3D")

@@ -1,4 +1,4 @@
-"""Ops that resize or warp images, or trade their pixels for channels or examples."""
+"""Image resizing and warping, and space-to-depth and space-to-batch rearrangements."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from tensorlet.saved_model.rules.registry import kernel
 
 
 def _sources(size: int, new_size: int, align_corners: bool, shift: float) -> Any:
-    """Return where each new pixel falls among the old, in float32 as TensorFlow rounds it."""
+    """Return each output pixel's source coordinate, rounded in float32 as TensorFlow does."""
     corner = align_corners and new_size > 1
     return (np.arange(new_size, dtype="f4") + shift) * (
         np.float32(size - corner) / np.float32(new_size - corner)
@@ -57,8 +57,8 @@ def _bicubic(x: Any, size: Any, *, align_corners: bool = False, half_pixel_cente
     return x
 
 
-def _fold_in(places: Any, size: int, mode: str) -> Any:
-    """Bring places that lie outside an axis back into it."""
+def _map_coordinates(places: Any, size: int, mode: str) -> Any:
+    """Map out-of-range coordinates into an axis, according to the fill mode."""
     if mode == "REFLECT":
         places = np.fmod(places, 2 * size)
         places = np.where(places < -size, places + 2 * size, np.where(places < 0, -places - 1, places))
@@ -75,8 +75,8 @@ def _warp(
 ) -> Any:
     (rows, columns), t = np.indices(size, "f4"), transforms.T[..., None, None]
     depth, examples = t[6] * columns + t[7] * rows + 1, np.arange(len(x))[:, None, None]
-    down = _fold_in((t[3] * columns + t[4] * rows + t[5]) / depth, x.shape[1], fill_mode)
-    across = _fold_in((t[0] * columns + t[1] * rows + t[2]) / depth, x.shape[2], fill_mode)
+    down = _map_coordinates((t[3] * columns + t[4] * rows + t[5]) / depth, x.shape[1], fill_mode)
+    across = _map_coordinates((t[0] * columns + t[1] * rows + t[2]) / depth, x.shape[2], fill_mode)
 
     def pixels(i: Any, j: Any) -> Any:
         inside = (i >= 0) & (i < x.shape[1]) & (j >= 0) & (j < x.shape[2])

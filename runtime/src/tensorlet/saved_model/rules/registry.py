@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tensorlet.core.conversion import host_tensor
-from tensorlet.core.devices import QUIET
+from tensorlet.core.devices import NO_FP_WARNINGS
 from tensorlet.core.op import lookup
 from tensorlet.core.state import thread
 from tensorlet.core.tape import record_on_tapes
@@ -77,7 +77,7 @@ def _on_host(name: str, kernel: Callable[..., Any], widen: bool) -> Callable[...
             np.asarray(x, "f4" if half and _is_half(x) else None) if isinstance(x, Tensor) else x
             for x in inputs
         ]
-        results = QUIET.copy().run(kernel, *arrays, **attrs)
+        results = NO_FP_WARNINGS.copy().run(kernel, *arrays, **attrs)
         results = [
             np.asarray(y, object if isinstance(y, bytes) else None)
             for y in (results if isinstance(results, list) else [results])
@@ -102,7 +102,7 @@ def kernel(names: str, outputs: Outputs = "", widen: bool = True) -> Callable[[_
 
 
 def check_indices(indices: Any, sizes: Any) -> None:
-    """NumPy would count a negative index from the end."""
+    """Raise ValueError for an index that is negative or too large."""
     if ((indices < 0) | (indices >= np.asarray(sizes))).any():
         raise ValueError(f"an index is outside {np.asarray(sizes).tolist()}")
 

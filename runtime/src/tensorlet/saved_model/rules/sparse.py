@@ -1,4 +1,4 @@
-"""Ops on the parts of the sparse and ragged tensors that a model makes inside itself."""
+"""Ops on the component tensors of sparse and ragged tensors."""
 
 from __future__ import annotations
 

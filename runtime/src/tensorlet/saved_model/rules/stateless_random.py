@@ -1,4 +1,4 @@
-"""Random ops whose numbers follow from a seed or a saved state, and so must be TensorFlow's own."""
+"""Stateless random ops, which reproduce TensorFlow's Philox streams exactly."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _require_philox(algorithm: Any) -> None:
 
 @rule("RngReadAndSkip")
 def _read_and_skip(handle: Any, algorithm: Any, count: Any) -> Any:
-    """A generator's state is a 128-bit counter and a key. It sets aside 256 steps for each number."""
+    """Return a generator's state (a 128-bit counter and a key), and advance it 256 steps a number."""
     _require_philox(algorithm)
     state = Reference(handle).read()
     data = state.numpy().astype("<i8").tobytes()

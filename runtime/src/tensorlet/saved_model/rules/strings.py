@@ -68,7 +68,7 @@ def _split_at_any(x: Any, delimiters: Any, *, skip_empty: bool = True) -> list[A
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
-    """Read an RE2 pattern, unless it has what Python would take another way."""
+    """Translate an RE2 pattern to Python's `re`. Refuse syntax that differs between them."""
     if re.search(r"\[:\^?[a-z]+:\]|\\[pPQzC]", pattern):
         raise NotImplementedError(f"the pattern {pattern!r} is not supported")
     compiled = re.compile(pattern, re.ASCII)

@@ -14,14 +14,14 @@ from tensorlet.saved_model.rules.registry import RULES, kernel, rule, same_as
 
 
 def _read(handle: Tensor) -> Tensor:
-    held = handle._spec._held
+    held = handle._spec._value_spec
     assert held is not None
     return READ(handle, dtype=held.dtype)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A TF1 variable, which an op either changes or reads just as it runs."""
+    """A TF1 reference variable. It is read when the op that uses it runs."""
 
     handle: Tensor
 
@@ -61,7 +61,7 @@ def _is_initialized(variable: Any) -> Tensor:
 
 
 class Table:
-    """A lookup table. One that is not mutable has no items, not even none, until it is filled."""
+    """A lookup table. An immutable one raises until it is initialized."""
 
     def __init__(self, name: str, mutable: bool) -> None:
         self._name = name

@@ -94,6 +94,13 @@ checks:
     - {job: runtime, packages: ["cupy*", "nvidia-*", "cuda-*", "tensorflow*"]}
   api:
     ignore: [noxrig.*, "!noxrig.register", noxrig_bot, noxrig_licenses,  # the harness's modules are internal
-      tensorlet.*.*.*, tensorlet.core, tensorlet.ops, tensorlet.formats]
+      # So are these of tensorlet's, present and former.
+      tensorlet.core, tensorlet.ops, tensorlet.execution, tensorlet.autodiff, tensorlet.datasets, tensorlet.formats,
+      tensorlet.command.*, "!tensorlet.command.main", "tensorlet.data.[bdst]*",
+      tensorlet.io.atomic, tensorlet.io.filesystem, tensorlet.io.paths, tensorlet.io.stream,
+      tensorlet.train.locating, tensorlet.train.objects,
+      "tensorlet.saved_model.[emprg]*", tensorlet.saved_model.signature, "!tensorlet.saved_model.rules.RULES",
+      "tensorlet.distribute.[d-z]*", "tensorlet.distribute.c[ah]*",
+      "!tensorlet.distribute.service", "tensorlet.distribute.service.[es]*", tensorlet.distribute.service.reading]
   doctests:
     setup: import numpy as np, tensorlet as tl

@@ -76,7 +76,8 @@ def _job_and_issue(payload: Any, repo: str) -> tuple[Job | None, Issue | None]:
         issue = parse_issue(payload["pull_request"], is_pull=True)
         head = _checked_sha(text_of(payload["pull_request"].get("head") or {}, "sha"))
         return (Job(Trigger.PULL, repo, issue.number, head) if action in _PULL_ACTIONS else None), issue
-    run = payload.get("workflow_run")
+    # A deployment's review is also "requested" and names a run, but has an environment.
+    run = None if "environment" in payload else payload.get("workflow_run")
     if run and action in _RUN_ACTIONS and text_of(run, "event").startswith("pull_request"):
         return Job(Trigger.PULL, repo, 0, _checked_sha(run["head_sha"])), None
     return None, None

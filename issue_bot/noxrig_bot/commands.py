@@ -23,6 +23,8 @@ from noxrig_bot.settings import RulesFile
 from noxrig_bot.tracker.events import is_repo, parse_event
 
 _LARGEST_EVENT = 25 << 20
+# A job that has to wait longer goes back in the queue, so that it holds up no other repository's.
+_LONGEST_WAIT_IN_SERVICE = 60
 
 
 def _print_json(content: Mapping[str, object]) -> None:
@@ -88,8 +90,8 @@ def triage(
     else:
         from noxrig_bot.forges import connect
 
-        with connect(os.environ) as forge:
-            plan = runner.handle(forge, event.job, settings, sections)
+        with connect(os.environ) as connection:
+            plan = runner.handle(connection.forge(event.job.repo), event.job, settings, sections)
     if as_json:
         _print_json(_plan_json(plan))
     else:
@@ -107,38 +109,56 @@ def serve(rules: RulesFile, queue: Path, host: str, port: int, dry_run: bool) ->
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("noxrig_bot").setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every burst
-    with connect(os.environ, token_needed=not dry_run) as forge:
+    with connect(os.environ, token_needed=not dry_run, longest_wait=_LONGEST_WAIT_IN_SERVICE) as connection:
         try:
-            service.serve(forge, rules, secret, queue, host, port, dry_run)
+            service.serve(connection, rules, secret, queue, host, port, dry_run)
         except ValueError as error:
             raise InputError(f"cannot listen on {host}:{port}: {error}") from None
 
 
-def sweep(repo: str, rules: RulesFile, dry_run: bool, as_json: bool) -> None:
-    from noxrig_bot.forges import connect
+def _sweep_line(issue: runner.SweepResult, with_repo: bool, dry_run: bool) -> str:
+    done = issue.error or ("would " if dry_run else "") + ", ".join(map(str, issue.actions))
+    return f"{issue.repo if with_repo else ''}#{issue.number}: {done}"
 
-    if not is_repo(repo):
+
+def _sweep_json(issue: runner.SweepResult) -> dict[str, object]:
+    return {
+        "repo": issue.repo,
+        "number": issue.number,
+        "actions": [action.as_json() for action in issue.actions],
+        "error": issue.error and issue.error.message,
+    }
+
+
+def sweep(repo: str, rules: RulesFile, dry_run: bool, as_json: bool) -> None:
+    """Sweep `repo` or, if that is "", every repository that the GitHub App is installed on."""
+    from noxrig_bot.forges import connect, uses_app
+
+    if not is_repo(repo) and (repo or not uses_app(os.environ)):
         raise InputError("the sweep needs a repository", "give --repo OWNER/NAME")
-    settings, swept = rules.settings(repo), []
+    rules.settings(repo)  # a wrong file should stop the sweep before it signs in
+    swept: list[runner.SweepResult] = []
+    failed: list[ForgeError] = []
     out = sys.stderr if as_json else sys.stdout
-    with connect(os.environ, token_needed=not dry_run) as forge:
-        for issue in runner.sweep(forge, repo, settings, datetime.now(timezone.utc), dry_run):
-            swept.append(issue)
-            if issue.error or issue.actions:
-                done = issue.error or ("would " if dry_run else "") + ", ".join(map(str, issue.actions))
-                print(f"#{issue.number}: {done}", file=out)
+    with connect(os.environ, token_needed=not dry_run) as connection:
+        for name in [repo] if repo else connection.repositories():
+            try:
+                forge, now = connection.forge(name), datetime.now(timezone.utc)
+                for issue in runner.sweep(forge, name, rules.settings(name), now, dry_run):
+                    swept.append(issue)
+                    if issue.error or issue.actions:
+                        print(_sweep_line(issue, not repo, dry_run), file=out)
+            except ForgeError as error:
+                if repo:
+                    raise
+                print(f"{name}: {error}", file=out)
+                failed.append(error)
     changed = [issue for issue in swept if issue.actions]
     print(f"{len(swept)} awaiting a reply, {len(changed)} {'to change' if dry_run else 'changed'}", file=out)
     if as_json:
-        issues = [
-            {
-                "number": x.number,
-                "actions": [a.as_json() for a in x.actions],
-                "error": x.error and x.error.message,
-            }
-            for x in swept
-        ]
-        _print_json({"issues": issues})
+        _print_json({"issues": [_sweep_json(issue) for issue in swept]})
+    if failed:
+        raise ForgeError(f"the sweep failed in {len(failed)} of the repositories", failed[0].hint)
     if errors := [issue.error for issue in swept if issue.error]:
         raise ForgeError(f"the forge refused {len(errors)} of the issues", errors[0].hint)
 

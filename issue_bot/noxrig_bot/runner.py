@@ -114,6 +114,7 @@ def handle(
 
 @dataclass(frozen=True)
 class SweepResult:
+    repo: str
     number: int
     actions: Sequence[Action]
     error: ForgeError | None = None
@@ -143,6 +144,6 @@ def sweep(
         except ForgeError as error:
             if error.status in (None, 401):
                 raise
-            yield SweepResult(number, (), error)
+            yield SweepResult(repo, number, (), error)
         else:
-            yield SweepResult(number, actions)
+            yield SweepResult(repo, number, actions)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import threading
 from contextlib import ExitStack
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -17,7 +16,8 @@ from noxrig_bot.settings import RulesFile
 from noxrig_bot.tracker.events import Job, Trigger
 
 from .gitea_driver import Gitea, Site
-from .github_standin import Description, GitHub
+from .github_standin import Description, GitHub, serving
+from .service_driver import Service
 
 GITEA_URL, GITEA_TOKEN = os.environ.get("GITEA_URL"), os.environ.get("GITEA_TOKEN")
 
@@ -47,12 +47,8 @@ def description():
 
 @pytest.fixture
 def github(description):
-    forge = GitHub(description)
-    threading.Thread(target=forge.server.serve_forever, args=(0.01,), daemon=True).start()
-    yield forge
-    forge.server.shutdown()
-    forge.server.server_close()
-    assert not forge.breaches, forge.breaches[0]
+    with serving(GitHub, description) as forge:
+        yield forge
 
 
 @pytest.fixture(scope="session")
@@ -81,7 +77,7 @@ class Bot:
 
     def __init__(self, world, stack, rules):
         self.repo, self.waits = world.repo, []
-        self.forge = stack.enter_context(connect(world.environ, sleep=self.waits.append))
+        self.forge = stack.enter_context(connect(world.environ, sleep=self.waits.append)).forge(world.repo)
         self.settings = RulesFile("rules.yaml", f"product: widget\n{rules}".encode()).settings(world.repo)
 
     def handle(self, number, trigger="report", head="", results=None):
@@ -97,6 +93,12 @@ class Bot:
 def start_bot():
     with ExitStack() as stack:
         yield lambda world, rules="": Bot(world, stack, rules)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    with ExitStack() as stack:
+        yield lambda world: Service(world, tmp_path, stack)
 
 
 @pytest.fixture

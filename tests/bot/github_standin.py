@@ -4,7 +4,9 @@ import itertools
 import json
 import re
 import threading
+import time
 from collections import defaultdict
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -31,6 +33,10 @@ ROUTES = {
     ("GET", "/repos/{owner}/{repo}/pulls/{pull_number}/files"): "list_files",
 }
 BOT = "github-actions[bot]"
+
+
+def match_route(route, method, path):
+    return route[0] == method and re.fullmatch(re.sub(r"\{\w+\}", "([^/]+)", route[1]), path)
 
 
 def _all_of(validator, schemas, value, schema):
@@ -82,7 +88,7 @@ class GitHub:
     repo = "acme/widget"
     bot = BOT
 
-    def __init__(self, description):
+    def __init__(self, url, description):
         self.description = description
         self.issues, self.pulls, self.files = {}, {}, {}
         self.comments, self.events = defaultdict(list), defaultdict(list)
@@ -91,10 +97,10 @@ class GitHub:
         self.next_page_host = None
         self._ids, self._lock = itertools.count(1), threading.Lock()
         self.clock = itertools.count(int(datetime.now(timezone.utc).timestamp()))
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.server.github = self
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
-        self.environ = {"GITHUB_API_URL": self.url, "GITHUB_TOKEN": "made-up"}
+        self.url, self.environ = url, {"GITHUB_API_URL": url, "GITHUB_TOKEN": "made-up"}
+
+    def time(self):
+        return time.time()
 
     def _shaped(self, example, **values):
         return {**(self.description.example(example) if self.description else {}), **values}
@@ -245,9 +251,9 @@ class GitHub:
         headers = {"Link": f'<{following}>; rel="next"'} if len(items) > page * size else {}
         return items[(page - 1) * size : page * size], headers
 
-    def _serve(self, method, path, query, body):
+    def _serve(self, method, path, query, body, token):
         for route, name in ROUTES.items():
-            if route[0] == method and (match := re.fullmatch(re.sub(r"\{\w+\}", "([^/]+)", route[1]), path)):
+            if match := match_route(route, method, path):
                 words = [int(word) if word.isdecimal() else unquote(word) for word in match.groups()[2:]]
                 status, answer = getattr(self, name)(body or query, *words)
                 paged = method == "GET" and isinstance(answer, list)
@@ -257,14 +263,14 @@ class GitHub:
                 return status, headers, json.dumps(answer) if answer is not None else ""
         raise AssertionError(f"GitHub has no {method} {path}")
 
-    def respond(self, method, target, body):
+    def respond(self, method, target, body, token):
         url = urlsplit(target)
         with self._lock:
             self.requests.append((method, url.path))
             fault = next((f for f in self.faults if f[0] == method and url.path.endswith(f[1])), None)
             try:
                 if fault is None or fault[4]:
-                    reply = self._serve(method, url.path, dict(parse_qsl(url.query)), body)
+                    reply = self._serve(method, url.path, dict(parse_qsl(url.query)), body, token)
             except Exception as error:
                 self.breaches.append(f"{method} {target}: {str(error)[:600]}")
                 return 400, {}, "{}"
@@ -280,9 +286,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def handle_request(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, headers, text = self.server.github.respond(
-            self.command, self.path, json.loads(sent or "null")
+        body, token = (
+            json.loads(sent or "null"),
+            self.headers.get("Authorization", "").removeprefix("Bearer "),
         )
+        status, headers, text = self.server.github.respond(self.command, self.path, body, token)
         if status is None:  # the connection drops
             self.close_connection = True
             return
@@ -294,5 +302,21 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = do_DELETE = handle_request
 
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(self.server.github.time())
+
     def log_message(self, *args):
         pass
+
+
+@contextmanager
+def serving(kind, *arguments):
+    """Serves `kind(url, *arguments)` on loopback, and fails if any request broke GitHub's description."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.github = kind(f"http://127.0.0.1:{server.server_port}", *arguments)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.github
+        finally:
+            server.shutdown()
+    assert not server.github.breaches, server.github.breaches[0]

@@ -94,6 +94,16 @@ def test_a_refusal_exits_3_at_once_with_a_hint(github, cli, opened, status, hint
     assert "made-up" not in ran.err
 
 
+@pytest.mark.parametrize(("token", "explained"), [("github_pat_madeUp", True), ("ghp_madeUp", False)])
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_refused_fine_grained_token_is_told_where_it_cannot_work(
+    github, cli, opened, status, token, explained
+):
+    github.faults.append(("GET", "/1", status, {}, False))
+    ran = cli("triage", event=opened(OOM), environ={**github.environ, "GITHUB_TOKEN": token})
+    assert (ran.status, "a classic token or a GitHub App" in ran.err) == (3, explained)
+
+
 def test_the_token_does_not_follow_a_page_link_to_another_origin(github, start_bot):
     number = github.open(OOM)
     for _ in range(101):

@@ -17,7 +17,10 @@ _ACTIONS = {
     "sweep": "mark, then close, issues whose reporters stay silent",
     "check": "check a rules file and run its examples",
 }
-_VARIABLES = "The forge is GitHub with GITHUB_TOKEN, or Gitea with GITEA_URL and GITEA_TOKEN."
+_VARIABLES = (
+    "The forge is GitHub with GITHUB_TOKEN, or as an app with NOXRIG_BOT_APP_ID and NOXRIG_BOT_APP_KEY; "
+    "or Gitea with GITEA_URL and GITEA_TOKEN."
+)
 
 
 def _port(text: str) -> int:
@@ -53,7 +56,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     serve.add_argument(
         "--queue", metavar="FILE", type=Path, default="noxrig-bot.db", help="the queue (default: %(default)s)"
     )
-    sweep.add_argument("--repo", metavar="OWNER/NAME", help="the repository (default: $GITHUB_REPOSITORY)")
+    sweep.add_argument(
+        "--repo",
+        metavar="OWNER/NAME",
+        help="the repository (default: $GITHUB_REPOSITORY, else all of a GitHub App's)",
+    )
     for action in (triage, serve, sweep, check):
         action.add_argument(
             "--rules", metavar="FILE", type=Path, help="settings and rules, over the defaults"

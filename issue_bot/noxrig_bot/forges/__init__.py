@@ -9,18 +9,25 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 import httpx
 
 from noxrig_bot.errors import InputError
-from noxrig_bot.forges.base import Forge
+from noxrig_bot.forges.base import Connection, Forge
 from noxrig_bot.forges.client import ApiClient
+from noxrig_bot.forges.credentials import FixedToken
 from noxrig_bot.forges.gitea import Gitea
 from noxrig_bot.forges.github import GitHub
+from noxrig_bot.forges.github_app import ID_VARIABLE, KEY_VARIABLE, GitHubApp
+from noxrig_bot.forges.rate_limits import RateLimiter
 
-__all__ = ["Forge", "connect"]
+__all__ = ["Connection", "Forge", "connect", "uses_app"]
 
 _GITEA_API = "/api/v1"
+# GitHub's rate limits start afresh each hour, so no longer wait is worth sleeping through.
+_AN_HOUR = 3_700
 
 
 def _choose(environ: Mapping[str, str]) -> tuple[type[Forge], str, str]:
@@ -45,17 +52,54 @@ def _check(url: str, token: str) -> None:
         raise InputError("the token holds a space or another character that no token has")
 
 
+@dataclass(frozen=True)
+class _TokenConnection(Connection):
+    """One token for every repository."""
+
+    only: Forge
+
+    def forge(self, repo: str) -> Forge:
+        return self.only
+
+
+def uses_app(environ: Mapping[str, str]) -> bool:
+    return any(environ.get(name, "").strip() for name in (ID_VARIABLE, KEY_VARIABLE))
+
+
+def _app_variables(environ: Mapping[str, str], kind: type[Forge]) -> tuple[str, str]:
+    app_id, key = (environ.get(name, "").strip() for name in (ID_VARIABLE, KEY_VARIABLE))
+    if not (app_id and key):
+        missing = KEY_VARIABLE if app_id else ID_VARIABLE
+        raise InputError(f"{missing} is not set", f"a GitHub App needs both {ID_VARIABLE} and {KEY_VARIABLE}")
+    if kind is not GitHub:
+        raise InputError("Gitea has no apps", f"unset {ID_VARIABLE} and {KEY_VARIABLE}, and set GITEA_TOKEN")
+    return app_id, key
+
+
 @contextmanager
 def connect(
-    environ: Mapping[str, str], token_needed: bool = True, sleep: Callable[[float], None] = time.sleep
-) -> Iterator[Forge]:
+    environ: Mapping[str, str],
+    token_needed: bool = True,
+    sleep: Callable[[float], None] = time.sleep,
+    longest_wait: float = _AN_HOUR,
+) -> Iterator[Connection]:
+    """Sign in as the GitHub App that the environment names, or else with its token."""
     kind, url, token = _choose(environ)
-    if not token and (token_needed or (kind is GitHub and environ.get("GITEA_TOKEN"))):
-        hint = "set GITHUB_TOKEN, or GITEA_URL and GITEA_TOKEN; `noxrig bot triage --dry-run` needs neither"
+    app = _app_variables(environ, kind) if uses_app(environ) else None
+    if not (app or token) and (token_needed or (kind is GitHub and environ.get("GITEA_TOKEN"))):
+        hint = (
+            f"set GITHUB_TOKEN, or {ID_VARIABLE} and {KEY_VARIABLE}, or GITEA_URL and GITEA_TOKEN; "
+            "`noxrig bot triage --dry-run` needs none"
+        )
         raise InputError("there is no token for the forge", hint)
     _check(url, token)
-    headers = {"User-Agent": "noxrig-bot", **({"Authorization": f"Bearer {token}"} if token else {})}
+    headers = {"User-Agent": "noxrig-bot"}
     if kind is GitHub:
         headers |= {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-    with httpx.Client(base_url=url, headers=headers, timeout=30) as client:
-        yield kind(ApiClient(client, kind.WRITES_PER, sleep), environ.get("NOXRIG_BOT_LOGIN", "").strip())
+    limiter = partial(RateLimiter, kind.WRITES_PER, sleep, longest_wait)
+    with httpx.Client(base_url=url, headers=headers, timeout=30) as http:
+        if app:
+            yield GitHubApp(http, *app, limiter)
+        else:
+            api = ApiClient(http, FixedToken(token), limiter())
+            yield _TokenConnection(kind(api, environ.get("NOXRIG_BOT_LOGIN", "").strip()))

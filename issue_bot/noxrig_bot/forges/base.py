@@ -153,3 +153,15 @@ class Forge(ABC):
     def delete_comment(self, repo: str, comment_id: int) -> None:
         with ignore_not_found():
             self._api.send("DELETE", f"/repos/{repo}/issues/comments/{comment_id}")
+
+
+class Connection(ABC):
+    """A signed-in session with a forge, which may need different credentials for each repository."""
+
+    @abstractmethod
+    def forge(self, repo: str) -> Forge:
+        """Return the forge, with the credentials for `repo`."""
+
+    def repositories(self) -> list[str]:
+        """List the repositories that the bot is installed on. A token is installed on none."""
+        return []

@@ -26,15 +26,8 @@ class GitHub(Forge):
     WRITES_PER: ClassVar[Mapping[int, int]] = {60: 80, 3600: 500}
 
     def _pages(self, path: str, **params: str) -> Iterator[Any]:
-        response = self._api.send("GET", path, params={**params, "per_page": 100})
-        while response is not None:
-            yield from response.json()
-            url = response.links.get("next", {}).get("url")
-            if url and not self._api.owns(url):
-                raise ForgeError(
-                    f"the next page of {path} is on another host, where the token may not go", status=403
-                )
-            response = self._api.send("GET", url) if url else None
+        for page in self._api.linked_pages(path, **params):
+            yield from page
 
     def comments(self, repo: str, number: int) -> list[Comment]:
         # A comment in the same second as a label counts as the later, so that no reply is missed.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from waitress.server import create_server
 
-from noxrig_bot.forges import Forge
+from noxrig_bot.forges import Connection
 from noxrig_bot.service.queue import JobQueue
 from noxrig_bot.service.webhook import Webhook
 from noxrig_bot.service.worker import process_jobs
@@ -26,11 +26,11 @@ _log = logging.getLogger("noxrig_bot")
 
 
 def serve(
-    forge: Forge, rules: RulesFile, secret: str, queue: Path, host: str, port: int, dry_run: bool
+    connection: Connection, rules: RulesFile, secret: str, queue: Path, host: str, port: int, dry_run: bool
 ) -> None:
     """Serve until SIGTERM or Ctrl-C. An unfinished job stays in the queue for the next start."""
     with JobQueue.open(queue) as jobs:
-        worker = threading.Thread(target=process_jobs, args=(jobs, forge, rules, dry_run), daemon=True)
+        worker = threading.Thread(target=process_jobs, args=(jobs, connection, rules, dry_run), daemon=True)
         webhook = Webhook(secret.encode(errors="surrogateescape"), jobs, rules, worker.is_alive)
         server = create_server(webhook, host=host, port=port, max_request_body_size=_LARGEST_READ)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from noxrig_bot.errors import BotError, ForgeError
-from noxrig_bot.forges import Forge
+from noxrig_bot.forges import Connection
 from noxrig_bot.runner import handle
 from noxrig_bot.service.queue import JobQueue, QueuedJob
 from noxrig_bot.settings import RulesFile
@@ -24,12 +24,12 @@ def _delay(queued: QueuedJob, error: Exception) -> float | None:
     return min(_LONGEST_DELAY, 2.0 ** min(queued.attempts + 1, 20))
 
 
-def process_jobs(jobs: JobQueue, forge: Forge, rules: RulesFile, dry_run: bool) -> None:
+def process_jobs(jobs: JobQueue, connection: Connection, rules: RulesFile, dry_run: bool) -> None:
     while queued := jobs.next():
         job = queued.job
         name = f"{job.repo}#{job.number or job.head[:10]}"
         try:
-            plan = handle(forge, job, rules.settings(job.repo), {}, dry_run)
+            plan = handle(connection.forge(job.repo), job, rules.settings(job.repo), {}, dry_run)
         except BotError as error:
             _log.error("%s: %s%s", name, error.message, f" ({error.hint})" if error.hint else "")
             if isinstance(error, ForgeError) and error.status == 410:  # the issue was deleted

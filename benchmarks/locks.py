@@ -13,8 +13,8 @@ from pathlib import Path
 
 from timing import ENV, SCRIPTS, compare, medians, run
 
-from noxrig.interpreters import Interpreters
-from noxrig.pythons import Python
+from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.python_versions import Python
 
 PYTHONS = ["3.10", "3.11", "3.12", "3.13"]
 REAL = "pytest pytest-cov hypothesis requests flask rich httpx pyyaml packaging"

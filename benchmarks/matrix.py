@@ -12,8 +12,8 @@ from pathlib import Path
 
 from timing import ENV, SCRIPTS, compare, medians, run, together
 
-from noxrig.interpreters import Interpreters
-from noxrig.pythons import Python
+from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.python_versions import Python
 
 PYTHONS = ["3.11", "3.12", "3.13"]
 # Each project, and the module that gets the one-line edit.

@@ -12,9 +12,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from noxrig import storage
 from noxrig.adoption.shards import Listed, Runner, Shard, deal
 from noxrig.errors import MachineError, UsageError
+from noxrig.system import storage
 
 __all__: list[str] = []
 

@@ -12,17 +12,18 @@ from pathlib import Path
 from typing import TypeVar
 
 import noxrig_licenses as checker
-from noxrig import indexes, storage
 from noxrig.config import Config
 from noxrig.config.job import Job
-from noxrig.config.nodes import Node
-from noxrig.documents import read_text
+from noxrig.config.yaml_nodes import Node
 from noxrig.errors import MachineError, ProjectError, UsageError
-from noxrig.indexes import Indexes
-from noxrig.locks import inputs, lockfile, markers, update
-from noxrig.locks.plan import Plan, Target
-from noxrig.projects import Metadata, Project
-from noxrig.pythons import Python
+from noxrig.locks import lockfile, markers, requirements_file, update
+from noxrig.locks.lock_set import Plan, Target
+from noxrig.machine import indexes
+from noxrig.machine.indexes import Indexes
+from noxrig.machine.python_versions import Python
+from noxrig.project.declarations import Metadata, Project
+from noxrig.system import storage
+from noxrig.system.text_files import read_text
 
 RESULT = "licenses.json"
 _EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)["']""")
@@ -62,7 +63,7 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         if not path.is_file():
             raise UsageError(f"there is no file `{path}`", "give `--lock` a pinned requirements file")
         here = Path.cwd()
-        read = inputs.Inputs(here, own=[config.root])
+        read = requirements_file.Inputs(here, own=[config.root])
         read.read(here / path)
         parsed = [lockfile.parse(read_text(here / name), name, strict=False) for name in read.files]
         python = python or (Python.parse(parsed[0].python) if parsed[0].python else None)
@@ -199,12 +200,12 @@ def _ships(requirement: str) -> bool:
     return not extras or not all(map(_FOR_DEVELOPERS.fullmatch, extras))
 
 
-def _pinned(read: inputs.Inputs, parsed: list[lockfile.Lock]) -> Iterator[lockfile.Pin]:
+def _pinned(read: requirements_file.Inputs, parsed: list[lockfile.Lock]) -> Iterator[lockfile.Pin]:
     pins: dict[tuple[str, str], list[lockfile.Pin]] = {}
     for pin in (pin for lock in parsed for pin in lock.pins):
         pins.setdefault((pin.name, pin.version), []).append(pin)
     for item in read.requirements:
-        inputs.check_hashable(item)
+        requirements_file.check_hashable(item)
         if (same := pins.get((item.name, item.specifier.lstrip("=")))) is None and not item.url:
             hint = f"write `{item.name}==VERSION`, or check the lock that `noxrig lock` writes"
             raise UsageError(f"{item.where}: {item.name} is not pinned to one release", hint)

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import nox
 
-from noxrig import cells, config
-from noxrig.cells import Cell
+from noxrig import config
 from noxrig.config.job import Tier
 from noxrig.errors import RigError
-from noxrig.locks.plan import Plan
+from noxrig.locks.lock_set import Plan
+from noxrig.run import selection
+from noxrig.run.selection import Cell
 
 
 def register(start: Path) -> None:
     try:
-        found = cells.select(Plan(config.load(start), hopeful=True), cells.Selection())
+        found = selection.select(Plan(config.load(start), hopeful=True), selection.Selection())
     except RigError as error:
         print(_worded(error), file=sys.stderr)
         raise SystemExit(error.status) from None
@@ -41,12 +42,14 @@ def _register(start: Path, cell: Cell) -> None:
 def _run(session: nox.Session, plan: Plan, cell: Cell) -> None:
     import time
 
-    from noxrig import matrix, results, summary
-    from noxrig.display import Display
+    from noxrig.console import summary
+    from noxrig.console.progress import Display
+    from noxrig.results import model
+    from noxrig.run import matrix
 
     started = time.monotonic()
     display = Display(plan.root, sys.stdout)
-    chosen = cells.select(plan, cells.Selection([cell.id]))
+    chosen = selection.select(plan, selection.Selection([cell.id]))
     only_needed = frozenset(other.id for other in chosen) - {cell.id}
     outcomes = matrix.run(
         plan, chosen, matrix.Options(arguments=session.posargs, only_needed=only_needed), display
@@ -58,10 +61,10 @@ def _run(session: nox.Session, plan: Plan, cell: Cell) -> None:
     )
     own = next(result for result in outcomes if result.cell.id == cell.id)
     # nox counts a skip as success, so only a cell that its job lets be skipped may end in one.
-    ran = [result for result in outcomes if result.status is not results.Status.SKIPPED]
-    if results.exit_status(ran):
+    ran = [result for result in outcomes if result.status is not model.Status.SKIPPED]
+    if model.exit_status(ran):
         session.error((own.reason or str(own.tests or own.status.value)).partition("\n")[0])
-    if own.status is results.Status.SKIPPED:
+    if own.status is model.Status.SKIPPED:
         session.skip(own.reason)
 
 

@@ -19,10 +19,10 @@ from pathlib import Path
 
 import pytest
 
-from noxrig import storage
-from noxrig.interpreters import Interpreters
 from noxrig.locks import lockfile
-from noxrig.projects import normalise
+from noxrig.machine.interpreters import Interpreters
+from noxrig.project.declarations import normalise
+from noxrig.system import storage
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 HERE = f"3.{sys.version_info.minor}"

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import noxrig
-from noxrig import snapshot
-from noxrig.files import Checkout, Scope
+from noxrig.system import snapshot
+from noxrig.system.checkout import Checkout, Scope
 
 LIST = "import os\nprint('sees', sorted(os.path.join(d, f)[2:] for d, _, fs in os.walk('.') for f in fs))"
 
@@ -102,7 +102,8 @@ def test_the_key_is_of_the_bytes_that_ran(project):
     """The failing test is swapped for a passing one after it was hashed, and before it is copied."""
     swap = """
         import pathlib, sys
-        from noxrig import cli, snapshot
+        from noxrig import cli
+        from noxrig.system import snapshot
         sync = snapshot.sync
         snapshot.sync = lambda *arguments: (pathlib.Path("check.py").write_text("pass"), sync(*arguments))[1]
         sys.exit(cli.main(["test"]))

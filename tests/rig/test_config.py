@@ -8,7 +8,7 @@ from noxrig import config
 from noxrig.config import shell_words
 from noxrig.config.job import Device, Job
 from noxrig.errors import UsageError
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
 
 CLEAN = """\
 python: ["3.10", "3.13t", pypy3.11]

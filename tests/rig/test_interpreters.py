@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from noxrig.interpreters import Interpreters
-from noxrig.pythons import Python
+from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.python_versions import Python
 
 
 def fake_python(path, name):

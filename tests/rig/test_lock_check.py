@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from noxrig import config
 from noxrig.locks import markers, update
-from noxrig.locks.plan import Plan, Target
-from noxrig.pythons import Python
+from noxrig.locks.lock_set import Plan, Target
+from noxrig.machine.python_versions import Python
 
 INPUT = "-r more.in\nliba>=1\nlibn; python_version >= '3.12'\nlibw; sys_platform == 'win32'\n"
 OLD, NEW = "requirements_lock_3_10.txt", "requirements_lock_3_13.txt"

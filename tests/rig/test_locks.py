@@ -9,9 +9,10 @@ import time
 
 import pytest
 
-from noxrig import cli, cores, uv
+from noxrig import cli
 from noxrig.errors import ProjectError
 from noxrig.locks import lockfile, update
+from noxrig.machine import cores, uv
 
 RESOLVERS = ["uv", "pip-tools"]
 
@@ -335,7 +336,7 @@ def test_a_failed_write_leaves_the_old_lock_whole(tmp_path):
     (tmp_path / "a").write_text("old")
     code = """if True:
         import pathlib, resource
-        from noxrig import storage
+        from noxrig.system import storage
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         storage.write_together({pathlib.Path("a"): b"new", pathlib.Path("b"): bytes(200)})
     """

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noxrig import cells
-from noxrig.cells import Cell
 from noxrig.config.job import Job
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
+from noxrig.run import selection
+from noxrig.run.selection import Cell
 
 TIERS = """
 python: HERE
@@ -71,11 +71,11 @@ def test_another_platforms_job_is_skipped_and_only_skips_are_exit_3(project):
 @given(st.integers(1, 6), st.integers(1, 5), st.integers(1, 9), st.randoms())
 def test_shards_are_even_whole_and_the_same_in_any_order(job_count, python_count, count, random):
     every = [Cell(Job(f"j{j}"), Python(10 + p)) for j in range(job_count) for p in range(python_count)]
-    shards = [{cell.id for cell in cells.shard(every, index + 1, count)} for index in range(count)]
+    shards = [{cell.id for cell in selection.shard(every, index + 1, count)} for index in range(count)]
     assert sorted(name for shard in shards for name in shard) == sorted(cell.id for cell in every)
     assert max(map(len, shards)) - min(map(len, shards)) <= 1
     random.shuffle(every)
-    assert {cell.id for cell in cells.shard(every, 1, count)} == shards[0]
+    assert {cell.id for cell in selection.shard(every, 1, count)} == shards[0]
 
 
 def test_a_shard_keeps_needs_together_and_may_be_empty(project):

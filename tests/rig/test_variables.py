@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noxrig import masking, variables
 from noxrig.config.job import Job
-from noxrig.logs import Rewriter
+from noxrig.environments import variables
+from noxrig.system import masking
+from noxrig.system.logs import Rewriter
 
 SHOW = "import json, os\nprint('seen', json.dumps(dict(os.environ)))"
 

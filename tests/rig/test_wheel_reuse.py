@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from noxrig.builds.declarative import is_declarative
-from noxrig.projects import Project
+from noxrig.project.declarations import Project
 
 BACKENDS = {
     "flit_core": "flit_core.buildapi",

@@ -7,9 +7,9 @@ import codecs
 import re
 
 from noxrig import config
-from noxrig.adoption.drafts import Draft
-from noxrig.checks import pytest_settings
-from noxrig.projects import Project
+from noxrig.adoption.draft import Draft
+from noxrig.project import pytest_settings
+from noxrig.project.declarations import Project
 
 PATH = "noxfile.py"
 _NEW = '''\

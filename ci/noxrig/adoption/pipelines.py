@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from noxrig import git
-from noxrig.adoption import origin
-from noxrig.adoption.drafts import Draft
+from noxrig.adoption import noxrig_source
+from noxrig.adoption.draft import Draft
 from noxrig.errors import UsageError
-from noxrig.locks.plan import Plan
+from noxrig.locks.lock_set import Plan
+from noxrig.system import git
 
 # Each commit is a release's, named in the comment.
 ACTIONS = {
@@ -27,7 +27,7 @@ def draft_pipelines(draft: Draft, plan: Plan, forge: str) -> None:
             f"a pipeline starts at the top of the repository, and this project is in {prefix}",
             f"keep ci/rig.yaml at the top, with `project: {prefix.rstrip('/')}`, and run this there",
         )
-    origin.draft_origin(draft)
+    noxrig_source.draft_origin(draft)
     (_github if forge == "github" else _gitlab)(draft, plan)
 
 

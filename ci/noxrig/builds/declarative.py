@@ -9,9 +9,9 @@ import re
 import zipfile
 from pathlib import Path
 
-from noxrig.documents import table
-from noxrig.files import LINK, Manifest
-from noxrig.projects import Project, normalise
+from noxrig.project.declarations import Project, normalise
+from noxrig.system.checkout import LINK, Manifest
+from noxrig.system.text_files import table
 
 # Each backend that only copies the files which its settings name, and the packages that may come with it.
 _BACKENDS = {

@@ -6,8 +6,8 @@ import time
 from dataclasses import replace
 from importlib import import_module
 
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, Status, judged, skipped
-from noxrig.checks.subject import Subject
 from noxrig.errors import MachineError, ProjectError, from_os_error
 
 __all__ = ["RESULT", "run"]

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 import griffe
 from griffe import BreakageKind, ParameterKind
 
-from noxrig import config, git, revisions
-from noxrig.checks import packages, surfaces
+from noxrig import config
+from noxrig.checks import public_names
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.subject import Subject
-from noxrig.checks.surfaces import Surface
+from noxrig.checks.public_names import Surface
+from noxrig.project import packages
+from noxrig.system import git, revisions
 
 _FAULTS = {
     BreakageKind.PARAMETER_REMOVED: "the parameter `{old.name}` of {name} was removed",
@@ -64,15 +66,17 @@ def run(subject: Subject) -> Outcome:
         new.update(packages.find(project, name, subject.paths))
     if not old:
         return skipped(f"there is no package at {since}" if projects else "no job builds a package")
-    if subject.changed is not None and not any(path.endswith(surfaces.SOURCES) for path in subject.changed):
+    if subject.changed is not None and not any(
+        path.endswith(public_names.SOURCES) for path in subject.changed
+    ):
         return skipped("no Python file changed")
     new = {**old, **new}  # what is still in its place counts, whatever has come to lie beside it
-    then = _contents(root, {path: blob for path, blob in blobs.items() if surfaces.module_of(path, old)})
-    files = (path for path in subject.paths if surfaces.module_of(path, new) and (root / path).is_file())
+    then = _contents(root, {path: blob for path, blob in blobs.items() if public_names.module_of(path, old)})
+    files = (path for path in subject.paths if public_names.module_of(path, new) and (root / path).is_file())
     with tempfile.TemporaryDirectory(prefix="noxrig-") as scratch:
         tops = [Path(scratch).resolve() / side for side in ("old", "new")]
-        before = surfaces.read(then, old, tops[0])
-        after = surfaces.read({path: (root / path).read_bytes() for path in files}, new, tops[1])
+        before = public_names.read(then, old, tops[0])
+        after = public_names.read({path: (root / path).read_bytes() for path in files}, new, tops[1])
         unknown = {*before.unparsed, *after.unparsed, *_compiled(subject, new)}
         findings = [
             Finding(*_place(found.member, tops), found.message, _fix(found.member.path), found.doubtful)
@@ -120,9 +124,9 @@ def _compiled(subject: Subject, found: Mapping[str, str]) -> Iterator[str]:
     """Modules whose only source is in another language."""
     for stem, suffix in map(os.path.splitext, subject.paths):
         if suffix in _COMPILED and not any(
-            (subject.plan.root / f"{stem}{e}").exists() for e in ("", *surfaces.SOURCES)
+            (subject.plan.root / f"{stem}{e}").exists() for e in ("", *public_names.SOURCES)
         ):
-            yield from filter(None, [surfaces.module_of(f"{stem}.py", found)])
+            yield from filter(None, [public_names.module_of(f"{stem}.py", found)])
 
 
 def _rests_on(member: Any, modules: Collection[str]) -> bool:
@@ -145,7 +149,7 @@ def _breaks(before: Surface, after: Surface) -> Iterator[_Break]:
             elif words and not _only_renames(breakage, package):
                 message = words.format(name=member.path, old=breakage.old_value, new=breakage.new_value)
                 yield _Break(member, message, breakage.kind in _DOUBTS)
-        for module in surfaces.modules(package):
+        for module in public_names.modules(package):
             if not any(part.startswith("_") for part in module.path.split(".")):
                 yield from _hollowed(module, _at(now, module.path))
 

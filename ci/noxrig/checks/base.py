@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shlex
 
-from noxrig import git
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.subject import Subject
-from noxrig.terminal import counted
+from noxrig.console.terminal import counted
+from noxrig.system import git
 
 
 def run(subject: Subject) -> Outcome:

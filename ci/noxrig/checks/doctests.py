@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 import zipfile
 
-from noxrig.checks import benches, pytest_settings
-from noxrig.checks.benches import Bench
+from noxrig.checks import built_project
+from noxrig.checks.built_project import Bench
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.subject import Subject
-from noxrig.projects import Project
-from noxrig.terminal import counted
+from noxrig.console.terminal import counted
+from noxrig.project import pytest_settings
+from noxrig.project.declarations import Project
 
 _PROMPT = re.compile(rb"""(?m)(^|"{3}|'{3})[ \t]*>{3} """)
 
 
 def run(subject: Subject) -> Outcome:
-    settings, found = subject.settings, benches.for_projects(subject)
+    settings, found = subject.settings, built_project.for_projects(subject)
     findings, examples = [], 0
     for bench in found:
         modules = {n: m for n, m in _with_examples(bench).items() if n not in settings.doctests_ignore}
@@ -28,7 +29,7 @@ def run(subject: Subject) -> Outcome:
             _pytest_options(bench.project) if settings.doctests_options is None else settings.doctests_options
         )
         request = {"modules": modules, "options": options, "setup": settings.doctests_setup}
-        for test in bench.run("examples", environment, request):
+        for test in bench.run("run_doctests", environment, request):
             if test["name"] in settings.doctests_ignore:
                 continue
             examples += test["examples"]
@@ -52,7 +53,7 @@ def _with_examples(bench: Bench) -> dict[str, str]:
     with zipfile.ZipFile(bench.wheel.path) as archive:
         sources = (re.fullmatch(r"(?:[^/]+\.data/\w+lib/)?(.+\.py)", name) for name in archive.namelist())
         members = [found[1] for found in sources if found and _PROMPT.search(archive.read(found[0]))]
-    named = {benches.module_of(member): member for member in members}
+    named = {built_project.module_of(member): member for member in members}
     return {name: member for name, member in named.items() if name and not name.endswith("__main__")}
 
 

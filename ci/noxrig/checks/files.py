@@ -6,11 +6,11 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from noxrig import git
 from noxrig.checks import links
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.subject import Subject
-from noxrig.terminal import counted, size
+from noxrig.console.terminal import counted, size
+from noxrig.system import git
 
 _ILLEGAL = re.compile(r'[<>:"\\|?*\x00-\x1f\udc80-\udcff]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|$)", re.IGNORECASE)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from noxrig import config
-from noxrig.checks import routes
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.checks.settings import Ban
-from noxrig.checks.subject import Subject
-from noxrig.locks.plan import Target
-from noxrig.projects import normalise
+from noxrig.locks import dependency_paths
+from noxrig.locks.lock_set import Target
+from noxrig.project.declarations import normalise
 
 
 def run(subject: Subject) -> Outcome:
@@ -33,7 +33,9 @@ def _in_locks(subject: Subject, ban: Ban, name: str) -> Iterator[Finding]:
         target = Target(plan.lock_name(job, python))
         lock = subject.lock(target)
         # An asker that is no package, such as `-r FILE`, has a space in it.
-        paths = routes.shortest(lock, ((who, pin.name) for pin in lock.pins for who in pin.via if " " in who))
+        paths = dependency_paths.shortest(
+            lock, ((who, pin.name) for pin in lock.pins for who in pin.via if " " in who)
+        )
         for pin in lock.pins:
             path = paths.get(pin.name, (target.path, pin.name))
             if path not in told and any(fnmatchcase(pin.name, normalise(glob)) for glob in ban.packages):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import noxrig_licenses as checker
 from noxrig import config, licensing
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.subject import Subject
-from noxrig.terminal import counted
+from noxrig.console.terminal import counted
 
 
 def run(subject: Subject) -> Outcome:

@@ -18,8 +18,8 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding
-from noxrig.checks.subject import Subject
 
 # Larger ones are not parsed; GitHub does not render them either.
 MAX_BYTES = 1 << 20

@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
-from noxrig import git, staging, storage
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.subject import Subject
+from noxrig.console.terminal import counted
 from noxrig.errors import ProjectError
 from noxrig.locks.lockfile import Lock, Pin
-from noxrig.terminal import counted
+from noxrig.run import open_cell
+from noxrig.system import git, storage
 
 # Paths to a command line, which Windows limits to 32,767 characters.
 _BATCH = 150
@@ -118,11 +119,11 @@ def _program(subject: Subject) -> tuple[str, str]:
     own, pin = metadata.version("ruff"), _pinned(subject)
     if pin is None or pin.version == own:
         return find_ruff_bin(), own
-    from noxrig.environments import Environment
+    from noxrig.environments.virtualenv import Environment
     from noxrig.executors.host import Host
 
-    plan, folder = subject.plan, staging.folder_of(subject.plan.root, "ruff.check")
-    subject.stack.enter_context(storage.holding(staging.turn_of(plan.root, folder.name)))
+    plan, folder = subject.plan, open_cell.folder_of(subject.plan.root, "ruff.check")
+    subject.stack.enter_context(storage.holding(open_cell.turn_of(plan.root, folder.name)))
     folder.mkdir(parents=True, exist_ok=True)
     environment = Environment(folder / "env", Host(plan.interpreters.own(), folder), plan.root, plan.indexes)
     environment.prepare(Lock((replace(pin, marker=""),)))

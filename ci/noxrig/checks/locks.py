@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged
-from noxrig.checks.subject import Subject
+from noxrig.console.terminal import counted
 from noxrig.locks import update
-from noxrig.terminal import counted
 
 
 def run(subject: Subject) -> Outcome:

@@ -10,7 +10,7 @@ from typing import Any
 
 from noxrig.config import Config
 from noxrig.config.job import read_size
-from noxrig.config.nodes import Node
+from noxrig.config.yaml_nodes import Node
 from noxrig.errors import did_you_mean
 
 

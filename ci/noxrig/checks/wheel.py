@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from noxrig.checks import benches, packages, routes
-from noxrig.checks.benches import Bench
+from noxrig.checks import built_project
+from noxrig.checks.built_project import Bench
+from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.checks.settings import Settings
-from noxrig.checks.subject import Subject
-from noxrig.locks import demand, inputs
+from noxrig.console.terminal import size
+from noxrig.locks import dependency_paths, requirements_file, spec
 from noxrig.locks.lockfile import Lock
-from noxrig.projects import normalise
-from noxrig.terminal import size
+from noxrig.project import packages
+from noxrig.project.declarations import normalise
 
 # Each matches up to the stray folder or file, so that a folder is named once.
 _STRAYS = {
@@ -31,7 +32,7 @@ _TESTS = re.compile(rb"(?m)^[ \t]*(async def|def) test|^class Test|\bTestCase\b"
 
 
 def run(subject: Subject) -> Outcome:
-    found = benches.for_projects(subject)
+    found = built_project.for_projects(subject)
     if not found:
         return skipped("no job builds a package here")
     findings = [
@@ -86,7 +87,7 @@ def _is_code(bench: Bench, member: str) -> bool:
 def _imports(bench: Bench, settings: Settings) -> Iterator[Finding]:
     wheel = bench.wheel
     members = [member for member in wheel.members if not _stray(bench, member)]
-    modules = {name: member for member in members if (name := benches.module_of(member))}
+    modules = {name: member for member in members if (name := built_project.module_of(member))}
     tops = [
         name
         for name, member in modules.items()
@@ -110,7 +111,7 @@ def _imports(bench: Bench, settings: Settings) -> Iterator[Finding]:
         and member not in settings.wheel_ignore
     }
     answer = bench.run(
-        "imports", environment, {"modules": tops, "inner": inner, "project": wheel.metadata.name}
+        "check_imports", environment, {"modules": tops, "inner": inner, "project": wheel.metadata.name}
     )
     if not answer["faults"]:
         yield from _lacking(bench, modules, answer["imports"])
@@ -153,11 +154,13 @@ def _declared(bench: Bench) -> Lock:
     siblings = {wheel.metadata.name: wheel.metadata for wheel in bench.wheels.values()}
     starts, waiting = [], [(bench.wheel.metadata.name, frozenset[str]())]
     for name, extras in waiting:  # grows
-        asked = (inputs.wanted(text, name, f"the wheel of {name}") for text in siblings[name].requires)
-        for item in demand.applying(asked, python, extras):
+        asked = (
+            requirements_file.wanted(text, name, f"the wheel of {name}") for text in siblings[name].requires
+        )
+        for item in spec.applying(asked, python, extras):
             if item.name not in siblings:
                 starts.append((name, item.name))
             elif (item.name, item.extras) not in waiting:
                 waiting.append((item.name, item.extras))
-    reached = routes.shortest(lock, starts)
+    reached = dependency_paths.shortest(lock, starts)
     return replace(lock, pins=tuple(pin for pin in lock.pins if pin.name in reached))

@@ -6,11 +6,13 @@ import argparse
 import os
 import sys
 
-from noxrig import checks, config, git, interrupts, storage, terminal
-from noxrig.checks import outcomes, settings, wording
-from noxrig.checks.subject import Subject, find_base
+from noxrig import checks, config
+from noxrig.checks import outcomes, output, settings
+from noxrig.checks.context import Subject, find_base
 from noxrig.commands import options
-from noxrig.locks.plan import Plan
+from noxrig.console import terminal
+from noxrig.locks.lock_set import Plan
+from noxrig.system import git, interrupts, storage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,17 +28,17 @@ def run(args: argparse.Namespace) -> int:
     stream = sys.stderr if args.json else sys.stdout
     result = storage.state_folder(plan.root) / checks.RESULT
     result.unlink(missing_ok=True)  # a run that is cut short must not leave an earlier pass on show
-    print(wording.heading(subject), end="\n\n", file=stream)
+    print(output.heading(subject), end="\n\n", file=stream)
     found = []
     with interrupts.deferred(), subject.stack:
         for name in settings.NAMES:
             found.append(checks.run(name, subject))
             interrupts.check()
-            print(wording.block(found[-1], stream), file=stream, flush=True)
+            print(output.block(found[-1], stream), file=stream, flush=True)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         prefix = git.prefix(plan.root) if git.is_checkout(plan.root) else ""
-        stream.writelines(f"{line}\n" for each in found for line in wording.for_github(each, prefix))
-    print(f"\n{wording.totals(found, stream)}", file=stream)
+        stream.writelines(f"{line}\n" for each in found for line in output.for_github(each, prefix))
+    print(f"\n{output.totals(found, stream)}", file=stream)
     record = {"base": subject.base and subject.base.revision, "checks": [each.to_json() for each in found]}
     storage.write_record(result, record)
     if args.json:

@@ -7,12 +7,12 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from noxrig import config, storage
+from noxrig import config
 from noxrig.errors import MachineError
-from noxrig.executors import processes
-from noxrig.executors.container import strays
+from noxrig.executors.container import orphans
 from noxrig.executors.container.engine import Engine
 from noxrig.executors.host import owner_mark
+from noxrig.system import processes, storage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +39,8 @@ def run(args: argparse.Namespace) -> int:
 def _remove_containers(root: Path) -> int:
     """The engine is asked even with no state, which may have been deleted by hand after a kill."""
     try:
-        return strays.remove(Engine(), root)
+        return orphans.remove(Engine(), root)
     except MachineError as error:
-        if strays.noted(root):  # otherwise, this machine need have no engine
+        if orphans.noted(root):  # otherwise, this machine need have no engine
             print(f"warning: a killed run may have left containers, but {error.message}", file=sys.stderr)
         return 0

@@ -8,14 +8,17 @@ import re
 import sys
 from dataclasses import asdict, replace
 
-from noxrig import cells, config, results, terminal
+from noxrig import config
 from noxrig.commands import options
-from noxrig.dumps import keeping, reading
-from noxrig.dumps.comparing import Difference, compare
+from noxrig.console import terminal
+from noxrig.dumps import extraction
+from noxrig.dumps.comparison import Difference, compare
 from noxrig.dumps.model import Dump
-from noxrig.dumps.privacy import Censor
+from noxrig.dumps.redaction import Censor
 from noxrig.errors import UsageError
-from noxrig.locks.plan import Plan
+from noxrig.locks.lock_set import Plan
+from noxrig.results import model
+from noxrig.run import cell_dump, selection
 
 _WIDEST = 48
 
@@ -49,21 +52,23 @@ def run(args: argparse.Namespace) -> int:
 
 def _side(name: str) -> Dump:
     if name == "-" or (os.path.exists(name) and not os.path.isdir(name)):
-        return reading.read(name)
+        return extraction.read(name)
     plan = Plan(config.load())
-    if re.fullmatch(r"\w[\w.-]*", name) and (dump := keeping.kept(plan.root / ".noxrig" / "results" / name)):
+    if re.fullmatch(r"\w[\w.-]*", name) and (
+        dump := cell_dump.kept(plan.root / ".noxrig" / "results" / name)
+    ):
         return dump
     try:
-        cell = cells.one(plan, name)
+        cell = selection.one(plan, name)
     except UsageError as error:
         raise UsageError(f"there is no file `{name}`, and {error.message}", error.hint) from None
-    if dump := keeping.kept(results.folder_of(plan.root, cell.id)):
+    if dump := cell_dump.kept(model.folder_of(plan.root, cell.id)):
         return dump
-    from noxrig import shells
-    from noxrig.dumps import surveying
+    from noxrig.dumps import collector
+    from noxrig.run import shell
 
-    with shells.prepared(plan, cell) as entered:
-        return surveying.of_cell(entered)
+    with shell.prepared(plan, cell) as entered:
+        return collector.of_cell(entered)
 
 
 def _row(found: Difference) -> tuple[str, ...]:

@@ -6,9 +6,9 @@ import argparse
 import sys
 from dataclasses import replace
 
-from noxrig import terminal
 from noxrig.commands import options
-from noxrig.dumps import showing, surveying
+from noxrig.console import dump_text, terminal
+from noxrig.dumps import collector
 from noxrig.errors import UsageError
 
 
@@ -28,16 +28,17 @@ def run(args: argparse.Namespace) -> int:
     if args.executor and not args.cell:
         raise UsageError("`--executor` needs a cell", "`noxrig list` prints the cells")
     if args.cell:
-        from noxrig import cells, config, shells
-        from noxrig.locks.plan import Plan
+        from noxrig import config
+        from noxrig.locks.lock_set import Plan
+        from noxrig.run import selection, shell
 
         plan = Plan(config.load())
-        with shells.prepared(plan, cells.one(plan, args.cell, args.executor)) as entered:
-            dump = replace(surveying.of_cell(entered), outside=surveying.of_interpreter(None))
+        with shell.prepared(plan, selection.one(plan, args.cell, args.executor)) as entered:
+            dump = replace(collector.of_cell(entered), outside=collector.of_interpreter(None))
     else:
-        dump = surveying.of_interpreter(args.python)
+        dump = collector.of_interpreter(args.python)
     if args.json:
         terminal.print_json(dump.to_json())
     else:
-        print(showing.markdown(dump) if args.markdown else showing.text(dump, sys.stdout))
+        print(dump_text.markdown(dump) if args.markdown else dump_text.text(dump, sys.stdout))
     return 0

@@ -6,13 +6,16 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from noxrig import cells, config, git, interrupts, terminal
-from noxrig.adoption import configuring, noxfile, pipelines
-from noxrig.adoption.drafts import Draft
+from noxrig import config
+from noxrig.adoption import noxfile, pipelines, rig_yaml
+from noxrig.adoption.draft import Draft
 from noxrig.commands import options
+from noxrig.console import terminal
 from noxrig.errors import RigError
-from noxrig.locks.ensuring import ensure
-from noxrig.locks.plan import Plan
+from noxrig.locks.lock_set import Plan
+from noxrig.locks.refresh import ensure
+from noxrig.run import selection
+from noxrig.system import git, interrupts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +62,7 @@ def _drafted(forge: str | None) -> tuple[Draft, Plan]:
     plan = Plan(config.load())
     draft = Draft(plan.root)
     if not draft.exists(config.PATH):
-        configuring.draft_config(draft, plan)
+        rig_yaml.draft_config(draft, plan)
     elif forge and (unset := [job.name for job in plan.config.jobs.values() if not job.python]):
         draft.notes.append(
             f"Give {', '.join(unset)} a `python` list, or CI will take whatever its runner has."
@@ -72,7 +75,7 @@ def _drafted(forge: str | None) -> tuple[Draft, Plan]:
 
 def _lock(plan: Plan, say: Callable[[str], None]) -> list[RigError]:
     """Writes every lock that can be written."""
-    found = ensure(plan, cells.select(plan, cells.Selection()), False, say)
+    found = ensure(plan, selection.select(plan, selection.Selection()), False, say)
     return [fault for fault in found.values() if isinstance(fault, RigError)]
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from noxrig import config, licensing
 from noxrig.errors import UsageError
-from noxrig.locks.plan import Plan
-from noxrig.pythons import Python
+from noxrig.locks.lock_set import Plan
+from noxrig.machine.python_versions import Python
 from noxrig_licenses import FORMATS, Report, conclusion, render, starter_policy
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import sys
 
-from noxrig import cells, config, terminal
+from noxrig import config
 from noxrig.commands import options
-from noxrig.locks.plan import Plan
+from noxrig.console import terminal
+from noxrig.locks.lock_set import Plan
+from noxrig.run import selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     found = [
         cell.describe()
-        for cell in cells.select(Plan(config.load(), hopeful=True), cells.Selection(tier=args.tier))
+        for cell in selection.select(Plan(config.load(), hopeful=True), selection.Selection(tier=args.tier))
     ]
     if args.json:
         terminal.print_json({"cells": found})

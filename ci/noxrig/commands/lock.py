@@ -7,11 +7,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from noxrig import cells, config, interrupts, storage, terminal
+from noxrig import config
 from noxrig.commands import options
+from noxrig.console import terminal
 from noxrig.errors import ProjectError, RigError, UsageError, did_you_mean
-from noxrig.locks import inputs, moves, update
-from noxrig.locks.plan import Plan, Target
+from noxrig.locks import requirements_file, update, upgrade_table
+from noxrig.locks.lock_set import Plan, Target
+from noxrig.run import selection
+from noxrig.system import interrupts, storage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    packages = tuple(inputs.wanted(text, "", "--upgrade-package") for text in args.upgrade_package)
+    packages = tuple(requirements_file.wanted(text, "", "--upgrade-package") for text in args.upgrade_package)
     if args.check and (args.upgrade or args.pre or packages):
         raise UsageError("--check writes nothing, so it cannot upgrade", "run the two one after the other")
     plan = Plan(config.load(), offline=args.check)
     with interrupts.deferred():
-        chosen = cells.select(plan, cells.Selection(pythons=args.python), with_needs=False)
+        chosen = selection.select(plan, selection.Selection(pythons=args.python), with_needs=False)
         targets = plan.targets((cell.job, cell.python) for cell in chosen)
         if args.check:
             return _check(plan, targets, args.json)
@@ -82,7 +85,7 @@ def _relock(plan: Plan, targets: Sequence[Target], wanted: update.Options, as_js
         if item.name not in known:
             raise UsageError(f"no lock holds {item.name}", did_you_mean(item.name, known) if known else None)
     written = update.write(plan, changes)
-    moved = moves.between(changes)
+    moved = upgrade_table.between(changes)
     # The table alone goes to standard output, to be pasted or piped into a pull request.
     notes = [
         f"Chose for {job.name}: {plan.choice(job)}."
@@ -104,7 +107,7 @@ def _relock(plan: Plan, targets: Sequence[Target], wanted: update.Options, as_js
         ]
         terminal.print_json({"locks": locks, "moves": [asdict(move) for move in moved]})
     elif moved:
-        print(moves.markdown(moved))
+        print(upgrade_table.markdown(moved))
     return 0
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from noxrig.config.job import ExecutorKind, Tier
 from noxrig.errors import UsageError
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
 
 E = TypeVar("E", bound=Enum)
 

@@ -7,9 +7,11 @@ import os
 import sys
 from pathlib import Path
 
-from noxrig import config, storage, terminal
+from noxrig import config
 from noxrig.commands import options
-from noxrig.page import junit, merging, rendering
+from noxrig.console import terminal
+from noxrig.report import merged_junit, merged_results, render
+from noxrig.system import storage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,13 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     root = config.find_root(Path.cwd().resolve())
-    suites = junit.combine(merging.merge(args.folders or [Path(os.path.relpath(root / ".noxrig"))]))
+    suites = merged_junit.combine(
+        merged_results.merge(args.folders or [Path(os.path.relpath(root / ".noxrig"))])
+    )
     merged, state = suites.merged, storage.state_folder(root)
     page, xml = state / "report.html", state / "junit.xml"
-    storage.write_together({page: rendering.page(suites, root.name), xml: suites.xml})
+    storage.write_together({page: render.page(suites, root.name), xml: suites.xml})
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "ab") as file:
-            file.write(rendering.step_summary(suites))
+            file.write(render.step_summary(suites))
     absent = [entry.id for entry in merged.entries if entry.status == "missing"]
     lines = [f"Tests {merged.verdict}. {merged.totals}.", *merged.gaps]
     lines += [f"No result for {', '.join(absent)}."] if absent else []

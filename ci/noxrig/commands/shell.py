@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from noxrig import cells, config, shells
+from noxrig import config
 from noxrig.commands import options
-from noxrig.locks.plan import Plan
+from noxrig.locks.lock_set import Plan
+from noxrig.run import selection, shell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,4 +22,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     plan = Plan(config.load())
-    return shells.enter(plan, cells.one(plan, args.cell, args.executor), args.rest, args.in_place)
+    return shell.enter(plan, selection.one(plan, args.cell, args.executor), args.rest, args.in_place)

@@ -8,13 +8,17 @@ import sys
 import time
 from collections.abc import Sequence
 
-from noxrig import cells, config, interrupts, matrix, results, summary, terminal
-from noxrig.cells import Cell, Selection
+from noxrig import config
 from noxrig.commands import options
 from noxrig.config.job import Tier
-from noxrig.display import Display
+from noxrig.console import summary, terminal
+from noxrig.console.progress import Display
 from noxrig.errors import RigError
-from noxrig.locks.plan import Plan, WrongHope
+from noxrig.locks.lock_set import Plan, WrongHope
+from noxrig.results import model
+from noxrig.run import matrix, selection
+from noxrig.run.selection import Cell, Selection
+from noxrig.system import interrupts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,17 +64,17 @@ def run(args: argparse.Namespace) -> int:
 
 def _run(plan: Plan, args: argparse.Namespace, started: float) -> int:
     display = Display(plan.root, sys.stderr if args.json else sys.stdout)
-    selection = Selection(args.names, args.python, args.tier or Tier.PRESUBMIT, args.executor)
+    wanted = Selection(args.names, args.python, args.tier or Tier.PRESUBMIT, args.executor)
     with interrupts.deferred():
-        whole = cells.select(plan, selection)
+        whole = selection.select(plan, wanted)
         if args.changed_since:
-            from noxrig import changes
+            from noxrig.run import changed_cells
 
-            whole = changes.affected(plan, whole, args.changed_since)
-        chosen = cells.shard(whole, *args.shard) if args.shard else whole
+            whole = changed_cells.affected(plan, whole, args.changed_since)
+        chosen = selection.shard(whole, *args.shard) if args.shard else whole
         for line in choices(plan, chosen, guessed_pythons=not (args.python or args.names)):
             display.note(line)
-    asked = {cell.id for cell in cells.select(plan, selection, with_needs=False)}
+    asked = {cell.id for cell in selection.select(plan, wanted, with_needs=False)}
     only_needed = frozenset(cell.id for cell in chosen) - asked
     outcomes = matrix.run(
         plan,
@@ -97,7 +101,7 @@ def _run(plan: Plan, args: argparse.Namespace, started: float) -> int:
         )
     if args.json:
         terminal.print_json(record)
-    return results.exit_status(outcomes)
+    return model.exit_status(outcomes)
 
 
 def choices(plan: Plan, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:

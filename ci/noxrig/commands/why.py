@@ -5,11 +5,15 @@ from __future__ import annotations
 import argparse
 import sys
 
-from noxrig import cells, config, history, interrupts, terminal
+from noxrig import config
 from noxrig.commands import options
 from noxrig.config.job import ExecutorKind
-from noxrig.locks.plan import Plan
-from noxrig.why import inquiry, wording
+from noxrig.console import terminal
+from noxrig.locks.lock_set import Plan
+from noxrig.results import history
+from noxrig.run import selection
+from noxrig.system import interrupts
+from noxrig.why import investigation, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,17 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     plan = Plan(config.load())
     with interrupts.deferred():
-        cell = cells.one(plan, args.cell, args.executor)
+        cell = selection.one(plan, args.cell, args.executor)
         latest = history.latest(plan.root, cell.id)
         # The question is about the run that failed, which `--executor` may have moved.
         if not args.executor and latest and latest["status"] != "passed":
-            cell = cells.one(plan, cell.id, ExecutorKind(latest["executor"]))
-        finding = inquiry.inquire(plan, cell, args.good, args.rest, _say)
+            cell = selection.one(plan, cell.id, ExecutorKind(latest["executor"]))
+        finding = investigation.inquire(plan, cell, args.good, args.rest, _say)
     if finding.runs:
         _say("")
-    print(wording.text(plan, finding), file=sys.stderr if args.json else sys.stdout)
+    print(output.text(plan, finding), file=sys.stderr if args.json else sys.stdout)
     if args.json:
-        terminal.print_json(wording.to_json(finding))
+        terminal.print_json(output.to_json(finding))
     return 0 if finding.conclusion.faults else 1
 
 

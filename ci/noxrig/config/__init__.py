@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noxrig.config import nodes
+from noxrig.config import yaml_nodes
 from noxrig.config.job import KEYS, Job
-from noxrig.config.nodes import Node
+from noxrig.config.yaml_nodes import Node
 from noxrig.errors import UsageError, did_you_mean
 
 PATH = "ci/rig.yaml"
@@ -48,12 +48,12 @@ def load(start: Path | None = None) -> Config:
                 raise UsageError(f"noxrig reads {PATH}, not {stray}", f"run `mv {stray} {PATH}`")
         return Config(root, {"test": Job("test")})
     with (root / PATH).open("rb") as file:
-        return parse(root, file.read(nodes.MAX_BYTES + 1))
+        return parse(root, file.read(yaml_nodes.MAX_BYTES + 1))
 
 
 def parse(root: Path, data: bytes) -> Config:
-    with nodes.blaming_odd_spaces(data, PATH):
-        return _from_document(root, nodes.parse(data, PATH))
+    with yaml_nodes.blaming_odd_spaces(data, PATH):
+        return _from_document(root, yaml_nodes.parse(data, PATH))
 
 
 def _from_document(root: Path, document: Node) -> Config:

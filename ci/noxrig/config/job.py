@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from noxrig.config import shell_words
-from noxrig.config.nodes import ODD_SPACE, Node, odd_space_error
+from noxrig.config.yaml_nodes import ODD_SPACE, Node, odd_space_error
 from noxrig.errors import UsageError
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
 
 
 class Tier(str, Enum):

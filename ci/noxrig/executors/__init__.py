@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from noxrig.gpus import Gpu
-    from noxrig.interpreters import Interpreter
+    from noxrig.machine.gpus import Gpu
+    from noxrig.machine.interpreters import Interpreter
 
 Sink = Callable[[bytes], None]
 

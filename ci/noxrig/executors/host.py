@@ -12,13 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noxrig import programs, storage
 from noxrig.errors import ProjectError
-from noxrig.executors import Command, Exit, Sink, processes
-from noxrig.interpreters import Interpreter
+from noxrig.executors import Command, Exit, Sink
+from noxrig.machine import programs
+from noxrig.machine.interpreters import Interpreter
+from noxrig.system import processes, storage
 
 if TYPE_CHECKING:
-    from noxrig.gpus import Gpu
+    from noxrig.machine.gpus import Gpu
 
 
 def owner_mark(folder: Path) -> str:
@@ -62,7 +63,7 @@ class Host:
         yield {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else ""}
 
     def create_environment(self, folder: Path) -> None:
-        from noxrig import uv
+        from noxrig.machine import uv
 
         with uv.scratch() as scratch:
             arguments = [

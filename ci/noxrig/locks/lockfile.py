@@ -9,8 +9,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from noxrig.errors import ProjectError
-from noxrig.locks import lines
-from noxrig.projects import normalise
+from noxrig.locks import logical_lines
+from noxrig.project.declarations import normalise
 
 FORMAT = 1
 _TITLE = "Written by `noxrig lock`. Install with `pip install --require-hashes -r FILE`."
@@ -102,7 +102,7 @@ def parse(text: str, path: str, strict: bool = True) -> Lock:
     header: dict[str, tuple[str, ...]] = {}
     pins: list[Pin] = []
     in_via = False
-    for line in lines.split(text):
+    for line in logical_lines.split(text):
         if line.text:
             in_via = False
             if pin := _parse_pin(line):
@@ -138,7 +138,7 @@ class NewerFormat(ProjectError):
     """A lock that this noxrig must neither judge nor overwrite."""
 
 
-def _parse_pin(line: lines.Line) -> Pin | None:
+def _parse_pin(line: logical_lines.Line) -> Pin | None:
     if match := _PIN.fullmatch(line.text):
         return Pin(normalise(match[1]), match[2] or "", match[4] or "", line.hashes, url=match[3])
     if match := _WHEEL_PATH.fullmatch(line.text):

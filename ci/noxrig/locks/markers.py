@@ -8,7 +8,7 @@ from functools import cache
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 
 from noxrig.errors import UsageError
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
 
 _SYSTEMS = {
     "linux": ("Linux", "posix", ("x86_64", "aarch64")),

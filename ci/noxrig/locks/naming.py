@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from noxrig.locks import markers
-from noxrig.locks.demand import BACKEND, Demand
-from noxrig.locks.inputs import Wanted
 from noxrig.locks.lockfile import Lock, Pin
+from noxrig.locks.requirements_file import Wanted
+from noxrig.locks.spec import BACKEND, Demand
 
 _HASH = re.compile(r"sha256:[0-9a-fA-F]{64}|sha384:[0-9a-fA-F]{96}|sha512:[0-9a-fA-F]{128}")
 Pins = Mapping[str, Sequence[Pin]]

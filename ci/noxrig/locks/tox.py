@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from noxrig.documents import read_text
+from noxrig.system.text_files import read_text
 
 
 def requirement_lines(path: Path) -> list[str]:

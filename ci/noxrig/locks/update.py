@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from noxrig import cores, storage
 from noxrig.errors import ProjectError
-from noxrig.locks import demand as demands
-from noxrig.locks import inputs, lockfile, seeds, staleness
-from noxrig.locks.demand import BACKEND, Demand
-from noxrig.locks.inputs import Wanted
+from noxrig.locks import existing_pins, lockfile, requirements_file, staleness
+from noxrig.locks import spec as demands
+from noxrig.locks.lock_set import Plan, Target
 from noxrig.locks.lockfile import Lock, Pin
-from noxrig.locks.plan import Plan, Target
+from noxrig.locks.requirements_file import Wanted
+from noxrig.locks.spec import BACKEND, Demand
+from noxrig.machine import cores
+from noxrig.system import storage
 
 MISSING = "it does not exist"
 
@@ -80,17 +81,17 @@ def at_once() -> int:
 
 def relock(plan: Plan, target: Target, options: Options) -> Change:
     """Resolves the lock anew, and writes nothing."""
-    from noxrig.locks.resolving import Resolver
+    from noxrig.locks.resolver import Resolver
 
     job, python = plan.job_of(target), target.name.python
     demand = asked = demand_of(plan, target)
     old = plan.read(target.path, strict=False)
-    start = seeds.Seeds(old.pins if old else ())
+    start = existing_pins.Seeds(old.pins if old else ())
     if old is None and not demand.lowest and not options.upgrade:
-        start = seeds.find(plan.root, target, plan.choice(job).files, plan.projects(job))
+        start = existing_pins.find(plan.root, target, plan.choice(job).files, plan.projects(job))
     # A moved bound is no reason to keep a pin, and neither is a lock that was made the other way.
     if old and old.terms != demand.terms and "lowest" in old.terms + demand.terms:
-        start = seeds.Seeds()
+        start = existing_pins.Seeds()
     preferred = [pin for pin in start.pins if not options.frees(pin.name)]
     if target.build:
         asked = replace(asked, requirements=(*asked.requirements, *_backend_asks(plan, target, old)))
@@ -147,25 +148,27 @@ def first_lock_notes(changes: Sequence[Change]) -> list[str]:
 
 
 def _described(plan: Plan, target: Target) -> tuple[str, ...]:
-    from noxrig.builds import inspection
+    from noxrig.builds import metadata_cache
 
     unstated = [project for project in plan.built(plan.job_of(target)) if not project.static_metadata]
     return tuple(
-        inspection.for_lock(plan, project, target.name.python) for project in unstated if target.build
+        metadata_cache.for_lock(plan, project, target.name.python) for project in unstated if target.build
     )
 
 
 def _backend_asks(plan: Plan, target: Target, old: Lock | None) -> list[Wanted]:
-    from noxrig.builds import inspection
+    from noxrig.builds import metadata_cache
 
     asking = [project for project in plan.built(plan.job_of(target)) if project.backend_may_ask]
     texts = [
-        text for project in asking for text in inspection.inspect(plan, project, target.name.python).asks
+        text for project in asking for text in metadata_cache.inspect(plan, project, target.name.python).asks
     ]
     # A backend asks for ninja or CMake only where the machine lacks them; another machine's answer stays.
     if old and asking:
         texts += [pin.name for pin in old.pins if BACKEND in pin.via]
-    return demands.applying((inputs.wanted(text, BACKEND, BACKEND) for text in texts), target.name.python)
+    return demands.applying(
+        (requirements_file.wanted(text, BACKEND, BACKEND) for text in texts), target.name.python
+    )
 
 
 def _within_hashes(pin: Pin, demand: Demand) -> Pin:

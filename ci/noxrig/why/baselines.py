@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from noxrig import config, git, history, masking, revisions
+from noxrig import config
+from noxrig.cache.fingerprint import Fingerprint
 from noxrig.config.job import ExecutorKind, Job
 from noxrig.errors import UsageError
-from noxrig.fingerprint import Fingerprint
 from noxrig.locks import lockfile
 from noxrig.locks.lockfile import Lock
-from noxrig.staging import Locks, Stage
+from noxrig.results import history
+from noxrig.run.open_cell import Locks, Stage
+from noxrig.system import git, masking, revisions
 from noxrig.why.model import Unproven
-from noxrig.why.shelf import Shelf
+from noxrig.why.old_files import Shelf
 
 __all__ = ["Baseline", "at_revision", "job_in", "last_pass"]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig import git, revisions
-from noxrig.revisions import Blob
+from noxrig.system import git, revisions
+from noxrig.system.revisions import Blob
 
 __all__ = ["Commit", "since"]
 

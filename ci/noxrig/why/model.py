@@ -8,9 +8,9 @@ from enum import Enum
 from typing import Any
 
 from noxrig.config.job import ExecutorKind
-from noxrig.interpreters import Interpreter
 from noxrig.locks.lockfile import Pin
-from noxrig.revisions import Blob
+from noxrig.machine.interpreters import Interpreter
+from noxrig.system.revisions import Blob
 
 # A manifest's entry, a file that git holds, or no file.
 Content = str | Blob | None

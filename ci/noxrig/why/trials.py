@@ -10,23 +10,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from noxrig import config, inside, logs, pipeline, staging, storage, verdicts
-from noxrig.cells import Cell
+from noxrig import config, scripts
 from noxrig.config.job import Job
 from noxrig.errors import MachineError, ProjectError
 from noxrig.executors.host import Host
-from noxrig.files import Manifest
-from noxrig.gpus import Gpu
-from noxrig.inside import survey
 from noxrig.locks.lockfile import Lock, Pin
-from noxrig.projects import Project, normalise
-from noxrig.results import Failure, Result, Status
-from noxrig.staging import Locks, Stage
+from noxrig.machine.gpus import Gpu
+from noxrig.project.declarations import Project, normalise
+from noxrig.results import verdicts
+from noxrig.results.model import Failure, Result, Status
+from noxrig.run import open_cell, pipeline
+from noxrig.run.open_cell import Locks, Stage
+from noxrig.run.selection import Cell
+from noxrig.scripts import environment_probe
+from noxrig.system import logs, storage
+from noxrig.system.checkout import Manifest
 from noxrig.why import baselines
 from noxrig.why.model import Setup
-from noxrig.why.pins import Side
+from noxrig.why.old_files import Shelf
+from noxrig.why.pin_changes import Side
 from noxrig.why.search import Outcome
-from noxrig.why.shelf import Shelf
 
 __all__ = ["Trials", "outcome_of"]
 
@@ -101,7 +104,9 @@ class Trials:
         except ProjectError as error:
             requires = {name: [pin.name for pin in here if name in pin.via] for name in versions}
             return Side(lock, versions, requires, markers, error.message)
-        copies = {normalise(copy["name"]): copy for copy in survey.distributions([str(environment.site)])}
+        copies = {
+            normalise(copy["name"]): copy for copy in environment_probe.distributions([str(environment.site)])
+        }
         versions = {
             name: copies[name]["version"] if name in copies else pinned for name, pinned in versions.items()
         }
@@ -126,13 +131,13 @@ class Trials:
         executor = (
             Host(interpreter, now.folder)
             if interpreter
-            else staging.executor_for(now.plan, cell, now.folder, lambda _: None)
+            else open_cell.executor_for(now.plan, cell, now.folder, lambda _: None)
         )
         with closing(executor):
             locks = Locks(_lock(setup.pins, now.locks.tests), _lock(setup.build_pins, now.locks.build))
             narrow = ["-p", _NARROW] if tests and _can_narrow(cell.job) else []
             modules = {
-                **inside.package("pytest_select"),
+                **scripts.package("pytest_select"),
                 "_noxrig/pytest_select.json": json.dumps(list(tests)),
             }
             stage = _Stage(

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from noxrig.adoption import origin
-from noxrig.adoption.drafts import Draft
+from noxrig.adoption import noxrig_source
+from noxrig.adoption.draft import Draft
 from noxrig.adoption.noxfile import draft_noxfile
 
 NOXFILE = b"\xef\xbb\xbfimport os\r\n\r\nimport nox\r\n\r\n\r\n"
@@ -98,16 +98,16 @@ def test_no_noxfile_is_written_where_pytest_would_import_it(tmp_path, name, text
     ],
 )
 def test_an_origin_is_named_only_where_a_runner_can_reach_it(tmp_path, record, line):
-    assert origin.requirement(json.dumps(record), tmp_path) == line
+    assert noxrig_source.requirement(json.dumps(record), tmp_path) == line
 
 
 def test_a_checkout_is_named_by_its_commit_once_that_is_pushed(project, tmp_path):
     record = json.dumps({"url": project.root.as_uri(), "dir_info": {"editable": True}})
-    assert origin.requirement(record, project.root) == "."
+    assert noxrig_source.requirement(record, project.root) == "."
     project.commit().git("remote", "add", "origin", "https://h.test/r")
-    assert origin.requirement(record, tmp_path / "other") is None
+    assert noxrig_source.requirement(record, tmp_path / "other") is None
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
     commit = project.git("rev-parse", "HEAD").strip()
-    assert origin.requirement(record, tmp_path / "other") == f"noxrig @ git+https://h.test/r@{commit}"
+    assert noxrig_source.requirement(record, tmp_path / "other") == f"noxrig @ git+https://h.test/r@{commit}"
     project.write({"edit": ""})
-    assert origin.requirement(record, tmp_path / "other") is None
+    assert noxrig_source.requirement(record, tmp_path / "other") is None

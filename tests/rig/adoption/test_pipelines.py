@@ -12,8 +12,8 @@ import yaml
 
 from noxrig import config
 from noxrig.adoption import pipelines
-from noxrig.adoption.drafts import Draft
-from noxrig.locks.plan import Plan
+from noxrig.adoption.draft import Draft
+from noxrig.locks.lock_set import Plan
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 WORKFLOWS = sorted((REPOSITORY / ".github" / "workflows").glob("noxrig*.yaml"))

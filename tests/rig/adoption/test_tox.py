@@ -5,11 +5,11 @@ import textwrap
 import pytest
 
 from noxrig import config
-from noxrig.adoption import toxfile
-from noxrig.adoption.configuring import draft_config
-from noxrig.adoption.drafts import Draft
+from noxrig.adoption.draft import Draft
+from noxrig.adoption.rig_yaml import draft_config
 from noxrig.errors import UsageError
-from noxrig.locks.plan import Plan
+from noxrig.locks.lock_set import Plan
+from noxrig.project import tox_ini
 
 TOX = r"""
 [tox]
@@ -124,7 +124,7 @@ def test_paths_lead_from_the_root_and_a_project_that_no_job_installs_is_named(tm
 
 def test_a_file_of_other_tools_settings_is_no_tox_configuration(tmp_path):
     (tmp_path / "tox.ini").write_text("[flake8]\nmax-line-length = 100\n")
-    assert toxfile.find(tmp_path) is None
+    assert tox_ini.find(tmp_path) is None
 
 
 @pytest.mark.parametrize(

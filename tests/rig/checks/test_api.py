@@ -2,8 +2,8 @@
 
 import pytest
 
-from noxrig.checks import packages
-from noxrig.projects import Project
+from noxrig.project import packages
+from noxrig.project.declarations import Project
 
 BEFORE = """\
 def gone(): ...

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from noxrig.executors.container.owners import PROJECT, project_mark
+from noxrig.executors.container.ownership import PROJECT, project_mark
 
 
 @pytest.fixture(scope="session")

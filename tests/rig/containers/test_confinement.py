@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from noxrig.executors.container.confinement import Abilities, Confinement
+from noxrig.executors.container.isolation import Abilities, Confinement
 
 DESCRIBE = """
 import getpass, grp, json, os, socket

@@ -11,7 +11,7 @@ import pytest
 from noxrig.errors import MachineError
 from noxrig.executors.container import venvs
 from noxrig.executors.container.git_relay import only_reads
-from noxrig.interpreters import Interpreters
+from noxrig.machine.interpreters import Interpreters
 
 SCM = """
 [build-system]
@@ -98,7 +98,7 @@ def test_a_cached_run_checks_the_image_without_loading_the_sdk(boxed, engine, tm
     ],
 )
 def test_wheels_are_never_newer_than_the_images_c_library(libc, machine, expected):
-    from noxrig import uv
+    from noxrig.machine import uv
 
     assert venvs.platform_of(replace(Interpreters().own(), libc=libc, machine=machine)) == expected
     argv = [uv.program(), "pip", "compile", "--offline", "--python-platform", expected, "-"]

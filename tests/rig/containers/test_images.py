@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from noxrig import config
-from noxrig.executors.container import recipes
-from noxrig.locks.plan import Plan
-from noxrig.pythons import Python
+from noxrig.executors.container import dockerfile
+from noxrig.locks.lock_set import Plan
+from noxrig.machine.python_versions import Python
 
 DOCKERFILE = """
 ARG PYTHON
@@ -149,7 +149,7 @@ def read(project, monkeypatch):
 
     def read(text, path="ci/Dockerfile"):
         project.write({path: text})
-        return recipes.read(Plan(config.load()), path, Python(12))
+        return dockerfile.read(Plan(config.load()), path, Python(12))
 
     return read
 

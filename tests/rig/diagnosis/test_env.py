@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from noxrig.environments import site_packages
-from noxrig.interpreters import Interpreters
+from noxrig.environments.virtualenv import site_packages
+from noxrig.machine.interpreters import Interpreters
 from noxrig_bot.diagnosis import diagnose
 from noxrig_bot.settings import RulesFile
 
@@ -114,11 +114,11 @@ def test_a_tool_that_hangs_or_fails_or_is_missing_is_noted(project, tool, wait_u
 
 
 def test_an_interpreter_that_hangs_is_noted(tool, monkeypatch, tmp_path):
-    from noxrig.dumps import surveying
+    from noxrig.dumps import collector
 
-    monkeypatch.setattr(surveying, "_PATIENCE", 0.1)
+    monkeypatch.setattr(collector, "_PATIENCE", 0.1)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    dump = surveying.of_interpreter(str(tool("stuck", "exec sleep 600")))
+    dump = collector.of_interpreter(str(tool("stuck", "exec sleep 600")))
     assert (dump.notes[0], dump.packages) == ("the interpreter did not answer in time", None)
     assert dump.cpu["count"] > 0
 

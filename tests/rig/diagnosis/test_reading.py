@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noxrig.dumps import reading, showing
-from noxrig.dumps.comparing import compare
+from noxrig.console import dump_text
+from noxrig.dumps import extraction
+from noxrig.dumps.comparison import compare
 from noxrig.dumps.model import Dump
 from noxrig.errors import UsageError
 
@@ -21,7 +22,7 @@ RECORD = {
     "variables": {"LANG": "C.UTF-8", "PATH": "/bin"},
 }
 DUMP = Dump.from_json(RECORD)
-BLOCK = showing.markdown(DUMP)
+BLOCK = dump_text.markdown(DUMP)
 LISTINGS = {
     "freeze": "NumPy==2.2.6\n# a comment\n\nsix==1.16.0 ; os_name > 'a'\ntorch==2.7.0+cpu \\\n  --hash=a:0",
     "list": "Package Version Place\n--- ---\nnumpy   2.2.6\nsix 1.16.0  /x\ntorch 2.7.0+cpu\n\nPython 3.12",
@@ -47,21 +48,21 @@ SAVED_AS = {
 def test_a_dump_or_a_listing_reads_the_same_however_it_is_saved(how):
     whole = {"schema": 1, **RECORD}
     for text in (BLOCK, json.dumps(whole), json.dumps(whole, indent=4, sort_keys=True)):
-        assert compare(reading.parse(SAVED_AS[how](text), "f"), DUMP) == []
-        assert reading.parse(SAVED_AS[how](text), "f").variables == DUMP.variables
+        assert compare(extraction.parse(SAVED_AS[how](text), "f"), DUMP) == []
+        assert extraction.parse(SAVED_AS[how](text), "f").variables == DUMP.variables
     for name, text in LISTINGS.items():
-        assert reading.parse(SAVED_AS[how](text), "f").packages == DUMP.packages, name
+        assert extraction.parse(SAVED_AS[how](text), "f").packages == DUMP.packages, name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_report_reads_the_same_in_any_of_windows_encodings(tmp_path, encoding):
     for text in (BLOCK, LISTINGS["freeze"]):
         (tmp_path / "report").write_text(f"D\xe9sol\xe9\n{text}", encoding)
-        assert reading.read(str(tmp_path / "report")).packages == DUMP.packages
+        assert extraction.read(str(tmp_path / "report")).packages == DUMP.packages
 
 
 def test_the_words_around_a_listing_give_its_python_and_system():
-    found = reading.parse("### OS\n\nWindows 11\n\n### Python version\n\n3.10.11\n\nipython==3.2.1\n", "f")
+    found = extraction.parse("### OS\n\nWindows 11\n\n### Python version\n\n3.10.11\n\nipython==3.2.1\n", "f")
     assert (found.python, found.os) == ({"version": "3.10.11"}, {"system": "windows"})
 
 
@@ -69,11 +70,11 @@ def test_the_words_around_a_listing_give_its_python_and_system():
 def test_words_after_a_table_are_no_packages(end):
     table = end.join(["Package Version", "------- -------", "attrs 23.1.0", "six 1.16.0"])
     after = "\n\nTested 3.12 too" if end == "\n" else ""
-    assert reading.parse(table + after, "f").packages == {"attrs": "23.1.0", "six": "1.16.0"}
+    assert extraction.parse(table + after, "f").packages == {"attrs": "23.1.0", "six": "1.16.0"}
 
 
 def test_the_plain_format_reads_as_a_listing():
-    found = reading.parse(showing.text(DUMP, sys.stdout), "f")
+    found = extraction.parse(dump_text.text(DUMP, sys.stdout), "f")
     assert (found.python["version"], found.packages) == ("3.12.1", DUMP.packages)
 
 
@@ -81,7 +82,7 @@ def test_the_plain_format_reads_as_a_listing():
 def test_a_dump_cut_anywhere_is_refused_as_cut_short(text):
     for end in range(text.index('"schema"') + 8, text.rindex("}")):
         with pytest.raises(UsageError, match="cut short"):
-            reading.parse(f"{text[:end]}\n", "f")
+            extraction.parse(f"{text[:end]}\n", "f")
 
 
 @pytest.mark.parametrize(
@@ -118,7 +119,7 @@ values = st.recursive(
 @given(st.dictionaries(st.sampled_from([*RECORD, "cell", "memory", "cuda", "git", "outside"]), values))
 def test_any_shape_is_refused_or_can_be_compared(parts):
     try:
-        dump = reading.parse(json.dumps({"schema": 1, **RECORD, **parts}), "f")
+        dump = extraction.parse(json.dumps({"schema": 1, **RECORD, **parts}), "f")
     except UsageError:
         return
     assert compare(dump, dump) == []

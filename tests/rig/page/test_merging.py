@@ -5,13 +5,13 @@ import json
 import pytest
 
 from noxrig.errors import UsageError
-from noxrig.page import insights, junit, merging, rendering
+from noxrig.report import merged_junit, merged_results, notable_tests, render
 
 PASS = '<testcase classname="t" name="a" time="1"/>'
 
 
 def combined(project, *names):
-    return junit.combine(merging.merge([project.root / name for name in names]))
+    return merged_junit.combine(merged_results.merge([project.root / name for name in names]))
 
 
 def test_whole_shards_pass_however_they_are_named(project, shard):
@@ -46,7 +46,7 @@ def test_a_damaged_file_makes_the_report_incomplete(project, shard, name, text):
     project.write({f"two/{name}": text}) if text else (project.root / "two" / name).unlink()
     suites = combined(project, "one", "two")
     assert (suites.merged.status, len(suites.merged.gaps)) == (3, 1)
-    assert b"tests incomplete" in rendering.page(suites, "p")
+    assert b"tests incomplete" in render.page(suites, "p")
     assert b'<testsuites tests="2" failures="0" errors="0"' not in suites.xml
 
 
@@ -69,7 +69,7 @@ def test_a_link_puts_no_other_file_on_the_page(project, shard):
     (project.write({"private": "a secret"}).root / "one/results/a-3.12/log.txt").symlink_to(
         "../../../private"
     )
-    assert b"a secret" not in rendering.page(combined(project, "one"), "p")
+    assert b"a secret" not in render.page(combined(project, "one"), "p")
 
 
 def test_a_module_that_one_cell_skips_and_another_runs_did_run(project, shard):
@@ -82,7 +82,7 @@ def test_a_module_that_one_cell_skips_and_another_runs_did_run(project, shard):
             "b-3.12": ["passed", ran],
         },
     )
-    assert [(n.name, n.message) for n in insights.never_run(combined(project, "one").cases)] == [
+    assert [(n.name, n.message) for n in notable_tests.never_run(combined(project, "one").cases)] == [
         ("tests.test_tpu", "why")
     ]
 
@@ -93,8 +93,8 @@ def test_thousands_of_failures_make_a_small_page_and_a_whole_junit_file(project,
     )
     shard("one", {"a-3.12": ["failed", *cases]})
     suites = combined(project, "one")
-    page = rendering.page(suites, "p")
+    page = render.page(suites, "p")
     assert b"And 2,800 more" in page
     assert len(page) < 400_000
     assert suites.xml.count(b"<failure") == 3000
-    assert len(rendering.step_summary(suites)) < 5000
+    assert len(render.step_summary(suites)) < 5000

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from noxrig.errors import MachineError
 
 if TYPE_CHECKING:
-    from noxrig.cells import Cell
     from noxrig.executors import Executor
-    from noxrig.locks.plan import Plan
+    from noxrig.locks.lock_set import Plan
+    from noxrig.run.selection import Cell
 
 __all__ = ["for_cell"]
 
@@ -21,10 +21,10 @@ def for_cell(
     plan: Plan, cell: Cell, folder: Path, progress: Callable[[str], None], in_place: bool = False
 ) -> Executor:
     """Pulls or builds the cell's images where the engine lacks them."""
-    from noxrig.executors.container import images, surveys
+    from noxrig.executors.container import image_facts, images
     from noxrig.executors.container.engine import Engine
     from noxrig.executors.container.executor import Contained
-    from noxrig.executors.container.owners import Owner
+    from noxrig.executors.container.ownership import Owner
 
     if os.name == "nt":
         raise MachineError("containers cannot share a Windows path", "run noxrig in WSL")
@@ -33,5 +33,5 @@ def for_cell(
     catalogue = images.Catalogue(plan, engine, cell.python, progress)
     image = catalogue.get(cell.job.image or images.default_for(cell.python))
     beside = {service.name: catalogue.get(service.image) for service in cell.job.services}
-    survey = plan.memo(("survey", image.id, cell.python), surveys.of, owner, image, cell.python)
+    survey = plan.memo(("survey", image.id, cell.python), image_facts.of, owner, image, cell.python)
     return Contained(plan, cell.job, owner, folder, image, beside, survey, progress, in_place)

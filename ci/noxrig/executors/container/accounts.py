@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from noxrig.executors.container.surveys import Survey
+from noxrig.executors.container.image_facts import Survey
 
 
 def name_of(number: int) -> str:

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from noxrig import interrupts
 from noxrig.errors import MachineError, Unavailable
 from noxrig.executors.container import endpoint
-from noxrig.memo import Memo
+from noxrig.system import interrupts
+from noxrig.system.memo import Memo
 from noxrig_bot import mask_secrets
 
 if TYPE_CHECKING:

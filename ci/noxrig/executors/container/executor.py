@@ -11,21 +11,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noxrig import git, programs, storage
+from noxrig import scripts
 from noxrig.config.job import Job
-from noxrig.executors import Command, Exit, Sink, processes
-from noxrig.executors.container import accounts, inside, strays
-from noxrig.executors.container.confinement import HOSTS, Confinement, Mount
+from noxrig.executors import Command, Exit, Sink
+from noxrig.executors.container import accounts, orphans
+from noxrig.executors.container.image_facts import USUAL_PATH, Survey
 from noxrig.executors.container.images import Image
-from noxrig.executors.container.owners import Owner
-from noxrig.executors.container.surveys import USUAL_PATH, Survey
+from noxrig.executors.container.isolation import HOSTS, Confinement, Mount
+from noxrig.executors.container.ownership import Owner
 from noxrig.executors.host import owner_mark
+from noxrig.machine import programs
+from noxrig.system import git, processes, storage
 
 if TYPE_CHECKING:
-    from noxrig.executors.container.conversation import Conversation
+    from noxrig.executors.container.runner_client import Conversation
     from noxrig.executors.container.services import Started
-    from noxrig.gpus import Gpu
-    from noxrig.locks.plan import Plan
+    from noxrig.locks.lock_set import Plan
+    from noxrig.machine.gpus import Gpu
 
 # An image's own Python settings, which would let in packages that are not in the lock.
 _WITHHELD = ("PYTHONPATH", "PYTHONUSERBASE", "VIRTUAL_ENV", "NVIDIA_VISIBLE_DEVICES")
@@ -70,7 +72,7 @@ class Contained:
 
     def end_strays(self) -> None:
         processes.end_strays(self.marks[processes.OWNER])
-        strays.remove(self.owner.engine, self.owner.root)
+        orphans.remove(self.owner.engine, self.owner.root)
 
     def program(self, name: str, path: str) -> str | None:
         places = (str(Path(folder, name)) for folder in path.split(":"))
@@ -151,7 +153,7 @@ class Contained:
         targets = {name: f"/etc/{name}" for name in texts} | {"runner.py": "/.noxrig-runner.py"}
         # Outside the cell's folder, so that no command can swap one for a link to a file of the host's.
         folder = self.plan.root / ".noxrig" / "mounted" / owner_mark(self.folder)
-        for name, text in {**texts, "runner.py": inside.source("runner")}.items():
+        for name, text in {**texts, "runner.py": scripts.source("container_runner")}.items():
             storage.write_atomically(folder / name, os.fsencode(text))
             mounts.append(Mount(str(folder / name), targets[name], writable=False))
         if self._refused:
@@ -176,7 +178,7 @@ class Contained:
     @contextmanager
     def _conversing(self, confinement: Confinement) -> Iterator[Conversation]:
         from noxrig.executors.container import streams
-        from noxrig.executors.container.conversation import Conversation
+        from noxrig.executors.container.runner_client import Conversation
 
         argv = [self.interpreter.executable, "-I", "-S", "/.noxrig-runner.py"]
         settings = confinement.for_command(self.image.id, argv, {})

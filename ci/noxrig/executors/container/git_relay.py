@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from noxrig import storage
+from noxrig import scripts
 from noxrig.executors import Command
-from noxrig.executors.container import inside
+from noxrig.system import storage
 
 # What the tools that take a version or a list of files from git ask.
 _QUESTIONS = """
@@ -42,7 +42,7 @@ class GitRelay:
             self._env["GIT_COMMON_DIR"] = os.fsdecode(lent.read_bytes())
         self._folder = storage.empty_folder(folder)
         (folder / "bin").mkdir()
-        (folder / "bin/git").write_text(f"#!{python} -IS\n{inside.source('git')}", encoding="utf-8")
+        (folder / "bin/git").write_text(f"#!{python} -IS\n{scripts.source('git')}", encoding="utf-8")
         (folder / "bin/git").chmod(0o755)
 
     def offered_to(self, command: Command) -> Command:

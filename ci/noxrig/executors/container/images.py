@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from noxrig.errors import MachineError, UsageError
 from noxrig.executors.container.engine import Engine
-from noxrig.pythons import Python
+from noxrig.machine.python_versions import Python
 
 if TYPE_CHECKING:
-    from noxrig.locks.plan import Plan
+    from noxrig.locks.lock_set import Plan
 
 _REFERENCE = re.compile(
     r"((?:[\w.-]+|\[[\da-f:]+\])(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@\w+:[\da-f]{32,})?",
@@ -75,21 +75,21 @@ class Catalogue:
 
     def _pulled(self, name: str) -> Image:
         if (facts := self.engine.image(name)) is None:
-            from noxrig.executors.container.pulls import pull
+            from noxrig.executors.container.image_pull import pull
 
             pull(self.engine, name, self.progress)
             facts = self._just_made(name)
         return Image.read(name, facts)
 
     def _built(self, path: str) -> Image:
-        from noxrig.executors.container import recipes
+        from noxrig.executors.container import dockerfile
 
-        recipe = recipes.read(self.plan, path, self.python)
+        recipe = dockerfile.read(self.plan, path, self.python)
         tag = recipe.tag([self.named(base).id for base in recipe.bases])
 
         def find_or_build() -> Image:
             if (facts := self.engine.image(tag)) is None:
-                from noxrig.executors.container.building import build
+                from noxrig.executors.container.image_build import build
 
                 build(self.engine, recipe, tag, self.progress)
                 facts = self._just_made(tag)

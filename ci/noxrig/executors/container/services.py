@@ -11,13 +11,13 @@ from typing import Any
 
 from docker.errors import APIError
 
-from noxrig import interrupts, masking
 from noxrig.config.job import Job
 from noxrig.errors import MachineError
-from noxrig.executors.container.confinement import Confinement
 from noxrig.executors.container.engine import Engine, patiently, words
 from noxrig.executors.container.images import Image
-from noxrig.executors.container.owners import Owner
+from noxrig.executors.container.isolation import Confinement
+from noxrig.executors.container.ownership import Owner
+from noxrig.system import interrupts, masking
 from noxrig_bot import MASK, mask_secrets
 
 # A service has the job's time-out to get ready, within these bounds.

@@ -1,0 +1,86 @@
+"""Runs a project's build backend on a clean copy of its files, with only its locked requirements."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig import scripts
+from noxrig.environments.virtualenv import Environment
+from noxrig.errors import MachineError, ProjectError
+from noxrig.executors import Command, Sink
+from noxrig.project.declarations import Project
+from noxrig.system import git, snapshot, storage
+from noxrig.system.checkout import Manifest
+
+# The earliest time that a zip file can hold, so that one commit always gives the same wheel.
+EPOCH = "315532800"
+# setuptools packs whatever an earlier build left here, even modules that have since been deleted.
+_LEFTOVERS = re.compile(r"build/(lib|bdist|temp)[^/]*/")
+
+
+@dataclass(frozen=True)
+class Answer:
+    made: Path  # a wheel, or a `.dist-info` folder
+    asks: tuple[str, ...]
+    # Of "metadata": the files that it was seen to read, and with a final `/` the folders that it listed.
+    read: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """A folder to build in, used by one thread at a time."""
+
+    folder: Path
+    environment: Environment
+    variables: Mapping[str, str]
+    timeout: float | None = None
+
+    def call(self, hook: str, project: Project, source: Path, manifest: Manifest, sink: Sink) -> Answer:
+        """`hook` is "asks", "metadata" or "wheel". `manifest` lists the files to take from `source`."""
+        tree = self._lay_out(project, source, manifest)
+        output = storage.empty_folder(self.folder / "output")
+        script = self.folder / "script" / "backend.py"
+        storage.write_atomically(script, scripts.source("build_backend").encode())
+        request = {"hook": hook, "backend": project.backend, "backend_path": project.backend_path}
+        argv = [
+            self.environment.python,
+            str(script),
+            json.dumps({**request, "tree": str(tree), "output": str(output)}),
+        ]
+        env = {"SOURCE_DATE_EPOCH": EPOCH, **self.environment.activate(self.variables)}
+        env["GIT_CEILING_DIRECTORIES"] = str(self.folder)
+        said = bytearray()
+
+        def keep(chunk: bytes) -> None:
+            said[:] = (said + chunk)[-8000:]
+            sink(chunk)
+
+        ended = self.environment.executor.run(Command(argv, tree / project.path, env, self.timeout), keep)
+        if ended.status or not (output / "answer.json").is_file():
+            text = said.decode(errors="replace").replace(str(tree), str(project.root))
+            reason = ended.cause or ("it took too long" if ended.timed_out else "")
+            lines = [f"  {line}" for line in [*text.splitlines()[-20:], reason] if line.strip()]
+            error = MachineError if "No space left on device" in text else ProjectError
+            name = "the project" if project.path == "." else project.path
+            raise error("\n".join([f"could not build {name}:", *lines]))
+        answer = json.loads((output / "answer.json").read_bytes())
+        return Answer(output / answer.get("made", ""), tuple(answer.get("asks", ())), tuple(answer["read"]))
+
+    def _lay_out(self, project: Project, source: Path, manifest: Manifest) -> Path:
+        versioned = project.versioned_by_git and git.is_checkout(project.root)
+        # Backends name the project after its folder at times, and look upwards for a repository.
+        prefix = git.prefix(project.root) if versioned else ""
+        top = self.folder / "tree" / project.root.name
+        tree = top / prefix
+        start = len(project.file("x")) - 1
+        clean = {path: entry for path, entry in manifest.entries.items() if not _LEFTOVERS.match(path, start)}
+        wanted = Manifest(clean)
+        if snapshot.sync(source, wanted, tree, self.folder / "tree.stamps") is not wanted:
+            raise MachineError("the project's files changed while noxrig read them", "run it again")
+        if versioned:
+            git.lend(project.root, top, clean)
+        return tree

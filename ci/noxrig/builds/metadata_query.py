@@ -1,0 +1,103 @@
+"""Runs a project's backend for its metadata, in the locked build environment where there is one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from noxrig.builds.backend import Workshop
+from noxrig.config.job import Job
+from noxrig.environments import variables
+from noxrig.environments.virtualenv import Environment
+from noxrig.environments.wheel import Wheel
+from noxrig.errors import RigError
+from noxrig.executors.host import Host
+from noxrig.locks import requirements_file, staleness
+from noxrig.locks import spec as demands
+from noxrig.locks.lock_set import Plan
+from noxrig.locks.lockfile import Lock
+from noxrig.locks.requirements_file import Inputs
+from noxrig.locks.resolver import Resolver
+from noxrig.locks.spec import Demand
+from noxrig.machine.indexes import Indexes
+from noxrig.machine.python_versions import Python
+from noxrig.project import default_requirements
+from noxrig.project.declarations import Metadata, Project
+from noxrig.system import snapshot
+from noxrig.system.checkout import Scope
+
+
+def ask(
+    plan: Plan, project: Project, python: Python | None, folder: Path
+) -> tuple[Metadata, tuple[str, ...], dict[str, str | None]]:
+    """The metadata, the further build requirements, and the digest of each file that they rest on."""
+    locks = _build_locks(plan, project)
+    python = python or next(filter(plan.interpreters.find, locks), plan.interpreters.own().python)
+    job = next(job for job in plan.config.jobs.values() if project in plan.projects(job))
+    indexes = _input_indexes(plan, job)
+    demand = demands.for_build([project], python, indexes)
+    host = Host(plan.interpreters.require(python), folder)
+    environment = Environment(folder / "env", host, plan.root, indexes.over(plan.indexes))
+    workshop = Workshop(folder, environment, variables.for_job(job, host).for_build)
+    manifest = plan.checkout.manifest(Scope())
+    snapshot.fence(folder)
+
+    def equip(demand: demands.Demand) -> None:
+        if python in locks and _covers(locks[python], demand):
+            try:  # so that `lock --check` needs no index
+                replace(environment, offline=True).prepare(locks[python])
+            except RigError:
+                environment.prepare(locks[python])
+            return
+        preferred = next(iter(locks.values()), Lock()).pins
+        environment.prepare(Lock(tuple(Resolver(plan.root, plan.indexes).resolve(demand, preferred))))
+
+    equip(demand)
+    asks: tuple[str, ...] = ()
+    if project.backend_may_ask:
+        asks = workshop.call("asks", project, plan.root, manifest, lambda _: None).asks
+        more = demands.applying(
+            (requirements_file.wanted(text, demands.BACKEND, demands.BACKEND) for text in asks), python
+        )
+        equip(replace(demand, requirements=(*demand.requirements, *more)))
+    read = [project.file(name) for name in ("pyproject.toml", "setup.py", "setup.cfg")]
+    listed = []
+    metadata = project.static_metadata
+    if metadata is None:
+        answer = workshop.call("metadata", project, plan.root, manifest, lambda _: None)
+        read += [path for path in answer.read if path in manifest.entries and ".egg-info/" not in path]
+        listed = [path for path in answer.read if path.endswith("/")]
+        made = answer.made
+        metadata = (
+            Metadata.parse((made / "METADATA").read_text("utf-8"))
+            if made.is_dir()
+            else Wheel.read(made).metadata
+        )
+    entries = {path: manifest.entries.get(path) for path in read}
+    digests = {path: entry and entry[1:] for path, entry in entries.items()}
+    return metadata, asks, digests | {path: plan.checkout.names_digest(path) for path in listed}
+
+
+def _build_locks(plan: Plan, project: Project) -> dict[Python, Lock]:
+    """The build locks that can build this project."""
+    found: dict[Python, Lock] = {}
+    for path in plan.build_lock_paths():
+        lock = plan.read(path, strict=False)
+        if lock and lock.python and any(job in plan.config.jobs for job in lock.jobs):
+            python = Python.parse(lock.python)
+            if _covers(lock, demands.for_build([project], python, Indexes())):
+                found.setdefault(python, lock)
+    return found
+
+
+def _covers(lock: Lock, demand: Demand) -> bool:
+    trusted = replace(lock, pins=tuple(replace(pin, via=()) for pin in lock.pins), terms=demand.terms)
+    return staleness.cause(trusted, demand) is None
+
+
+def _input_indexes(plan: Plan, job: Job) -> Indexes:
+    read = Inputs(plan.root)
+    choice = default_requirements.named(plan.root, job)
+    for name in choice.files if choice else ():
+        read.read(plan.root / name)
+    return read.indexes

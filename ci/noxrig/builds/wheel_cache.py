@@ -1,0 +1,78 @@
+"""Gets a project's wheel from the cache or builds it, once for all cells where it is pure Python."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig.builds import declarative
+from noxrig.builds.backend import Answer
+from noxrig.cache.fingerprint import Fingerprint
+from noxrig.cache.store import Cache
+from noxrig.environments.wheel import Wheel
+from noxrig.locks.lockfile import Lock
+from noxrig.project.declarations import Project
+from noxrig.system import storage
+from noxrig.system.checkout import LINK, Manifest
+
+# What a backend needs on an old Python alone does not make that Python's wheel another.
+_BACKPORTS = ("tomli", "typing-extensions", "exceptiongroup", "importlib-metadata", "zipp")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that shapes a wheel but the bytes of the files: for every Python, and for this one alone."""
+
+    universal: str | None
+    own: str
+
+
+def recipe(project: Project, parts: Fingerprint, build_lock: Lock, manifest: Manifest) -> Recipe:
+    kinds = [entry if entry[0] == LINK else entry[0] for entry in manifest.entries.values()]
+    layout = storage.digest("\0".join(manifest.entries), "\0".join(kinds))
+    common = "wheel", project.path, parts.noxrig, layout, parts.variables, parts.git_version
+    own = storage.digest(common, parts.build_lock, parts.interpreter, parts.images, parts.compilers)
+    # An optional extension that failed to compile gives a pure wheel too, which another Python must not get.
+    if project.varies_by_python or parts.compilers or parts.images:
+        return Recipe(None, own)
+    pins = [(pin.requirement, pin.hashes) for pin in build_lock.pins if pin.name not in _BACKPORTS]
+    return Recipe(
+        storage.digest(common, pins, parts.interpreter["system"], parts.interpreter["machine"]), own
+    )
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Keeps a wheel under its recipe and every file, less those that a declarative build cannot use."""
+
+    cache: Cache
+    project: Project
+    manifest: Manifest
+    folder: Path  # where the wheel is put
+
+    def obtain(self, recipe: Recipe, turns: Path, build: Callable[[], Answer]) -> Wheel:
+        """Cells that could share a wheel wait in `turns` for the first to build it."""
+        with storage.holding(turns / recipe.universal[:2]) if recipe.universal else nullcontext():
+            return self._find(recipe.universal) or self._find(recipe.own) or self._keep(recipe, build())
+
+    def _key(self, recipe: str, unused: Sequence[str]) -> str:
+        left_out = set(unused)
+        used = {path: entry for path, entry in self.manifest.entries.items() if path not in left_out}
+        return storage.digest(recipe, Manifest(used).digest)
+
+    def _find(self, recipe: str | None) -> Wheel | None:
+        note = recipe and self.cache.get(recipe, self.folder)
+        facts = recipe and note and self.cache.get(self._key(recipe, note["unused"]), self.folder)
+        return Wheel.read(self.folder / facts["name"]) if facts else None
+
+    def _keep(self, recipe: Recipe, answer: Answer) -> Wheel:
+        name = answer.made.name
+        wheel = Wheel.read(Path(shutil.move(answer.made, storage.empty_folder(self.folder) / name)))
+        key = recipe.universal if recipe.universal and wheel.universal else recipe.own
+        unused = declarative.unused_files(self.project, self.manifest, wheel.path)
+        self.cache.put(self._key(key, unused), {"name": name}, {name: wheel.path})
+        self.cache.put(key, {"unused": unused}, {})
+        return wheel

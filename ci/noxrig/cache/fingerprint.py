@@ -1,0 +1,103 @@
+"""All that can change a cell's result, as one key and as parts that can be compared."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from noxrig.locks.lockfile import Lock
+from noxrig.run.selection import Cell
+from noxrig.system import storage
+from noxrig.system.checkout import Manifest
+
+# When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
+_NOT_OF_THE_RESULT = ("python", "tier", "optional", "platforms", "cache", "env", "pass_env", "volatile_env")
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".f", ".f90", ".F90", ".m", ".mm", ".cu", ".rs")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """No part holds a secret or a path of the checkout, so one can be stored, shown and carried elsewhere."""
+
+    noxrig: str  # its version, and a digest of its code
+    files: str  # the digest of the snapshot's manifest
+    packages: Mapping[str, str]
+    lock: str  # a digest of the pins, with their hashes
+    build_packages: Mapping[str, str]
+    build_lock: str
+    job: Mapping[str, str]  # a digest for each key
+    arguments: str
+    needs: Mapping[str, str]  # a digest of the outputs of each cell
+    interpreter: Mapping[str, str]
+    variables: Mapping[str, str]
+    images: Mapping[str, str]
+    programs: Mapping[str, str]  # the machine's own that the commands start, such as make
+    compilers: Mapping[str, str]
+    git_version: str | None
+    gpu: str | None
+
+    @cached_property
+    def digest(self) -> str:
+        return storage.digest([getattr(self, part.name) for part in fields(self)])
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Fingerprint | None:
+        names = [part.name for part in fields(cls)]
+        return (
+            cls(**{name: record[name] for name in names}) if all(name in record for name in names) else None
+        )
+
+
+def of_job(cell: Cell) -> dict[str, str]:
+    settings = {name: value for name, value in vars(cell.job).items() if name not in _NOT_OF_THE_RESULT}
+    if not cell.job.junit:  # so that a dump from before this key compares as equal
+        del settings["junit"]
+    return {name: storage.digest(value)[:16] for name, value in settings.items()}
+
+
+def of_packages(lock: Lock) -> dict[str, str]:
+    return {f"{pin.name} ; {pin.marker}" if pin.marker else pin.name: pin.release for pin in lock.pins}
+
+
+def of_lock(lock: Lock) -> str:
+    return storage.digest([(pin.requirement, pin.hashes) for pin in lock.pins], lock.terms)
+
+
+def compiles(manifest: Manifest) -> bool:
+    return any(path.endswith(_COMPILED) for path in manifest.entries)
+
+
+def changed_keys(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
+
+
+def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None:
+    """A phrase for what differs, or None where nothing does. `paths` are the files that changed."""
+    packages = [name.partition(" ")[0] for name in changed_keys(old.packages, new.packages)]
+    keys = [key for key in changed_keys(old.job, new.job) if key != "image" or old.images == new.images]
+    moved = old.job.get("executor") != new.job.get("executor")
+    phrases = {
+        "the executor": moved,
+        "noxrig's version": old.noxrig != new.noxrig,
+        "the interpreter": old.interpreter != new.interpreter,
+        "the image": old.images != new.images,
+        "the GPU": old.gpu != new.gpu,
+        "the compiler": old.compilers != new.compilers,
+        f"the job's {_some(keys)}": bool(keys),
+        f"the pin of {_some(packages)}" if packages else "the lock": old.lock != new.lock,
+        "the build lock": old.build_lock != new.build_lock,
+        f"the variable {_some(changed_keys(old.variables, new.variables))}": old.variables != new.variables,
+        f"the program {_some(changed_keys(old.programs, new.programs))}": old.programs != new.programs,
+        "the arguments": old.arguments != new.arguments,
+        f"the outputs of {_some(changed_keys(old.needs, new.needs))}": old.needs != new.needs,
+        _some(paths) or "files": old.files != new.files,
+        "the version from git": old.git_version != new.git_version,
+    }
+    found = [phrase for phrase, differs in phrases.items() if differs]
+    return f"{' and '.join(found[: 1 if moved else 2])} changed" if found else None
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more"

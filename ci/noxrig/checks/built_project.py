@@ -1,0 +1,134 @@
+"""Builds each project's wheel as a cell would, and runs scripts on it, away from its sources."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from noxrig import scripts
+from noxrig.cache.store import Cache
+from noxrig.checks.context import Subject
+from noxrig.config.job import Device, ExecutorKind, Job, Tier, this_platform
+from noxrig.environments.virtualenv import Environment
+from noxrig.environments.wheel import Wheel
+from noxrig.errors import ProjectError
+from noxrig.executors import Command
+from noxrig.project.declarations import Project
+from noxrig.run import open_cell
+from noxrig.run.open_cell import Locks, Stage
+from noxrig.run.selection import Cell
+from noxrig.system import storage
+from noxrig.system.logs import Rewriter
+from noxrig.system.masking import spellings
+from noxrig.workspace import source_map
+
+# For a job with no time-out of its own.
+TIMEOUT = 600
+
+
+@dataclass
+class Bench:
+    """A project, with the cell that builds it and its siblings."""
+
+    project: Project
+    stage: Stage
+    wheels: Mapping[Project, Wheel]
+
+    @property
+    def wheel(self) -> Wheel:
+        return self.wheels[self.project]
+
+    @property
+    def build_file(self) -> str:
+        names = ("pyproject.toml", "setup.py", "setup.cfg")
+        return self.project.file(next(name for name in names if (self.project.folder / name).is_file()))
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        paired = source_map.match({self.project: self.wheel}, self.stage.manifest, self.stage.tree, Path())
+        return {name: source for source, name in paired.pairs.items()}
+
+    def source_of(self, member: str) -> str | None:
+        """The file of the checkout that a file of the wheel came from."""
+        top, slash, rest = member.partition("/")
+        path = self._sources.get(top, self.project.file(top)) + slash + rest
+        return path if path in self.stage.manifest.entries else None
+
+    def run(self, script: str, environment: Environment, request: Mapping[str, object]) -> Any:
+        """Runs one of `scripts/` in an empty folder, and returns its answer."""
+        stage, folder = self.stage, storage.empty_folder(self.stage.folder / "script")
+        (folder / "main.py").write_text(scripts.source(script), "utf-8")
+        (folder / "request.json").write_text(json.dumps(request), "utf-8")
+        # Isolated, so that no PYTHONPATH puts another copy of the project first.
+        argv = [environment.python, "-I", "-X", "utf8", str(folder / "main.py"), str(folder)]
+        cwd, timeout = storage.empty_folder(folder / "cwd"), stage.cell.job.timeout or TIMEOUT
+        said = bytearray()
+
+        def keep(chunk: bytes) -> None:
+            said[:] = (said + chunk)[-2000:]
+
+        with stage.executor.equipped(None) as more:
+            env = {**stage.command_variables(environment), **more}
+            ended = stage.executor.run(Command(argv, cwd, env, timeout), keep)
+        masked = Rewriter({f"{environment.site}/": "", **spellings(stage.variables.passed)})
+        if ended.status or not (folder / "answer.json").is_file():
+            how = (
+                f"took over {timeout:g} s" if ended.timed_out else f"ended Python with status {ended.status}"
+            )
+            at = (folder / "at").read_text("utf-8") if (folder / "at").is_file() else self.wheel.path.name
+            output = masked.text(said.decode(errors="replace"))
+            raise ProjectError(f"{at} {how}\n{output}".strip(), "make it return")
+        return _masked(json.loads((folder / "answer.json").read_bytes()), masked)
+
+
+def _masked(value: Any, rewriter: Rewriter) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, rewriter) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, rewriter) for item in value]
+    return rewriter.text(value) if isinstance(value, str) else value
+
+
+def module_of(member: str) -> str | None:
+    """The dotted name of a wheel's file, where it can be imported."""
+    found = re.fullmatch(r"((?:\w+/)*?\w+)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))", member)
+    return found[1].replace("/", ".") if found else None
+
+
+def for_projects(subject: Subject) -> Sequence[Bench]:
+    plan = subject.plan
+    jobs: dict[Project, Job] = {}
+    for job in sorted(plan.config.jobs.values(), key=_plainest_first):
+        if not job.platforms or this_platform() in job.platforms:
+            jobs.update({project: job for project in plan.built(job) if project not in jobs})
+    return [
+        Bench(project, *plan.memo(("bench", job.name), _build, subject, job)) for project, job in jobs.items()
+    ]
+
+
+def _plainest_first(job: Job) -> tuple[object, ...]:
+    special = job.device is Device.GPU, job.executor is ExecutorKind.DOCKER, bool(job.services), job.optional
+    return special, list(Tier).index(job.tier)
+
+
+def _build(subject: Subject, job: Job) -> tuple[Stage, dict[Project, Wheel]]:
+    plan = subject.plan
+    pythons = sorted(plan.pythons(job), key=lambda p: (p.pypy, p.threaded, -p.minor))
+    cell = Cell(job, next(filter(plan.interpreters.find, pythons), pythons[0]))
+    folder = open_cell.folder_of(plan.root, f"{cell.id}.check")
+    turn = open_cell.turn_of(plan.root, folder.name)
+    plan.memo(turn, lambda: subject.stack.enter_context(storage.holding(turn)))
+    executor = subject.stack.enter_context(
+        closing(open_cell.executor_for(plan, cell, folder, lambda _: None))
+    )
+    locks = Locks(*map(subject.lock, plan.targets([(job, cell.python)])))
+    stage = Stage(plan, cell, locks, executor, folder, Cache(plan.root))
+    executor.end_strays()
+    stage.take_snapshot()
+    return stage, stage.build(lambda _: None)

@@ -1,0 +1,113 @@
+"""Shows a run as it goes: live on a terminal, as plain lines elsewhere, or one cell's own output."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from noxrig.console import summary, terminal
+from noxrig.results import model
+from noxrig.results.model import Result
+from noxrig.run.selection import Cell
+from noxrig.system import interrupts
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class Display:
+    def __init__(self, root: Path, stream: TextIO) -> None:
+        self.root, self.stream = root, stream
+        self.colour = False
+        self.streams = False
+        self.wrote = False
+        self._live = False
+        self._guard = threading.Lock()
+        self._phases: dict[str, tuple[str, float]] = {}
+        self._stopped: list[Cell] = []
+        self._done = self._total = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def note(self, text: str) -> None:
+        self._write(f"{text}\n")
+
+    @contextmanager
+    def running(self, cells: Sequence[Cell]) -> Iterator[None]:
+        self._total = len(cells)
+        self.streams = len(cells) == 1
+        self.colour = self.streams and terminal.wants_colour(self.stream)
+        self._live = not self.streams and terminal.is_terminal(self.stream) and not os.environ.get("CI")
+        over = threading.Event()
+        painter = threading.Thread(target=self._paint if self._live else None, args=(over,))
+        painter.start()
+        try:
+            yield
+        finally:
+            over.set()
+            painter.join()
+            for cell in self._stopped:
+                if (log := model.folder_of(self.root, cell.id) / "log.txt").exists():
+                    self.note(f"\n{cell.id} was stopped; its log is {os.path.relpath(log)}")
+
+    def phase(self, cell: Cell, name: str) -> None:
+        _, started = self._phases.get(cell.id, ("", time.monotonic()))
+        self._phases[cell.id] = name, started
+        # An executor's messages, such as a pull's progress, have a space and are all worth a line.
+        if not self._live and (name == "snapshot" or " " in name):
+            self.note(f"{cell.id}: {'started' if name == 'snapshot' else name}")
+
+    def output(self, cell: Cell, chunk: bytes) -> None:
+        if self.streams:
+            self._write(self._decoder.decode(chunk))
+
+    def finished(self, result: Result) -> None:
+        self._phases.pop(result.cell.id, None)
+        self._done += 1
+        if not (self._live or self.streams or result.cached) and result.log:
+            self.note(f"{result.cell.id}: {result.status.value} in {summary.duration(result.seconds)}")
+
+    def stopped(self, cell: Cell, quietly: bool) -> None:
+        self._phases.pop(cell.id, None)
+        self._stopped += [] if quietly else [cell]
+
+    def _write(self, text: str) -> None:
+        with self._guard:
+            self.wrote = True
+            try:
+                self.stream.write(text)
+                self.stream.flush()
+            except BrokenPipeError:
+                interrupts.requested.set()
+
+    def _paint(self, over: threading.Event) -> None:
+        if over.wait(0.15):  # a cached run is over before rich could be loaded
+            return
+        from rich.console import Console
+        from rich.live import Live
+
+        console = Console(file=self.stream, highlight=False)
+        with (
+            suppress(OSError),
+            Live(console=console, get_renderable=self._frame, transient=True, refresh_per_second=8),
+        ):
+            over.wait()
+
+    def _frame(self) -> RenderableType:
+        from rich.spinner import Spinner
+        from rich.table import Table
+        from rich.text import Text
+
+        grid = Table.grid(padding=(0, 1))
+        now = time.monotonic()
+        for cell_id, (name, started) in list(self._phases.items()):
+            spinner = Spinner("dots", style="green")
+            spinner.start_time = 0
+            grid.add_row(spinner, Text(cell_id), Text(f"{now - started:.0f} s", "dim"), Text(name))
+        grid.add_row("", Text(f"{self._done} of {self._total} done", "dim"))
+        return grid

@@ -1,0 +1,196 @@
+"""A virtual environment that holds exactly a lock and some wheels, and is made again once altered."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from noxrig.errors import ProjectError
+from noxrig.executors import Executor
+from noxrig.locks.lockfile import Lock
+from noxrig.machine import uv
+from noxrig.machine.indexes import Indexes
+from noxrig.system import checkout, storage
+from noxrig.system.version import code_digest
+
+if TYPE_CHECKING:
+    from noxrig.environments.wheel import Wheel
+
+
+def scripts_folder(folder: Path, system: str) -> Path:
+    return folder / ("Scripts" if system == "windows" else "bin")
+
+
+def site_packages(folder: Path, system: str, python: str) -> Path:
+    name = python if python.startswith("pypy") else f"python{python}"
+    return folder / ("Lib" if system == "windows" else f"lib/{name}") / "site-packages"
+
+
+@dataclass(frozen=True)
+class Editable:
+    folders: Sequence[Path]
+    build_lock: Lock
+    # They are installed again when this changes.
+    state: str
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    executor: Executor
+    root: Path
+    indexes: Indexes
+    # uv's options from the input, such as `--no-binary`.
+    options: Sequence[str] = ()
+    # Names that others may require but that come from the job's own wheels.
+    local: Sequence[str] = ()
+    offline: bool = False
+
+    @property
+    def scripts(self) -> Path:
+        return scripts_folder(self.folder, self.executor.interpreter.system)
+
+    @property
+    def site(self) -> Path:
+        return site_packages(self.folder, self.executor.interpreter.system, self.executor.interpreter.name)
+
+    @property
+    def python(self) -> str:
+        return str(self.scripts / "python")
+
+    def activate(self, variables: Mapping[str, str]) -> dict[str, str]:
+        path = os.pathsep.join(filter(None, [str(self.scripts), variables.get("PATH")]))
+        return {**variables, "PATH": path, "VIRTUAL_ENV": str(self.folder)}
+
+    def prepare(
+        self,
+        lock: Lock,
+        wheels: Sequence[Wheel] = (),
+        modules: Mapping[str, str] | None = None,
+        editable: Editable | None = None,
+    ) -> None:
+        """`modules` are files of noxrig's own, to be written into site-packages."""
+        text = Lock(lock.pins).render()
+        names = [wheel.metadata.name for wheel in wheels]
+        key = storage.digest(
+            text,
+            self.executor.interpreter,
+            self.executor.images,
+            self.folder,
+            self.options,
+            names,
+            code_digest(),
+        )
+        record_path = self.folder.with_suffix(".json")
+        record = storage.read_record(record_path) or {}
+        contents = {
+            "wheels": {wheel.metadata.name: [wheel.shape, wheel.digest] for wheel in wheels},
+            "more": storage.digest(modules, editable),
+        }
+        intact = record.get("key") == key and record["seal"] == self._seal()
+        if intact and all(record[part] == value for part, value in contents.items()):
+            return
+        record_path.unlink(missing_ok=True)  # written again only after success
+        if not intact:
+            storage.remove(self.folder)
+            self.executor.create_environment(self.folder)
+            self._install_lock(lock, text)
+        self._install_wheels(wheels, record["wheels"] if intact else {})
+        if not intact or record["more"] != contents["more"]:
+            if editable and editable.folders:
+                self._install_editable(editable)
+            storage.empty_folder(self.site / "_noxrig")
+            for name, source in (modules or {}).items():
+                (self.site / name).write_text(source, encoding="utf-8")
+        storage.write_record(record_path, {"key": key, "seal": self._seal(), **contents})
+
+    def _install_wheels(self, wheels: Sequence[Wheel], installed: Mapping[str, Sequence[str]]) -> None:
+        whole = []
+        for wheel in wheels:
+            shape, digest = installed.get(wheel.metadata.name, ("", ""))
+            if shape != wheel.shape:
+                whole.append(wheel.path)
+            elif digest != wheel.digest:
+                wheel.overwrite(self.site)
+        if whole:
+            with uv.scratch() as scratch:  # uv misreads a path that holds `#` or `%`, as a checkout's may
+                arguments = ["--no-deps", "--reinstall", "--no-cache"]
+                arguments += [str(shutil.copy(path, scratch)) for path in whole]
+                self.install(arguments, "install the wheel", Indexes(no_index=True))
+
+    def install(self, arguments: Sequence[str], doing: str, indexes: Indexes) -> None:
+        # Copies, because through a hard link a test could alter uv's cache, and so every later environment.
+        fixed = [
+            "pip",
+            "install",
+            "--quiet",
+            "--link-mode",
+            "copy",
+            *["--offline"] * self.offline,
+            *arguments,
+        ]
+
+        def run(target: Sequence[str]) -> None:
+            uv.run([*fixed, *target], doing, scratch, indexes, self.root, self.executor.marks)
+
+        with uv.scratch() as scratch:
+            self.executor.install(self.folder, run)
+
+    def _install_lock(self, lock: Lock, text: str) -> None:
+        from noxrig.locks import index_pages
+
+        if not lock.pins:
+            return
+        pins, local = self.folder / "lock.txt", self.folder / "local.txt"
+        pins.write_text(text, encoding="utf-8")
+        local.write_text("\n".join(self.local), encoding="utf-8")
+        # The hashes say which files are right, so any index may serve them.
+        arguments = ["--require-hashes", "--index-strategy", "unsafe-first-match", "-r", str(pins)]
+        arguments += ["--excludes", str(local)] * bool(self.local)
+        arguments += [option for option in self.options if option != "--pre"]
+        try:
+            indexes = index_pages.without_mirrors(self.indexes, (pin.name for pin in lock.pins))
+            self.install(arguments, "install the lock", indexes)
+        except ProjectError as error:
+            if "Hash mismatch" in error.message:
+                hint = "if you trust the index's file, run `noxrig lock --upgrade-package NAME`"
+            elif re.search("depends on|must be pinned", error.message):
+                hint = "the lock was edited, and no longer holds together; `noxrig lock` mends it"
+            else:
+                raise
+            raise ProjectError(error.message, hint) from None
+
+    def _install_editable(self, editable: Editable) -> None:
+        from noxrig.locks import index_pages
+
+        pins = self.folder / "build-pins.txt"
+        pins.write_text(Lock(editable.build_lock.pins).render(), encoding="utf-8")
+        arguments = ["--no-deps", "--reinstall", "--build-constraints", pins.as_uri()]
+        arguments += [word for folder in editable.folders for word in ("--editable", folder.as_uri())]
+        indexes = index_pages.without_mirrors(self.indexes, (pin.name for pin in editable.build_lock.pins))
+        self.install(arguments, "install the checkout", indexes)
+
+    def _seal(self) -> str:
+        found = hashlib.sha256()
+        waiting = [os.fspath(self.folder)] if self.folder.is_dir() else []
+        while waiting:
+            try:
+                items = sorted(os.scandir(waiting.pop()), key=lambda item: item.name)
+            except PermissionError:
+                return "unreadable"
+            for item in items:
+                if item.name != "__pycache__":
+                    is_folder = item.is_dir(follow_symlinks=False)
+                    waiting += [item.path] * is_folder
+                    found.update(
+                        ascii(
+                            (item.path, is_folder or checkout.stamp(item.stat(follow_symlinks=False)))
+                        ).encode()
+                    )
+        return found.hexdigest()

@@ -1,0 +1,144 @@
+"""Reads a Dockerfile for all that its image rests on: its text, its base images and the files it copies."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from noxrig.errors import UsageError
+from noxrig.executors.container import dockerignore
+from noxrig.machine.python_versions import Python
+from noxrig.system import storage
+from noxrig.system.checkout import LINK, Scope
+from noxrig.system.text_files import read_text
+
+if TYPE_CHECKING:
+    from noxrig.locks.lock_set import Plan
+
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])([^}]*))?\})")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    path: str
+    text: str
+    arguments: Mapping[str, str]
+    bases: Sequence[str]
+    context: Path
+    # The manifest's entry for each file that it may copy, by its path in the context.
+    files: Mapping[str, str]
+
+    def tag(self, base_ids: Sequence[str]) -> str:
+        """Holds no path, so that every checkout of a project finds the same image."""
+        key = storage.digest(self.text, self.arguments, base_ids, self.files)
+        return f"noxrig-built:{key[:24]}"
+
+
+def read(plan: Plan, path: str, python: Python) -> Recipe:
+    text = read_text(plan.root / path, UsageError).replace("\r\n", "\n")
+    text = re.sub(r"(?im)^[ \t]*FROM\s.*", lambda line: line[0].replace("{python}", str(python)), text)
+    steps = list(_steps(text))
+    declared = {word.partition("=")[0] for verb, rest in steps if verb == "ARG" for word in rest.split()}
+    arguments = {"PYTHON": str(python)} if "PYTHON" in declared else {}
+    sources = [source for verb, rest in steps if verb in ("COPY", "ADD") for source in _sources(rest)]
+    folder = _context(plan.root, path, sources)
+    ignore = [plan.root / f"{path}.dockerignore", plan.root / folder / ".dockerignore"]
+    lines = next((read_text(file, UsageError).splitlines() for file in ignore if file.is_file()), [])
+    is_ignored = dockerignore.ignoring(lines)
+    copied = {name: entry for name, entry in _files(plan, folder, sources).items() if not is_ignored(name)}
+    copied.pop(".dockerignore", None)  # the context has one of noxrig's own
+    bases = list(dict.fromkeys(_bases(steps, arguments)))
+    return Recipe(path, text, arguments, bases, plan.root / folder, copied)
+
+
+def _steps(text: str) -> Iterator[tuple[str, str]]:
+    escape = "`" if re.match(r"(#.*\n)*?#\s*escape\s*=\s*`", text) else "\\"
+    lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("#")]
+    for line in re.sub(rf"{re.escape(escape)}[ \t]*\n", "", "\n".join(lines)).split("\n"):
+        verb, *rest = line.split(None, 1) or [""]
+        yield verb.upper(), "".join(rest).strip()
+
+
+def _bases(steps: Sequence[tuple[str, str]], arguments: Mapping[str, str]) -> Iterator[str]:
+    values: dict[str, str] = {}
+    stages = {"scratch"}
+    started = False
+    for verb, rest in steps:
+        if verb == "ARG" and not started:
+            for name, _, value in (word.partition("=") for word in rest.split()):
+                values[name] = arguments.get(name) or _expand(value, values)
+        elif verb == "FROM":
+            started = True
+            base, *alias = [word for word in rest.split() if not word.startswith("--")] or ["scratch"]
+            if (name := _expand(base, values)) and name.lower() not in stages:
+                yield name
+            stages.update(word.lower() for word in alias[1:])
+        elif verb == "COPY" and (other := re.search(r"--from=(\S+)", rest)):
+            name = _expand(other[1], values)
+            if name and not name.isdigit() and name.lower() not in stages:
+                yield name
+
+
+def _expand(word: str, values: Mapping[str, str]) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        value = values.get(match[1] or match[2], "")
+        return {"-": value or match[4], "+": value and match[4]}.get(match[3], value)
+
+    return _VARIABLE.sub(value_of, re.sub("[\"']", "", word))
+
+
+def _sources(rest: str) -> list[str]:
+    """Patterns for what one COPY or ADD takes from the context. A variable may stand for anything."""
+    flags = re.match(r"(--\S+\s+)*", rest)
+    assert flags
+    listed = rest[flags.end() :]
+    words = [word.strip("\"'") for word in listed.split()]
+    if listed.startswith("["):
+        with suppress(ValueError):
+            words = [str(word) for word in json.loads(listed)]
+    local = [word for word in words[:-1] if "://" not in word and "--from=" not in flags[0]]
+    return [dockerignore.clean(_VARIABLE.sub("**", re.sub(r"\*+", "*", word))) for word in local]
+
+
+def _glob(source: str) -> str:
+    """As Python spells it. noxrig's own `*` takes in folders too, so this may match more."""
+    return re.sub(r"\*+", "*", source).replace("[^", "[!")
+
+
+def _context(root: Path, path: str, sources: Sequence[str]) -> str:
+    """The project's root, unless only the Dockerfile's own folder has all that it copies."""
+    beside = posixpath.normpath(posixpath.dirname(path))
+
+    def has_all(folder: str) -> bool:
+        return all(source == "." or any((root / folder).glob(_glob(source))) for source in sources)
+
+    inside = not beside.startswith(("/", ".."))
+    return beside if inside and not has_all(".") and has_all(beside) else "."
+
+
+def _files(plan: Plan, folder: str, sources: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    start = 0 if folder == "." else len(folder) + 1
+    waiting = list(sources)
+    for source in waiting:
+        try:
+            entries = plan.checkout.manifest(
+                Scope((posixpath.normpath(f"{folder}/{_glob(source)}"),))
+            ).entries
+        except UsageError:
+            continue  # it matches no file, which the engine reports with its step
+        pattern = dockerignore.compiled("**" if source == "." else source)
+        for path, entry in ((path[start:], entry) for path, entry in entries.items()):
+            if match := pattern.match(path):
+                found[path] = entry
+                # The engine follows a link that is named, and copies one in a folder as it is.
+                if entry.startswith(LINK) and match[0] == path and source != ".":
+                    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), entry[1:]))
+                    waiting += [target] * (target not in waiting and not target.startswith("../"))
+    return found

@@ -1,0 +1,81 @@
+"""Creates containers under a cell's name, so that they are removed at once or, after a kill, later."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from noxrig.executors.container.engine import Engine, failure, words
+from noxrig.system import interrupts, storage
+
+PROJECT, NOTE = "noxrig.project", "noxrig.note"
+
+
+def project_mark(root: Path) -> str:
+    return storage.digest(root)[:24]
+
+
+def notes_folder(root: Path) -> Path:
+    """Has a file for each container that may exist, so that no other run need ask the engine."""
+    return root / ".noxrig" / "containers"
+
+
+@dataclass(frozen=True)
+class Owner:
+    engine: Engine
+    root: Path
+    cell: str
+
+    @contextmanager
+    def container(self, settings: Mapping[str, Any], doing: str) -> Iterator[str]:
+        """The id of a container that is yet to be started."""
+        interrupts.check()
+        with self._noted() as (labels, removed), self.engine.asked(doing) as api:
+            # Unlike `create_container`, this adds none of the user's proxy settings.
+            create: Callable[..., dict[str, str]] = api.create_container_from_config
+            made = create({**settings, "Labels": labels}, labels[NOTE])["Id"]
+            try:
+                yield made
+            finally:
+                remove_container(self.engine, made)
+                removed()
+
+    @contextmanager
+    def network(self) -> Iterator[str]:
+        with self._noted() as (labels, removed), self.engine.asked("create the cell's network") as api:
+            made = api.create_network(labels[NOTE], driver="bridge", labels=labels)["Id"]
+            try:
+                yield labels[NOTE]
+            finally:
+                api.remove_network(made)
+                removed()
+
+    @contextmanager
+    def _noted(self) -> Iterator[tuple[dict[str, str], Callable[[], None]]]:
+        """Holds a lock on a note for as long as the thing is wanted. The system frees it after a kill."""
+        name = f"noxrig-{re.sub(r'[^A-Za-z0-9.-]', '_', self.cell)}-{os.urandom(4).hex()}"
+        note = notes_folder(storage.state_folder(self.root).parent) / name
+        with storage.holding(storage.scratch_name(note)):
+            os.rename(storage.scratch_name(note), note)  # so that it is never seen unlocked
+            yield {PROJECT: project_mark(self.root), NOTE: name}, lambda: note.unlink(missing_ok=True)
+
+
+def remove_container(engine: Engine, container: str) -> None:
+    from docker.errors import APIError, NotFound
+
+    for last in (*[False] * 50, True):
+        try:
+            with suppress(NotFound):
+                engine.api.remove_container(container, v=True, force=True)
+            return
+        except APIError as error:
+            # A killed run's own request may still be at work, and Podman trips where it has just stopped.
+            if last:
+                raise failure("remove a container", words(error)) from None
+            time.sleep(0.1)

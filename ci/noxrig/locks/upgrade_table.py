@@ -1,0 +1,57 @@
+"""Tells what a relock moved, as rows and as a table for a pull request."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from noxrig.locks.lockfile import Lock, Pin
+from noxrig.locks.update import Change
+from noxrig.machine.python_versions import Python
+
+
+@dataclass(frozen=True)
+class Move:
+    name: str
+    old: str | None
+    new: str | None
+    pythons: tuple[str, ...]
+
+
+def between(changes: Sequence[Change]) -> list[Move]:
+    found: dict[tuple[str, str | None, str | None], set[Python]] = {}
+    for change in changes:
+        if change.old is None:
+            continue
+        before, after = _by_name(change.old), _by_name(change.new)
+        for name in sorted({*before, *after}):
+            old, new = before.get(name, []), after.get(name, [])
+            was, now = (", ".join(dict.fromkeys(pin.release for pin in pins)) or None for pins in (old, new))
+            if was == now and _hashes(old) != _hashes(new):
+                now = f"{now} (other files)"
+            if was != now:
+                found.setdefault((name, was, now), set()).add(change.target.name.python)
+    moves = [Move(*key, tuple(map(str, sorted(pythons)))) for key, pythons in found.items()]
+    return sorted(moves, key=lambda move: (move.name, move.pythons))
+
+
+def markdown(moves: Sequence[Move]) -> str:
+    rows = [("package", "from", "to", "Python")]
+    rows += [
+        (move.name, move.old or "(new)", move.new or "(removed)", ", ".join(move.pythons)) for move in moves
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [[text.ljust(width) for text, width in zip(row, widths, strict=True)] for row in rows]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _by_name(lock: Lock) -> dict[str, list[Pin]]:
+    found: dict[str, list[Pin]] = {}
+    for pin in lock.pins:
+        found.setdefault(pin.name, []).append(pin)
+    return found
+
+
+def _hashes(pins: Sequence[Pin]) -> set[str]:
+    return {digest for pin in pins for digest in pin.hashes}

@@ -1,0 +1,1 @@
+"""What this machine offers: interpreters, GPUs, cores, programs, uv and package indexes."""

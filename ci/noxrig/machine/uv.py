@@ -1,0 +1,122 @@
+"""Runs uv with the user's indexes, and turns its failures into ours with no credential in them."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from noxrig.errors import MachineError, ProjectError, RigError
+from noxrig.machine.indexes import Indexes
+from noxrig.system import processes
+
+# uv's variables about caches and connections. Its others would change what a lock holds or where it goes.
+_KEPT = re.compile(
+    r"UV_(CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|REQUEST_TIMEOUT|CONCURRENT_.*"
+    r"|KEYRING_PROVIDER|CREDENTIALS_DIR|INDEX_.*_(USERNAME|PASSWORD)|EXCLUDE_NEWER|CONFIG_FILE)"
+)
+_UNREACHABLE = re.compile(
+    r"error sending request|Request failed after|could not be queried|\b(401 Unauthorized|403 Forbidden)"
+    r"|HTTP status (server error|client error \(429)|[Nn]etwork (connectivity is|was) disabled"
+    r"|Failed to read `--find-links`|Local index not found|operation timed out"
+    r"|Could not fetch URL|NewConnectionError|40[13] Error"
+)
+_LOOKING = threading.Lock()
+
+
+@cache
+def program() -> str:
+    from uv import find_uv_bin
+
+    with _LOOKING:  # before Python 3.12, sysconfig is not safe for threads
+        return find_uv_bin()
+
+
+@cache
+def default_index() -> str:
+    _, text = processes.capture([program(), "pip", "install", "--help"], Path.cwd(), os.environ)
+    found = re.search(r"--default-index\b[^\n]*\s.*?by default:\s+<(https://\S+?)>", text, re.DOTALL)
+    if not found:
+        raise MachineError("uv does not name its default index", "set UV_DEFAULT_INDEX")
+    return found[1]
+
+
+@contextmanager
+def scratch(settings: str = "") -> Iterator[Path]:
+    """A folder whose `[tool.uv]` settings stand in for the project's, given to `run` as `project`."""
+    with tempfile.TemporaryDirectory(prefix="noxrig-") as folder:
+        Path(folder, "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n", encoding="utf-8")
+        yield Path(folder).resolve()
+
+
+def run(
+    arguments: Sequence[str],
+    doing: str,
+    project: Path,
+    indexes: Indexes | None = None,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """uv's output. `doing` finishes the sentence "could not …" where it fails."""
+    indexes = indexes or Indexes(no_index=True)
+    argv = [program(), "--project", str(project), "--color", "never", "--no-progress", *arguments]
+    argv += ["--no-index"] * (indexes.no_index and arguments[0] == "pip")
+    argv += [] if "--python" in arguments else ["--python", sys.executable]
+    status, output = processes.capture(argv, cwd or project, {**_variables(indexes), **(env or {})})
+    output = without_credentials(output).strip()
+    if status:
+        raise failure(doing, output)
+    return output
+
+
+def failure(doing: str, output: str) -> RigError:
+    # These speak of the Python that runs noxrig, and of Pythons that the lock is not for.
+    aside = r" for split \(markers: [^)]*\)|\s*hint: While the active Py.*|warning: The requested Py.*\n"
+    output = re.sub(aside, "", output)
+    reason = "\n".join(f"  {line}" for line in output.removeprefix("error: ").splitlines())
+    if "No space left on device" in output or "Disk quota exceeded" in output:
+        return MachineError(f"could not {doing}:\n{reason}", "free some space")
+    if _UNREACHABLE.search(output):
+        hint = "check the network, and the index and credentials that you set for pip or uv"
+        return MachineError(f"could not {doing}, because an index did not answer:\n{reason}", hint)
+    return ProjectError(f"could not {doing}:\n{reason}")
+
+
+def without_credentials(text: str) -> str:
+    """Shortens each URL to its host and file: a token may stand anywhere else in it."""
+
+    def shorten(match: re.Match[str]) -> str:
+        last = re.split("[?#]", match[3])[0].rpartition("/")[2]
+        return f"{match[1]}{match[2]}/…" + (f"/{last}" if last.endswith((".whl", ".tar.gz", ".zip")) else "")
+
+    text = re.sub(r"(https?://)(?:[^\s/`]*@)?([^\s/`)'\"]+)([^\s`)'\"]*)", shorten, text)
+    return re.sub(r"(?<=': )/\S+/$", "/…", text, flags=re.MULTILINE)  # pip's retries name the bare path
+
+
+def _variables(indexes: Indexes) -> dict[str, str]:
+    """URLs go in variables, because any user of the machine can read a command line."""
+
+    def named(url: str) -> str:
+        return f"{indexes.names[url]}={url}" if url in indexes.names else url
+
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if _KEPT.fullmatch(name) or not name.startswith(("UV_", "PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX"))
+    }
+    ours = {
+        "UV_PYTHON_DOWNLOADS": "never",
+        "UV_NO_WRAP": "1",
+        "UV_DEFAULT_INDEX": named(indexes.main or ""),
+        "UV_INDEX": " ".join(map(named, indexes.extra)),
+        "UV_FIND_LINKS": ",".join(indexes.find_links),
+        "UV_INSECURE_HOST": " ".join(indexes.trusted_hosts),
+        "SSL_CERT_FILE": env.get("SSL_CERT_FILE") or indexes.ca_bundle or "",
+    }
+    return {**env, **{name: value for name, value in ours.items() if value}}

@@ -1,0 +1,100 @@
+"""Chooses a job's requirements where its configuration names none."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig.config.job import Job
+from noxrig.errors import UsageError
+from noxrig.locks import tox
+from noxrig.project.declarations import Metadata, Project
+
+VARIABLE = "REQUIREMENTS_FILE_NAME"
+# What is meant for tests alone comes before what is meant for all development.
+_NAMES = (("test", "tests", "testing"), ("dev", "develop", "development"))
+_PATTERNS = (
+    "requirements/{}",
+    "requirements-{}",
+    "requirements_{}",
+    "{}-requirements",
+    "{}_requirements",
+    "requirements.{}",
+    "requirements/requirements-{}",
+    "requirements/requirements_{}",
+    "{}/requirements",
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Files as paths from the root, `extra:NAME` and `group:NAME`."""
+
+    sources: tuple[str, ...]
+    # Found by noxrig, and so perhaps written for another tool; pytest is added to them.
+    guessed: bool = False
+
+    @property
+    def files(self) -> list[str]:
+        return [source for source in self.sources if not source.lower().startswith(("extra:", "group:"))]
+
+    def __str__(self) -> str:
+        declared = f"the requirements from {' and '.join(self.sources)}" if self.sources else ""
+        if not self.guessed:
+            return declared or "no requirements"
+        return f"pytest and {declared}" if declared else "pytest"
+
+
+def named(root: Path, job: Job) -> Choice | None:
+    """The requirements that the job, the variable or an input file under the usual name gives."""
+    if job.requirements is not None:
+        return Choice(job.requirements)
+    name = os.environ.get(VARIABLE, "").strip()
+    for folder in ("requirements", "."):
+        path = root / folder / (name or "requirements.in")
+        if path.is_file():
+            return Choice((posixpath.normpath(Path(os.path.relpath(path, root)).as_posix()),))
+    if name:
+        raise UsageError(f"{VARIABLE} names `{name}`, which is in neither requirements/ nor the root")
+    return None
+
+
+def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) -> Choice:
+    """What the first project that declares anything for its tests declares."""
+    for project in projects:
+        # A folder that is no package keeps its own dependencies in the plain file.
+        plain = () if project.buildable else tuple(_files(project, ["requirements"]))[:1]
+        for names in _NAMES:
+            for source in _declared(project, names, metadata):
+                return Choice((source, *plain), guessed=True)
+        if _tox_adds_to_pytest(project):
+            return Choice((project.file("tox.ini"), *plain), guessed=True)
+        if plain:
+            return Choice(plain, guessed=True)
+    return Choice((), guessed=True)
+
+
+def _declared(
+    project: Project, names: Sequence[str], metadata: Callable[[Project], Metadata]
+) -> Iterator[str]:
+    yield from (f"group:{name}" for name in names if name in project.groups)
+    yield from (f"extra:{name}" for name in names if name in metadata(project).extras)
+    yield from _files(project, [pattern.format(name) for name in names for pattern in _PATTERNS])
+
+
+def _tox_adds_to_pytest(project: Project) -> bool:
+    """Coverage counts only where pytest's own settings turn it on."""
+    if not (project.folder / "tox.ini").is_file():
+        return False
+    usual = "pytest" if project.measures_coverage else "pytest(-cov)?|coverage"
+    lines = tox.requirement_lines(project.folder / "tox.ini")
+    return any(line and not re.match(rf"({usual})(?![\w-])", line) for line in lines)
+
+
+def _files(project: Project, stems: Sequence[str]) -> Iterator[str]:
+    paths = (project.file(stem + suffix) for stem in stems for suffix in (".in", ".txt", ".pip"))
+    return (path for path in paths if (project.root / path).is_file())

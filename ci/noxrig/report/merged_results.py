@@ -1,0 +1,112 @@
+"""Finds the shards under some folders, merges them, and works out what is missing."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from noxrig.console.terminal import counted
+from noxrig.errors import MachineError, ProjectError, UsageError
+from noxrig.report import result_files
+from noxrig.report.result_files import MISSING, STATUSES, Check, Damaged, Entry, Licenses, Run
+
+T = TypeVar("T")
+PLAN = "plan.json"
+_MARKS = {"run.json", PLAN, "check.json", "licenses.json"}
+_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Merged:
+    entries: Sequence[Entry]
+    # What keeps the results from being whole, as sentences.
+    gaps: Sequence[str]
+    checks: Sequence[Check]
+    licenses: Licenses | None
+
+    @property
+    def verdict(self) -> str:
+        """Of the cells: `failed`, `incomplete` or `passed`."""
+        statuses = {entry.status for entry in self.entries}
+        if statuses & {"failed", "timeout"}:
+            return "failed"
+        whole = not (self.gaps or statuses & {"error", MISSING} or statuses == {"skipped"})
+        return "passed" if whole else "incomplete"
+
+    @property
+    def status(self) -> int:
+        return {"failed": ProjectError.status, "incomplete": MachineError.status}.get(self.verdict, 0)
+
+    @property
+    def totals(self) -> str:
+        counts = Counter(entry.status for entry in self.entries)
+        parts = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
+        return f"{counted(len(self.entries), 'cell')}: {parts}" if parts else "No cell was selected"
+
+    @property
+    def failed_checks(self) -> list[str]:
+        names = [check.name for check in self.checks if check.status in ("failed", "error")]
+        return list(dict.fromkeys([*names, *["licenses"] * bool(self.licenses and not self.licenses.passed)]))
+
+
+def merge(folders: Sequence[Path]) -> Merged:
+    gaps: list[str] = []
+    files: dict[Path, Path] = {}
+    for folder in folders:
+        if folder.is_file():
+            raise UsageError(f"{folder} is a file", "name the folder that holds run.json and results/")
+        found = {path.resolve(): path for path in _marks(folder, _DEPTH)}
+        gaps += [] if found else [f"{folder} is missing: it holds no results."]
+        files.update(found)
+
+    def read(name: str, parse: Callable[[Any, Path], T]) -> Iterator[T]:
+        for path in (path for path in files.values() if path.name == name):
+            try:
+                yield result_files.read(path, parse)
+            except Damaged as fault:
+                gaps.append(f"{path} {fault}.")
+
+    if not any(path.name in ("run.json", PLAN) for path in files.values()):
+        where = ", ".join(map(str, folders))
+        raise UsageError(f"there are no results in {where}", "run `noxrig test` first, or name its .noxrig/")
+    runs, plans = list(read("run.json", result_files.run)), list(read(PLAN, result_files.plan))
+    selected = [
+        *(name for plan in plans for name in plan.selected),
+        *(n for run in runs for n in run.selected),
+    ]
+    entries = {name: Entry(name, MISSING, "no shard reported it") for name in selected}
+    # Where a cell ran twice, the worse result stands.
+    reported = [entry for run in runs for entry in run.entries]
+    entries.update({e.id: e for e in sorted(reported, key=lambda entry: -STATUSES.index(entry.status))})
+    left_out = [entry for plan in plans for entry in plan.left_out if entry.id not in entries]
+    checks = [check for found in read("check.json", result_files.checks) for check in found]
+    licenses = min(read("licenses.json", result_files.licenses), key=lambda found: found.passed, default=None)
+    return Merged([*entries.values(), *left_out], [*_absent_shards(runs), *gaps], checks, licenses)
+
+
+def _marks(folder: Path, depth: int) -> Iterator[Path]:
+    """It looks no further than a run's own folder, which holds whole snapshots."""
+    if (folder / ".noxrig" / "run.json").is_file():
+        folder /= ".noxrig"
+    items = sorted(os.scandir(folder), key=lambda item: item.name) if folder.is_dir() else []
+    found = [Path(item) for item in items if item.name in _MARKS and item.is_file(follow_symlinks=False)]
+    yield from found
+    if depth and folder.name != ".noxrig" and not any(path.name == "run.json" for path in found):
+        for item in items:
+            if item.is_dir(follow_symlinks=False):
+                yield from _marks(Path(item), depth - 1)
+
+
+def _absent_shards(runs: Sequence[Run]) -> Iterator[str]:
+    seen: dict[tuple[int, tuple[str, ...]], set[int]] = {}
+    for run in runs:
+        if run.shard:
+            seen.setdefault((run.shard[1], tuple(sorted(run.selected))), set()).add(run.shard[0])
+    for (count, _), present in seen.items():
+        absent = (index for index in range(1, count + 1) if index not in present)
+        yield from (f"Shard {index} of {count} is missing." for index in islice(absent, 20))

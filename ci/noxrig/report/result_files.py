@@ -1,0 +1,195 @@
+"""Reads the files that a run leaves. A pull request's code may have written them, so none is trusted."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from noxrig.results.model import Counts, Failure, Phase, Status
+from noxrig.system import storage
+
+MAX_BYTES = 256 << 20
+MISSING = "missing"
+# From worst to best.
+STATUSES = ("failed", "timeout", "error", MISSING, "flaky", "passed", "skipped")
+T = TypeVar("T")
+
+
+class Damaged(Exception):
+    """A file that cannot be used. The message follows its name."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One cell's result."""
+
+    id: str
+    status: str
+    reason: str = ""
+    cached: bool = False
+    seconds: float = 0.0
+    tests: Counts | None = None
+    failures: Sequence[Failure] = ()
+    phases: Sequence[Phase] = ()
+    # What sets its job apart, such as `gpu`.
+    tags: Sequence[str] = ()
+    folder: Path | None = None
+    has_junit: bool = False
+    record: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def job(self) -> str:
+        return self.id.rpartition("-")[0]
+
+    @property
+    def python(self) -> str:
+        return self.id.rpartition("-")[2]
+
+    @property
+    def good(self) -> bool:
+        return self.status in ("passed", "flaky")
+
+    @property
+    def bad(self) -> bool:
+        return not self.good and self.status != "skipped"
+
+    def file(self, name: str) -> Path | None:
+        """A link must not put one of this machine's files on the page."""
+        path = self.folder and self.folder / name
+        linked = path and any(each.is_symlink() for each in (path, *path.parents[:2]))
+        return path if path and not linked and path.is_file() else None
+
+    def to_json(self) -> dict[str, object]:
+        known = {"id": self.id, "job": self.job, "python": self.python, "status": self.status}
+        return {**self.record, **known, "reason": self.reason or None}
+
+
+@dataclass(frozen=True)
+class Run:
+    entries: Sequence[Entry]
+    # The ids of the cells of all its shards.
+    selected: Sequence[str]
+    shard: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    selected: Sequence[str]
+    left_out: Sequence[Entry]
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    spdx: str
+    verdict: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Licenses:
+    judged: bool
+    passed: bool
+    packages: Sequence[Package]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: str
+    reason: str
+    findings: Sequence[str]
+
+
+def read(path: Path, parse: Callable[[Any, Path], T]) -> T:
+    if path.stat().st_size > MAX_BYTES:
+        raise Damaged("is larger than the limit of 256 MiB")
+    try:
+        record = json.loads(path.read_bytes())
+        if record["schema"] != storage.SCHEMA:
+            raise Damaged("was written by another version of noxrig")
+        return parse(record, path.parent)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
+        raise Damaged("is damaged") from None
+
+
+def run(record: Any, folder: Path) -> Run:
+    shard = record.get("shard") and (int(record["shard"]["index"]), int(record["shard"]["count"]))
+    if shard and not 1 <= shard[0] <= shard[1]:
+        raise ValueError
+    entries = [_entry(cell, folder) for cell in record["cells"]]
+    return Run(entries, [_id(name) for name in record.get("selected", ())], shard or None)
+
+
+def plan(record: Any, _: Path) -> Plan:
+    left_out = [Entry(_id(cell["id"]), "skipped", _text(cell["reason"])) for cell in record["left_out"]]
+    return Plan([_id(name) for name in record["selected"]], left_out)
+
+
+def licenses(record: Any, _: Path) -> Licenses:
+    packages = [
+        Package(
+            _text(each["name"]),
+            _text(each["version"]),
+            _text(each["spdx"]),
+            _text(each["verdict"]),
+            "; ".join(map(_text, [*each.get("problems", ()), *each.get("reasons", ())])),
+        )
+        for each in record["packages"]
+    ]
+    return Licenses(bool(record["judged"]), bool(record["passed"]), packages)
+
+
+def checks(record: Any, _: Path) -> list[Check]:
+    def line(found: Any) -> str:
+        return f"{found['path']}:{found['line']}: " * bool(found["path"]) + _text(found["message"])
+
+    return [
+        Check(
+            _text(each["name"]), _text(each["status"]), _text(each["reason"]), [*map(line, each["findings"])]
+        )
+        for each in record["checks"]
+    ]
+
+
+def _entry(cell: Any, folder: Path) -> Entry:
+    tests = cell.get("tests")
+    return Entry(
+        _id(cell["id"]),
+        Status(cell["status"]).value,
+        _text(cell.get("reason")),
+        bool(cell.get("cached")),
+        seconds(cell.get("seconds")),
+        Counts(*(int(tests[key]) for key in ("passed", "failed", "errors", "skipped"))) if tests else None,
+        [Failure(_text(each["test"]), _text(each["message"])) for each in cell.get("failures", ())],
+        [
+            Phase(_text(p["name"]), seconds(p["started"]), seconds(p["seconds"]))
+            for p in cell.get("phases", ())
+        ],
+        [word for word in ("gpu", "docker") if word in (cell.get("device"), cell.get("executor"))],
+        folder / "results" / cell["id"],
+        bool(cell.get("junit")),
+        cell,
+    )
+
+
+def _id(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}-[\w.]{1,12}", name):
+        raise ValueError
+    return name
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def seconds(value: str | float | None) -> float:
+    number = float(value or 0)
+    if not 0 <= number < 1e10:
+        raise ValueError
+    return number

@@ -1,0 +1,117 @@
+"""Makes the reported environment, on the host or in a container, and hands it to the user."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from noxrig.config.job import Device, ExecutorKind, Job
+from noxrig.dumps import collector
+from noxrig.dumps.model import Dump
+from noxrig.environments import variables
+from noxrig.environments.virtualenv import Environment
+from noxrig.errors import MachineError, ProjectError
+from noxrig.executors import Executor
+from noxrig.executors.host import Host
+from noxrig.locks.lock_set import Plan
+from noxrig.machine import gpus, programs
+from noxrig.machine.python_versions import Python
+from noxrig.repro import installer, requirements
+from noxrig.run import open_cell, shell
+from noxrig.run.selection import Cell
+from noxrig.system import interrupts, storage
+
+__all__ = ["Choices", "enter"]
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for, as against the report."""
+
+    executor: ExecutorKind = ExecutorKind.HOST
+    image: str | None = None
+    python: Python | None = None
+    allow_source: bool = False
+
+
+def enter(plan: Plan, report: Dump, choices: Choices, argv: Sequence[str], say: Say) -> int:
+    wished, stated = requirements.wishes_of(report), choices.python or requirements.python_of(report)
+    cards = _cards() if report.gpus else []
+    job = Job(
+        "repro", executor=choices.executor, image=choices.image, device=Device.GPU if cards else Device.CPU
+    )
+    cell = Cell(job, stated or plan.interpreters.own().python)
+    with ExitStack() as stack:
+        with interrupts.deferred():
+            folder = shell.free_folder(plan.root, f"{cell.id}.report", stack)
+            executor = stack.enter_context(closing(_executor(plan, cell, report, folder, say)))
+            environment = Environment(folder / "env", executor, plan.root, plan.indexes)
+            home = storage.empty_folder(folder / "home")
+            storage.remove(environment.folder)
+            executor.create_environment(environment.folder)
+            missed = installer.install(environment, wished.packages, choices.allow_source)
+            gpu = stack.enter_context(gpus.held(cards)) if cards else None
+            passed = variables.for_job(job, executor).passed
+            # Or `pip install`, typed in the shell, would alter the machine's own Python.
+            path = passed["PATH"]
+            if executor.on_host:
+                path = programs.behind_refusals(folder / "refused", path)
+            env = environment.activate({**passed, "HOME": str(home), "PATH": path})
+            env.update(stack.enter_context(executor.equipped(gpu)))
+            here = collector.within(environment, folder, env)
+        count = len(wished.packages.keys() & (here.packages or {}).keys())
+        say(f"Rebuilt Python {executor.interpreter.version} with {count} of {len(wished.packages)} packages.")
+        unknown = [] if stated else ["Python version: the report names none; choose one with --python"]
+        gaps = [
+            *unknown,
+            *requirements.unmatched(replace(report, packages=None), here),
+            *missed,
+            *wished.refused,
+        ]
+        gaps += report.notes if report.noxrig is None and report.cpu is None else ()
+        if gaps:
+            say("\n  ".join(["Could not match:", *gaps]))
+        if not argv:
+            say("You are in the reporter's environment. Leave with `exit`.")
+        return shell.hand_over(
+            executor, "repro", Path.cwd(), env, argv and _resolved(argv, environment, passed["PATH"])
+        )
+
+
+def _cards() -> list[gpus.Gpu]:
+    try:
+        return gpus.discover()
+    except MachineError:
+        return []
+
+
+def _executor(plan: Plan, cell: Cell, report: Dump, folder: Path, say: Say) -> Executor:
+    if cell.job.executor is ExecutorKind.DOCKER:
+        return open_cell.executor_for(plan, cell, folder, say, in_place=True)
+    version = (report.python or {}).get("version")
+    exact = next((found for found in plan.interpreters.every(cell.python) if found.version == version), None)
+    try:
+        return Host(exact or plan.interpreters.require(cell.python), folder)
+    except MachineError as error:
+        hint = f"{error.hint}; or pass `--executor docker`, or another version with `--python`"
+        raise MachineError(error.message, hint) from None
+
+
+def _resolved(argv: Sequence[str], environment: Environment, path: str) -> list[str]:
+    """A Python tool comes from the rebuilt environment alone."""
+    name = argv[0]
+    if os.path.dirname(name):
+        return list(argv)
+    link = environment.scripts / name  # a container's Python leads nowhere on the host
+    own = str(link) if link.is_symlink() else shutil.which(name, path=environment.scripts)
+    if found := own or environment.executor.program(name, path):
+        return [found, *argv[1:]]
+    raise ProjectError(
+        f"{name} is not among the report's packages", "add a `NAME==VERSION` line to a listing"
+    )

@@ -1,0 +1,1 @@
+"""A cell's verdict, test reports, outputs and history."""

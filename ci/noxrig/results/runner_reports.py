@@ -1,0 +1,130 @@
+"""Reads what a command's test runners reported: pytest's sessions, unittest's, and JUnit files."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from noxrig.results import junit
+from noxrig.results.junit import Case
+from noxrig.results.model import Counts, Failure
+from noxrig.system import checkout
+
+MAX_FAILURES = 1000
+
+
+@dataclass(frozen=True)
+class Report:
+    """The tests of one session or one JUnit file."""
+
+    runner: str  # pytest, unittest or junit
+    counts: Counts | None  # None where the runner ended early
+    failures: Sequence[Failure] = ()
+    suites: Sequence[Element] = ()
+    # Why a JUnit file could not be read.
+    fault: str | None = None
+
+
+def of_sessions(folder: Path) -> Iterator[Report]:
+    # A test can write here too; a link must not lead noxrig to the caller's files.
+    paths = sorted(path for path in folder.glob("*") if not path.is_symlink())
+    for path in paths:
+        if path.suffix == ".jsonl":
+            yield _of_unittest(path)
+        elif path.suffix == ".json":
+            yield _of_pytest(path, path.with_suffix(".xml") if path.with_suffix(".xml") in paths else None)
+
+
+def _of_pytest(path: Path, xml: Path | None) -> Report:
+    session = json.loads(path.read_bytes())
+    if not session["finished"]:
+        return Report("pytest", None)
+    failures = [Failure(**failure) for failure in session["failures"]]
+    suites = of_junit(xml, xml.name).suites if xml else ()
+    return Report("pytest", Counts(**session["counts"]), failures, suites)
+
+
+def _of_unittest(path: Path) -> Report:
+    *lines, _ = path.read_bytes().split(b"\n")  # a kill may cut the last line short
+    records = [json.loads(line) for line in lines]
+    events = Counter(record.get("event") for record in records)
+    if events["start"] != events["end"]:
+        return Report("unittest", None)
+    cases = [Case(name=record.pop("test"), **record) for record in records if "test" in record]
+    elements = []
+    for case in cases:
+        match = re.fullmatch(r"([\w.]+)\.(\w+(?: .*)?)", case.name, re.DOTALL)
+        elements.append(
+            junit.element_of(match[1] if match else "", case._replace(name=match[2]) if match else case)
+        )
+    return _counted("unittest", cases, [junit.suite("unittest", sum(c.seconds for c in cases), elements)])
+
+
+def junit_files(tree: Path, globs: Iterable[str]) -> dict[Path, object]:
+    """The files that match, each with a stamp that tells a new one from one that was there before."""
+    found = (path for glob in globs for path in sorted(tree.glob(glob + "/*" * glob.endswith("**"))))
+    inside = (path for path in found if path.is_file() and path.resolve().is_relative_to(tree))
+    return {path: checkout.stamp(path.stat()) for path in inside}
+
+
+def of_junit(path: Path, name: str) -> Report:
+    try:
+        top = junit.parse(path)
+    except junit.Unreadable as fault:
+        return Report("junit", Counts(), fault=f"the JUnit file {name} {fault}")
+    suites = [top] if top.tag == "testsuite" else top.findall("testsuite")
+    suites += (
+        [junit.suite(name, 0, loose)] if top.tag != "testsuite" and (loose := top.findall("testcase")) else []
+    )
+    cases = [junit.case_of(element) for element in top.iter("testcase")]
+    if not any(case.outcome in ("failure", "error") for case in cases):  # a suite's set-up may have failed
+        broken = [each for each in (top, *top.iter("testsuite")) if _declares_faults(each)][-1:]
+        cases += [
+            Case(each.get("name") or name, "error", 0, "the suite reports a failure") for each in broken
+        ]
+    return _counted("junit", cases, suites)
+
+
+def _declares_faults(suite: Element) -> bool:
+    stated = any(suite.get(key, "").strip("0 ") for key in ("failures", "errors"))
+    return stated or any(child.tag in ("failure", "error") for child in suite)
+
+
+def _counted(runner: str, cases: Sequence[Case], suites: Sequence[Element]) -> Report:
+    seen = Counter(case.outcome for case in cases)
+    counts = Counts(seen["passed"], seen["failure"], seen["error"], seen["skipped"] + seen["xfail"])
+    failed = (case for case in cases if case.outcome in ("failure", "error"))
+    failures = [Failure(c.name, (c.message or c.output).strip().partition("\n")[0]) for c in failed]
+    return Report(runner, counts, failures, suites)
+
+
+def preferring_junit(sessions: Sequence[Report], written: Sequence[Report]) -> Sequence[Report]:
+    """One command's tests, each counted once: the JUnit files that it wrote are of its sessions too."""
+    hides_a_fault = any(report.counts is None for report in sessions) or (
+        any(report.failures for report in sessions) and not any(report.failures for report in written)
+    )
+    return sessions if hides_a_fault or not written else written
+
+
+def total(reports: Iterable[Report]) -> Counts | None:
+    each: list[Mapping[str, int]] = [vars(report.counts) for report in reports if report.counts]
+    return Counts(**{name: sum(counts[name] for counts in each) for name in each[0]}) if each else None
+
+
+def failures_of(reports: Iterable[Report], mask: Callable[[str], str]) -> list[Failure]:
+    found = [failure for report in reports for failure in report.failures][:MAX_FAILURES]
+    return [
+        replace(failure, test=mask(failure.test), message=mask(failure.message)[:300]) for failure in found
+    ]
+
+
+def as_junit(reports: Iterable[Report], mask: Callable[[str], str]) -> bytes | None:
+    suites = [suite for report in reports for suite in report.suites]
+    for suite in suites:
+        junit.rewrite(suite, mask)
+    return junit.document(suites) if suites else None

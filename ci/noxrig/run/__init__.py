@@ -1,0 +1,1 @@
+"""Runs cells: selection, the matrix, one cell's pipeline, and a shell."""

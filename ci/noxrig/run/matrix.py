@@ -1,0 +1,196 @@
+"""Runs a selection of cells, in parallel and in the order of their needs. The CLI and nox both call it."""
+
+from __future__ import annotations
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig.cache.store import Cache
+from noxrig.config.job import Device, this_platform
+from noxrig.console.progress import Display
+from noxrig.errors import MachineError, RigError
+from noxrig.locks.lock_set import Plan
+from noxrig.locks.refresh import ensure
+from noxrig.machine import cores, gpus
+from noxrig.results import history, model
+from noxrig.results.model import Result, Status
+from noxrig.run import killed_runs, pipeline
+from noxrig.run.path_arguments import from_root
+from noxrig.run.selection import Cell
+from noxrig.system import interrupts, storage
+
+# The folder of a cell that has not run for this long is removed.
+UNUSED_SECONDS = 30 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Options:
+    workers: int | None = None
+    locked: bool = False
+    use_cache: bool = True
+    arguments: Sequence[str] = ()
+    # The ids of the cells that run only because others need them. They do not get the arguments.
+    only_needed: frozenset[str] = frozenset()
+
+
+def run(plan: Plan, cells: Sequence[Cell], options: Options, display: Display) -> list[Result]:
+    # A run that is cut short must not leave an earlier pass for `noxrig report`.
+    (plan.root / ".noxrig" / "run.json").unlink(missing_ok=True)
+    cache = Cache(plan.root, options.use_cache)
+    typed = from_root(options.arguments, plan.root)
+    done = {cell.id: result for cell in cells if (result := _ruled_out(plan, cell))}
+    with interrupts.deferred():
+        killed_runs.sweep(plan.root)
+        if (plan.root / ".noxrig/containers").exists():
+            from noxrig.executors.container import orphans
+
+            orphans.sweep(plan.root)
+        locks = ensure(plan, [cell for cell in cells if cell.id not in done], options.locked, display.note)
+        shared = pipeline.Run(plan, cache, display, options.use_cache)
+
+        def work(cell: Cell, needed: Sequence[Result]) -> Result:
+            own = locks[cell.id]
+            if isinstance(own, RigError):
+                return pipeline.from_error(cell, own)
+            if blocked := _blocked(cell, needed):
+                return blocked
+            arguments = () if cell.id in options.only_needed else typed
+            return pipeline.run_cell(
+                shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good]
+            )
+
+        with display.running(cells):
+            for result in done.values():
+                display.finished(result)
+            _schedule(
+                plan, cells, done, options.workers or _default_workers(len(cells) - len(done)), work, display
+            )
+        if cache.grew:
+            cache.trim()
+            _prune(plan.root)
+    return [done[cell.id] for cell in cells]
+
+
+def _ruled_out(plan: Plan, cell: Cell) -> Result | None:
+    """The result of a cell that this machine cannot run, known before anything is locked."""
+    platforms = [platform.value for platform in cell.job.platforms]
+    if platforms and this_platform() not in platforms:
+        return Result(cell, Status.SKIPPED, f"runs only on {' and '.join(platforms)}")
+    if cell.job.device is Device.GPU:
+        try:
+            plan.memo("gpus", gpus.discover)
+        except MachineError as error:
+            return (
+                Result(cell, Status.SKIPPED, error.message)
+                if cell.job.optional
+                else pipeline.from_error(cell, error)
+            )
+    return None
+
+
+def _blocked(cell: Cell, needed: Sequence[Result]) -> Result | None:
+    for name in cell.job.needs:
+        own = [result for result in needed if result.cell.job.name == name]
+        bad = [result for result in own if not result.status.good and result.status is not Status.SKIPPED]
+        if bad:
+            return Result(cell, Status.SKIPPED, f"needs {bad[0].cell.id}, which did not pass")
+        if not any(result.status.good for result in own):
+            # A job that must run is not excused by one that need not.
+            unexcused = own[0].cell.job.optional and not cell.job.optional
+            status = Status.ERROR if unexcused else Status.SKIPPED
+            return Result(cell, status, f"needs {own[0].cell.id}, which was skipped")
+    return None
+
+
+def _schedule(
+    plan: Plan,
+    cells: Sequence[Cell],
+    done: dict[str, Result],
+    workers: int,
+    work: Callable[[Cell, Sequence[Result]], Result],
+    display: Display,
+) -> None:
+    ended: queue.SimpleQueue[tuple[Cell, Result | BaseException]] = queue.SimpleQueue()
+    by_job: dict[str, list[str]] = {}
+    for cell in cells:
+        by_job.setdefault(cell.job.name, []).append(cell.id)
+    needs = {cell.id: [other for name in cell.job.needs for other in by_job[name]] for cell in cells}
+    waiting = [cell for cell in cells if cell.id not in done]
+    if 1 < workers < len(waiting):
+        waiting.sort(key=lambda cell: -_last_seconds(plan.root, cell))
+    running: dict[str, Cell] = {}
+    raised: list[BaseException] = []
+
+    def body(cell: Cell) -> None:
+        try:
+            ended.put((cell, work(cell, [done[other] for other in needs[cell.id]])))
+        except BaseException as error:
+            ended.put((cell, error))
+
+    def ready(cell: Cell) -> bool:
+        """A GPU cell that would only wait for its siblings leaves its place to a CPU cell."""
+        on_gpus = sum(other.job.device is Device.GPU for other in running.values())
+        has_room = cell.job.device is Device.CPU or on_gpus < len(plan.memo("gpus", gpus.discover))
+        return has_room and all(other in done for other in needs[cell.id])
+
+    while True:
+        while (
+            len(running) < workers
+            and not interrupts.requested.is_set()
+            and (cell_ := next(filter(ready, waiting), None))
+        ):
+            waiting.remove(cell_)
+            running[cell_.id] = cell_
+            threading.Thread(target=body, args=(cell_,)).start()
+        if not running:
+            break
+        with suppress(queue.Empty):
+            cell, outcome = ended.get(timeout=0.2)
+            del running[cell.id]
+            if isinstance(outcome, Result):
+                done[cell.id] = outcome
+                display.finished(outcome)
+            else:
+                raised.append(outcome)
+                interrupts.requested.set()
+                display.stopped(cell, quietly=not isinstance(raised[0], KeyboardInterrupt))
+    if raised:
+        raise raised[0]
+    interrupts.check()
+
+
+def _last_seconds(root: Path, cell: Cell) -> float:
+    record = storage.read_record(model.folder_of(root, cell.id) / "result.json") or {}
+    return float(record.get("seconds", math.inf))
+
+
+def _default_workers(cells: int) -> int:
+    usable = cores.usable()
+    # One cell left over would run alone, with every other core idle.
+    return cells if usable > 1 and cells == usable + 1 else usable
+
+
+def _prune(root: Path) -> None:
+    from noxrig.run.open_cell import turn_of
+
+    history.prune(root)
+    for folder in storage.state_folder(root).glob("cells/*"):
+        with suppress(FileNotFoundError):
+            if folder.stat().st_mtime < time.time() - UNUSED_SECONDS:
+                with storage.try_holding(turn_of(root, folder.name)) as free:
+                    if free:
+                        storage.remove(folder)
+
+
+def record(root: Path, outcomes: Sequence[Result], facts: Mapping[str, object]) -> dict[str, object]:
+    """The run as `--json` prints it, which is also kept as `.noxrig/run.json`."""
+    found = {"schema": storage.SCHEMA, "cells": [result.to_json() for result in outcomes], **facts}
+    with suppress(OSError):  # on a full disk, the cells' results say so
+        storage.write_record(storage.state_folder(root) / "run.json", found)
+    return found

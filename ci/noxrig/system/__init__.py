@@ -1,0 +1,1 @@
+"""Files, processes, git and the state folder: what every other layer is built on."""

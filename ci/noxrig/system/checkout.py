@@ -1,0 +1,250 @@
+"""Lists and hashes the files of a checkout that a cell may see."""
+
+from __future__ import annotations
+
+import hashlib
+import marshal
+import os
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import translate
+from functools import cached_property, partial
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from noxrig.errors import UsageError, did_you_mean
+from noxrig.system import git, interrupts, storage
+from noxrig.system.memo import Memo
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# An entry is one of these letters, then the SHA-256 of the bytes or the target of the link.
+PLAIN, EXECUTABLE, LINK = "f", "x", "l"
+NEVER = {".git", ".noxrig", "__pycache__"}
+CACHES = {
+    *(".hg", ".svn", ".venv", ".tox", ".nox", ".eggs", ".hypothesis", "node_modules", "htmlcov"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".DS_Store"),
+}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Each file's entry by its path from the root, in order of path."""
+
+    entries: Mapping[str, str]
+
+    @cached_property
+    def digest(self) -> str:
+        text = "\0".join(self.entries) + "\0\0" + "\0".join(self.entries.values())
+        return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which files a job sees: all of them, or its `inputs` and the top-level files of its projects."""
+
+    inputs: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
+
+    def select(self, paths: Sequence[str]) -> list[str]:
+        if not self.inputs or "." in self.inputs:
+            return list(paths)
+        import re
+
+        globs = (translate(glob.replace("**/", "*") + end) for glob in self.inputs for end in ("", "/*"))
+        tops = (("" if path == "." else re.escape(f"{path}/")) + r"[^/]+\Z" for path in self.projects)
+        literal = (re.escape(path) + r"(/|\Z)" for path in self.inputs)
+        return list(filter(re.compile("|".join([*globs, *tops, *literal])).match, paths))
+
+
+# Changes with every write: no program can set a file's change time back.
+stamp = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
+
+
+def entry(mode: int, digest: str) -> str:
+    return (EXECUTABLE if mode & stat.S_IXUSR else PLAIN) + digest
+
+
+def load_stamps(path: Path) -> dict[str, Any]:
+    try:
+        return dict(marshal.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return {}
+    except (EOFError, ValueError, TypeError):
+        storage.discard_damaged(path)
+        return {}
+
+
+class Checkout:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._memo = Memo()
+
+    def forget(self) -> None:
+        """Call after writing to the checkout."""
+        self._memo = Memo()
+
+    def paths(self) -> list[str]:
+        return self._memo("paths", lambda: sorted(dict.fromkeys(_listing(self.root, ""))))
+
+    def names_digest(self, folder: str) -> str:
+        """Of the names in a folder, given with a final `/`. Locks, which noxrig itself adds, do not count."""
+        start = folder.removeprefix("./")
+        inside = (path for path in self.paths() if path.startswith(start) and "_lock_" not in path)
+        return storage.digest(sorted({path[len(start) :].partition("/")[0] for path in inside}))
+
+    def manifest(self, scope: Scope) -> Manifest:
+        scope = scope if scope.inputs else Scope()
+        return self._memo(scope, lambda: self._hash(scope))
+
+    def _in_scope(self, scope: Scope) -> list[str]:
+        paths = scope.select(self.paths())
+        for glob in scope.inputs:
+            listed = Scope((glob,)).select(paths)
+            exact = (self.root / glob).exists()
+            # Naming an ignored file adds it. So does naming a folder or a `**` that git lists nothing of.
+            matches = [self.root / glob] if exact else [] if listed and "**" in glob else self.root.glob(glob)
+            names = [
+                path.relative_to(self.root).as_posix() for path in matches if not listed or path.is_file()
+            ]
+            if not listed and not names and not git.knows(self.root, glob):
+                hint = did_you_mean(glob, sorted(os.listdir(self.root)))
+                raise UsageError(f"`inputs` names `{glob}`, which matches no file", hint)
+            if names:
+                paths = sorted({*paths, *(path for name in names for path in _everything(self.root, name))})
+        return paths
+
+    def _hash(self, scope: Scope) -> Manifest:
+        store = storage.state_folder(self.root) / "hashes" / storage.digest(scope)[:16]
+        summary = store.with_suffix(".whole")
+        # Where nothing has changed, one digest of all stamps says so. git lists the files meanwhile.
+        tasks: list[Callable[[], Any]] = [partial(self._in_scope, scope), partial(self._unchanged, summary)]
+        large = summary.exists() and summary.stat().st_size > 1 << 18
+        paths, entries = interrupts.in_parallel(lambda task: task(), tasks, 2 if large else 1)
+        if list(entries) == paths:
+            return Manifest(entries)
+        entries, stamps = self._hash_each(list(paths), store)
+        if list(stamps) == paths:
+            whole = {"paths": "\0".join(paths), "entries": "\0".join(entries.values())}
+            storage.write_atomically(summary, marshal.dumps({**whole, "stamps": _digest(stamps.values())}))
+        return Manifest(entries)
+
+    def _unchanged(self, summary: Path) -> dict[str, str]:
+        record = load_stamps(summary)
+        paths, base = record.get("paths", "").split("\0"), os.path.join(self.root, "")
+        with suppress(OSError):
+            if record and record["stamps"] == _digest(map(stamp, map(os.lstat, map(base.__add__, paths)))):
+                return dict(zip(paths, record["entries"].split("\0"), strict=True))
+        return {}
+
+    def _hash_each(self, waiting: list[str], store: Path) -> tuple[dict[str, str], dict[str, Any]]:
+        """Each file's entry, and the stamps that can vouch for theirs."""
+        started = time.time_ns()
+        known, seen = load_stamps(store), {}
+        entries: dict[str, str] = {}
+        base = os.path.join(self.root, "")
+        for path in waiting:  # grows, where a path leads to a folder
+            try:
+                status = os.lstat(full := base + path)
+                target = self._inner_target(path) if stat.S_ISLNK(status.st_mode) else None
+                if stat.S_ISLNK(status.st_mode) and not target:
+                    status = os.stat(full)
+                before = known.get(path)
+                if before and before[0] == stamp(status):
+                    seen[path], entries[path] = before, before[1]
+                elif target or stat.S_ISREG(status.st_mode):
+                    entries[path] = (
+                        LINK + target if target else entry(status.st_mode, storage.file_digest(full))
+                    )
+                    if _settled(status, started):
+                        seen[path] = stamp(status), entries[path]
+                elif stat.S_ISDIR(status.st_mode):
+                    waiting += self._beyond(path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue  # tracked, but deleted
+        if seen != known:
+            storage.write_atomically(store, marshal.dumps(seen))
+        return entries, {path: before[0] for path, before in seen.items()}
+
+    def _inner_target(self, path: str) -> str | None:
+        """Where a link leads, from its folder; None for outside the root, which is copied instead."""
+        link = self.root / path
+        target = Path(os.path.normpath(link.parent / os.readlink(link)))
+        return os.path.relpath(target, link.parent) if target.is_relative_to(self.root) else None
+
+    def _beyond(self, path: str) -> list[str]:
+        """The files of a linked folder outside, or of a repository that was added with no `.gitmodules`."""
+        if not (self.root / path).is_symlink():
+            return sorted(_in_repository(self.root / path, f"{path}/"))
+        above = {self.root, *((self.root / parent).resolve() for parent in Path(path).parents)}
+        if any(folder.is_relative_to((self.root / path).resolve()) for folder in above):
+            return []  # a loop
+        return sorted(_walk(self.root / path, f"{path}/", []))
+
+
+def _digest(stamps: Iterable[Any]) -> bytes:
+    return hashlib.sha256(marshal.dumps(list(stamps), 2)).digest()  # later versions depend on object identity
+
+
+def _settled(status: os.stat_result, now: int) -> bool:
+    """A write in the same tick of the file system's clock would leave the stamp as it is."""
+    tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000 == 0 else 20_000_000
+    return os.name != "nt" and status.st_ctime_ns < now - tick  # Windows has no change time
+
+
+def _listing(folder: Path, prefix: str) -> Iterable[str]:
+    if not git.is_checkout(folder):
+        return _walk(folder, prefix, [])
+    skipped = [f"--exclude={name}" for name in (*NEVER, "*.noxrig-tmp")]
+    paths = git.paths(folder, "ls-files", "--cached", "--others", "--exclude-standard", *skipped)
+    # git names a submodule, or any other repository inside, and not its files.
+    inner = {path for path in paths if path[-1] == "/"}
+    if (folder / ".gitmodules").exists():
+        staged = git.paths(folder, "ls-files", "--stage")
+        inner.update(line.partition("\t")[2] for line in staged if line.startswith("160000"))
+    if (folder / ".noxrig").is_symlink():  # git lists one that was committed
+        paths = [path for path in paths if path != ".noxrig"]
+    found = [prefix + path for path in paths if path not in inner] if prefix or inner else paths
+    for path in inner:
+        found += _in_repository(folder / path, f"{prefix}{path.rstrip('/')}/")
+    return found
+
+
+def _in_repository(folder: Path, prefix: str) -> Iterable[str]:
+    """A submodule that was never checked out has no files."""
+    return _listing(folder, prefix) if (folder / ".git").exists() else ()
+
+
+def _everything(root: Path, path: str) -> Iterator[str]:
+    if (root / path).is_symlink() or not (root / path).is_dir():
+        yield path
+    else:
+        for name in set(os.listdir(root / path)) - NEVER:
+            yield from _everything(root, f"{path}/{name}")
+
+
+def _walk(folder: Path, prefix: str, rules: list[tuple[str, GitIgnoreSpec]]) -> Iterator[str]:
+    """Outside git: the tree less what `.gitignore` files and the usual cache folders exclude."""
+    # A source archive carries its repository's `.gitignore`, and on purpose some files that it names.
+    if (folder / ".gitignore").is_file() and not (folder / "PKG-INFO").is_file():
+        from pathspec import GitIgnoreSpec
+
+        lines = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        rules = [(prefix, GitIgnoreSpec.from_lines(lines)), *rules]
+    for item in list(os.scandir(folder)):
+        is_folder = item.is_dir(follow_symlinks=False)
+        path = prefix + item.name + "/" * is_folder
+        verdicts = (spec.check_file(path[len(start) :]).include for start, spec in rules)
+        if item.name in NEVER or item.name in CACHES or item.name.endswith(".noxrig-tmp"):
+            continue
+        if next((verdict for verdict in verdicts if verdict is not None), False):
+            continue
+        if not is_folder:
+            yield path
+        elif not os.path.exists(os.path.join(item.path, "pyvenv.cfg")):
+            yield from _walk(Path(item.path), path, rules)

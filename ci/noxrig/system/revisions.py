@@ -1,0 +1,88 @@
+"""Reads commits and their files from git, submodules included, and leaves the checkout's index alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig.system import git
+
+SUBMODULE = "160000"
+_AS_THEY_ARE = ("--no-renames", "--ignore-submodules=none")
+
+
+@dataclass(frozen=True)
+class Blob:
+    """A file as a commit holds it."""
+
+    mode: str
+    id: str
+    # The submodule that holds it, as a path from the root with a slash after it; empty for the root's own.
+    within: str = ""
+
+
+def head(root: Path) -> str | None:
+    """The commit of the nearest repository, read from its files where they allow: every run asks."""
+    folder = next((above / ".git" for above in (root, *root.parents) if (above / ".git").exists()), None)
+    if folder is None:
+        return None
+    with suppress(OSError, ValueError):
+        if folder.is_file():
+            folder = folder.parent / folder.read_text().removeprefix("gitdir:").strip()
+        name = (folder / "HEAD").read_text().strip()
+        if not name.startswith("ref: "):
+            return name
+        if (folder / "commondir").is_file():
+            folder = folder / (folder / "commondir").read_text().strip()
+        if (folder / name[5:]).is_file():
+            if (found := (folder / name[5:]).read_text().strip()).isalnum():
+                return found
+        elif not (folder / "reftable").exists():
+            packed = (folder / "packed-refs").read_text() if (folder / "packed-refs").is_file() else ""
+            before, found, _ = packed.partition(f" {name[5:]}\n")
+            return before.rpartition("\n")[2] if found else None
+    return git.attempt(root, "rev-parse", "--verify", "--quiet", "HEAD") if git.is_checkout(root) else None
+
+
+def exists(root: Path, commit: str) -> bool:
+    return git.attempt(root, "cat-file", "-e", f"{commit}^{{commit}}") is not None
+
+
+def files_at(root: Path, commit: str, within: str = "") -> dict[str, Blob]:
+    """By path from the root."""
+    found: dict[str, Blob] = {}
+    for line in git.paths(root / within, "ls-tree", "-r", commit):
+        facts, _, path = line.partition("\t")
+        mode, _, name = facts.split()
+        found.update(expand(root, within + path, Blob(mode, name, within)))
+    return found
+
+
+def expand(root: Path, path: str, blob: Blob) -> dict[str, Blob]:
+    """The file itself, or the files of a submodule that is checked out."""
+    if blob.mode != SUBMODULE:
+        return {path: blob}
+    present = (root / path / ".git").exists() and exists(root / path, blob.id)
+    return files_at(root, blob.id, f"{path}/") if present else {}
+
+
+def between(root: Path, old: str, new: str) -> list[str]:
+    """The paths that differ between two commits. A submodule is named as a whole."""
+    return git.paths(root, "diff-tree", "-r", "--name-only", "--relative", *_AS_THEY_ARE, old, new)
+
+
+def differing(root: Path, commit: str, committed: Mapping[str, Blob], paths: Iterable[str]) -> list[str]:
+    """Those of `paths` whose bytes in the checkout are not the commit's. `committed` is its files."""
+    start = 3 + len(git.prefix(root))
+    # `git diff` would write the index, to refresh it.
+    named = {line[start:] for line in git.paths(root, "status", "--porcelain", "-uno", *_AS_THEY_ARE, ".")}
+    named.update(between(root, commit, "HEAD") if commit != head(root) else ())
+    return [
+        path
+        for path in paths
+        if path in named
+        or path not in committed
+        or (committed[path].within and not named.isdisjoint(p.as_posix() for p in Path(path).parents))
+    ]

@@ -1,0 +1,154 @@
+"""Writes, reads and locks noxrig's files so that a kill or a second run corrupts none of them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from noxrig.system import interrupts
+
+SCHEMA = 1
+
+
+def digest(*parts: object) -> str:
+    """The SHA-256 of values that JSON can hold; other values count as their text."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def file_digest(path: str | Path) -> str:
+    found = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            found.update(block)
+    return found.hexdigest()
+
+
+def user_cache() -> Path:
+    """Where facts about the machine, rather than about one project, are kept."""
+    base = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    )
+    return Path(base, "noxrig")
+
+
+def state_folder(root: Path) -> Path:
+    """The project's `.noxrig/`, which ignores itself."""
+    folder = root / ".noxrig"
+    if not (folder / ".gitignore").is_file():
+        write_atomically(folder / ".gitignore", b"*\n")
+    return folder
+
+
+def scratch_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.noxrig-tmp")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    write_together({path: data})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Replaces no file until all have been written in full beside it."""
+    try:
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            scratch_name(path).write_bytes(data)
+        for path in files:
+            os.replace(scratch_name(path), path)
+    except OSError as error:
+        for written in files:
+            with suppress(OSError):
+                scratch_name(written).unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"schema": SCHEMA, **record}).encode())
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """A record, or None where it is absent, damaged or from another schema: all can be made again."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValueError:
+        record = None
+    if not isinstance(record, dict) or "schema" not in record:
+        discard_damaged(path)
+        return None
+    return record if record.pop("schema") == SCHEMA else None
+
+
+def discard_damaged(path: Path) -> None:
+    print(f"warning: {os.path.relpath(path)} is damaged, so its work is done again", file=sys.stderr)
+    with suppress(OSError):
+        remove(path)
+
+
+def remove(path: Path | str) -> None:
+    """Removes a file, a link or a tree, read-only folders included. An absent one is no error."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.lexists(path):
+        os.chmod(path, stat.S_IRWXU)
+        for folder, folders, files in os.walk(path):
+            for name in folders + files:
+                if not os.path.islink(inner := os.path.join(folder, name)):
+                    os.chmod(inner, stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def empty_folder(path: Path) -> Path:
+    remove(path)
+    path.mkdir(parents=True)
+    return path
+
+
+@contextmanager
+def try_holding(path: Path) -> Iterator[bool]:
+    """Takes a lock file if no other thread or process has it. The system frees it after a kill.
+
+    Importing filelock would add half to the time of a cached run.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDONLY if path.exists() else os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        except (BlockingIOError, PermissionError):
+            held = False
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def holding(path: Path) -> Iterator[None]:
+    """Waits for a lock file."""
+    while True:
+        with try_holding(path) as held:
+            if held:
+                yield
+                return
+        interrupts.sleep(0.01)

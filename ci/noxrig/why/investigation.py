@@ -1,0 +1,209 @@
+"""Gathers what changed since a cell passed, and has the search try it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+
+from noxrig import config
+from noxrig.cache import fingerprint
+from noxrig.cache.store import Cache
+from noxrig.config.job import Device
+from noxrig.errors import RigError
+from noxrig.locks.lock_set import Plan
+from noxrig.locks.lockfile import Lock
+from noxrig.locks.refresh import ensure
+from noxrig.machine import gpus
+from noxrig.results import history
+from noxrig.results.model import Counts, Failure, Result, Status
+from noxrig.run import open_cell, selection
+from noxrig.run.open_cell import Stage
+from noxrig.run.selection import Cell, Selection
+from noxrig.system import checkout, storage
+from noxrig.why import baselines, environment_changes, pin_changes, source_changes
+from noxrig.why.baselines import Baseline
+from noxrig.why.model import Change, Kind, Route, Setup, Step, Unproven
+from noxrig.why.old_files import Shelf
+from noxrig.why.search import Conclusion, Outcome, Search, Verdict
+from noxrig.why.trials import Trials, outcome_of
+
+__all__ = ["Finding", "inquire"]
+
+Say = Callable[[str], None]
+_LOCK = re.compile(r"_lock_(pypy)?3_\d+t?\.txt$")
+_NOUNS = {Kind.PACKAGE: "pin", Kind.SOURCE: "file"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    cell: Cell
+    conclusion: Conclusion
+    runs: int = 0
+    # What the cell was compared with.
+    good: str | None = None
+    unproven: tuple[Unproven, ...] = ()
+
+
+def inquire(plan: Plan, cell: Cell, revision: str | None, arguments: Sequence[str], say: Say) -> Finding:
+    cards = gpus.discover() if cell.job.device is Device.GPU else []
+    with _present(plan, cell, arguments, say) as now:
+        now.parts = replace(now.parts, gpu=cards[0].kind if cards else None)
+        shelf = Shelf(plan.root, now.folder / "old", _with_config(now))
+        good = (
+            baselines.at_revision(now, revision, shelf, _selector(now))
+            if revision
+            else baselines.last_pass(now)
+        )
+        if good is None:
+            return Finding(cell, Conclusion(Verdict.NO_PASS))
+        trials = Trials(now, shelf, cards, say)
+        routes = [
+            environment_changes.of_place(
+                good, now, baselines.job_in(shelf, good.files.get(config.PATH), cell.job)
+            ),
+            environment_changes.of_variables(good, now),
+            *_of_pins(good, now, trials),
+        ]
+        # Where pins moved, the files that list them are no suspects of their own, until nothing else is.
+        repinned = any(change.kind is Kind.PACKAGE for r in routes for s in r.steps for change in s.changes)
+        listings = _listings(good, now, shelf) if repinned else []
+        for held in (listings, []) if listings else ([],):
+            every = [*routes, source_changes.route(shelf, good.files, good.commit, _selector(now), held)]
+            conclusion = _search(every, good, now, trials, say)
+            if conclusion.verdict is not Verdict.OUTSIDE:
+                break
+        unproven = [*good.unproven, *(item for r in every for item in r.unproven)]
+        unproven += [
+            Unproven(change.kind.value, change.name, "it changes how the cell fails, on top of a culprit")
+            for step in conclusion.suspects
+            for change in step.changes
+        ]
+        return Finding(
+            cell,
+            conclusion,
+            trials.runs,
+            good.title,
+            (*unproven, *environment_changes.unrestorable(good, now)),
+        )
+
+
+@contextmanager
+def _present(plan: Plan, cell: Cell, arguments: Sequence[str], say: Say) -> Iterator[Stage]:
+    """The cell as `noxrig test` would run it now, but with no lock written."""
+    locks = ensure(plan, [cell], True, say)[cell.id]
+    if isinstance(locks, RigError):
+        raise locks
+    others = (
+        other for other in selection.select(plan, Selection([cell.id])) if other.job.name in cell.job.needs
+    )
+    statuses = {other.id: (history.latest(plan.root, other.id) or {}).get("status") for other in others}
+    needed = [name for name, status in statuses.items() if status and Status(status).good]
+    folder = open_cell.folder_of(plan.root, f"{cell.id}.why")
+    with (
+        storage.holding(open_cell.turn_of(plan.root, folder.name)),
+        closing(open_cell.executor_for(plan, cell, folder, say)) as executor,
+    ):
+        yield Stage(plan, cell, locks, executor, folder, Cache(plan.root), arguments, needed)
+
+
+def _with_config(now: Stage) -> dict[str, str]:
+    path = now.plan.root / config.PATH
+    own = {config.PATH: checkout.PLAIN + storage.file_digest(path)} if path.is_file() else {}
+    return {**own, **now.manifest.entries}
+
+
+def _selector(now: Stage) -> Callable[[Sequence[str]], Collection[str]]:
+    job = now.cell.job
+    inputs = job.inputs and (*job.inputs, config.PATH)
+    return checkout.Scope(inputs, tuple(project.path for project in now.plan.projects(job))).select
+
+
+def _listings(good: Baseline, now: Stage, shelf: Shelf) -> list[str]:
+    inputs = now.plan.choice(now.cell.job).files
+    changed = fingerprint.changed_keys(good.files, shelf.present)
+    return [path for path in changed if path in inputs or _LOCK.search(path)]
+
+
+def _of_pins(good: Baseline, now: Stage, trials: Trials) -> Iterator[Route]:
+    for old, new, build in (
+        (good.locks.build, now.locks.build, True),
+        (good.locks.tests, now.locks.tests, False),
+    ):
+        if fingerprint.of_lock(old) == fingerprint.of_lock(new):
+            yield Route(pin_changes.setup(pin_changes.by_name(new), build))
+        else:
+            yield _between(old, new, build, trials)
+
+
+def _between(old: Lock, new: Lock, build: bool, trials: Trials) -> Route:
+    """A package whose old release has left the index stays new, so that the others can still be tried."""
+    side, unproven = trials.side(old, build), []
+    while names := pin_changes.uninstallable(side, new):
+        for name in filter(side.versions.__contains__, names):
+            unproven.append(Unproven("package", name, f"{side.versions[name]} can no longer be installed"))
+        side = trials.side(pin_changes.renewed(side.lock, new, names), build)
+    return replace(pin_changes.route(side, trials.side(new, build), build), unproven=tuple(unproven))
+
+
+def _search(routes: Sequence[Route], good: Baseline, now: Stage, trials: Trials, say: Say) -> Conclusion:
+    start, steps = Setup().patched(route.start for route in routes), _ordered(routes)
+    kinds = Counter(_NOUNS.get(change.kind, change.kind.value) for step in steps for change in step.changes)
+    counted = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in kinds.items())
+    say(f"Comparing {now.cell.id} with {good.title}. Changes to try: {counted or 'none'}.")
+
+    first_runs: dict[frozenset[Step], int] = {}
+
+    def run(applied: frozenset[Step], tests: Sequence[str]) -> Outcome:
+        label = _label(applied, steps, first_runs)
+        first_runs.setdefault(applied, trials.runs + 1)
+        return trials.run(start.patched(step.patch for step in steps if step in applied), tests, label)
+
+    return Search(steps, run).conclude(_recorded(now))
+
+
+def _label(applied: frozenset[Step], steps: Sequence[Step], first_runs: Mapping[frozenset[Step], int]) -> str:
+    """No two set-ups read alike, or a pass and a failure would look like chance."""
+    if applied in first_runs:
+        return f"as in run {first_runs[applied]}"
+    if len(applied) in (0, len(steps)):
+        return "as it is now" if len(applied) == len(steps) else "as it was"
+
+    def changes(some: Collection[Step]) -> list[Change]:
+        return [change for step in some for change in step.changes]
+
+    first, *more = changes(applied)
+    if not more:
+        name = first.name[: 12 if first.kind is Kind.COMMIT else None]
+        return f"with only {'the image ' * (first.kind is Kind.IMAGE)}{name} changed"
+    count = 1 + len(more)
+    another = any(len(changes(other)) == count for other in first_runs)
+    return f"with {'another ' * another}{count} of {len(changes(steps))} changes"
+
+
+def _ordered(routes: Sequence[Route]) -> list[Step]:
+    """Packages arrive before the code that imports them, and leave after the code that did."""
+    steps = [step for route in routes for step in route.steps]
+    needed = {other for step in steps for other in step.needs}
+
+    def removes(step: Step) -> bool:
+        return all(change.kind is Kind.PACKAGE and change.bad is None for change in step.changes)
+
+    return sorted(steps, key=lambda step: removes(step) and step not in needed)
+
+
+def _recorded(now: Stage) -> Outcome | None:
+    """How the cell's latest run failed, if that was of this very fingerprint."""
+    record = history.latest(now.plan.root, now.cell.id)
+    if not record or record["fingerprint"] != now.parts.digest or not record["log"]:
+        return None
+    if (status := Status(record["status"])) not in (Status.FAILED, Status.TIMEOUT, Status.FLAKY):
+        return None
+    counts, failures = (
+        record["tests"] and Counts(**record["tests"]),
+        [Failure(**f) for f in record["failures"]],
+    )
+    result = Result(now.cell, status, record["reason"], tests=counts, failures=failures)
+    return outcome_of(now.cell.job, result, now.plan.root / record["log"])

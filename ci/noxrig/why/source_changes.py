@@ -1,0 +1,72 @@
+"""Turns the way from the good files to the present ones into steps: commits, then uncommitted files."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from noxrig.cache import fingerprint
+from noxrig.system import checkout, revisions
+from noxrig.why import commits
+from noxrig.why.model import Change, Content, Kind, Route, Setup, Step, Unproven
+from noxrig.why.old_files import Shelf
+from noxrig_bot import mask_secrets
+
+__all__ = ["route"]
+
+
+def route(
+    shelf: Shelf,
+    good: Mapping[str, str],
+    commit: str | None,
+    select: Callable[[Sequence[str]], Collection[str]],
+    held: Collection[str],
+) -> Route:
+    """`select` picks the paths that the job sees. The `held` files stay as they are now in every run."""
+    present = shelf.present
+    changed = set(fingerprint.changed_keys(good, present)) - set(held)
+    lost = _lost(shelf, {path: good[path] for path in sorted(changed) if path in good}, commit)
+    unproven = tuple(Unproven("source", path, "its old bytes were not kept") for path in lost)
+    changed -= set(lost)
+    start: dict[str, Content] = {**present, **{path: good.get(path) for path in changed}}
+    steps: list[Step] = []
+    reached: dict[str, Content] = {path: start[path] for path in changed}
+    fixed = {*held, *lost}
+    for made in commits.since(shelf.root, commit) if commit and changed else ():
+        if patch := {path: made.files[path] for path in select(list(made.files)) if path not in fixed}:
+            change = Change(
+                Kind.COMMIT, made.id, next(iter(made.parents), None), made.id, mask_secrets(made.subject)
+            )
+            revert = f"git revert {'-m 1 ' * (len(made.parents) > 1)}{made.id[:12]}"
+            steps.append(Step((change,), Setup(files=patch), tuple(steps[-1:]), (revert,)))
+            reached.update(patch)
+    last, before = tuple(steps[-1:]), shelf.entries(reached)
+    for path in sorted(reached):
+        if (old := before.get(path)) != (new := present.get(path)):
+            change = Change(Kind.SOURCE, path, _short(old), _short(new))
+            steps.append(Step((change,), Setup(files={path: new}), last, _comparison(shelf, path, old)))
+    return Route(Setup(files=start), tuple(steps), unproven)
+
+
+def _lost(shelf: Shelf, entries: Mapping[str, str], commit: str | None) -> list[str]:
+    """Fetches from the commit what was not kept, and returns the paths that are in neither place."""
+    missing = [path for path, entry in entries.items() if not shelf.has(path, entry)]
+    if missing and commit and revisions.exists(shelf.root, commit):
+        committed = revisions.files_at(shelf.root, commit)
+        shelf.entries({path: committed.get(path) for path in missing})
+    return [path for path in missing if not shelf.has(path, entries[path])]
+
+
+def _short(entry: str | None) -> str | None:
+    if entry is None or entry.startswith(checkout.LINK):
+        return entry and f"-> {entry[1:]}"
+    return entry[1:13] + " (executable)" * entry.startswith(checkout.EXECUTABLE)
+
+
+def _comparison(shelf: Shelf, path: str, old: str | None) -> tuple[str, ...]:
+    """Putting a file back would lose the user's work, so the line only shows the edit."""
+    if old and old.startswith(checkout.LINK):
+        return ()
+    before = os.path.relpath(shelf.place(path, old)) if old else os.devnull
+    return (shlex.join(["diff", "-uN", before, os.path.relpath(shelf.root / path)]),)

@@ -1,0 +1,35 @@
+"""Keeps the counter-examples that Hypothesis finds for each cell, so that the next run tries them first."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from noxrig.results import outputs
+from noxrig.system import storage
+
+STORAGE = ".hypothesis"
+
+
+def folder_of(root: Path, cell_id: str) -> Path:
+    return storage.state_folder(root) / "examples" / cell_id
+
+
+def names(kept: Path) -> list[str]:
+    """Hypothesis names each example after its test and a digest of its value."""
+    return list(outputs.listing(kept))
+
+
+def restore(kept: Path, tree: Path) -> None:
+    if kept.is_dir():
+        shutil.copytree(kept, tree / STORAGE / "examples", dirs_exist_ok=True)
+
+
+def keep(tree: Path, kept: Path) -> None:
+    """Examples that no longer fail are gone from the snapshot, and so go from `kept`."""
+    found = outputs.listing(tree / STORAGE / "examples")
+    for name, path in found.items():
+        if path.resolve().is_relative_to(tree) and not (kept / name).exists():
+            storage.write_atomically(kept / name, path.read_bytes())
+    for name in set(names(kept)) - set(found) if (tree / STORAGE / "examples").is_dir() else ():
+        (kept / name).unlink()

@@ -1,0 +1,76 @@
+"""Sets a cell up so that pytest and unittest report their tests to noxrig."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from noxrig import scripts
+from noxrig.system.checkout import Manifest
+
+PLUGIN = "_noxrig.pytest_plugin"
+_SETTINGS_FILES = (
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+
+
+def plugin_files() -> dict[str, str]:
+    start = "import _noxrig.unittest_recorder; _noxrig.unittest_recorder.install()\n"
+    return {**scripts.package("pytest_plugin", "unittest_recorder", "patching"), "01_noxrig.pth": start}
+
+
+def pytest_variables(
+    env: Mapping[str, str], tree: Path, manifest: Manifest, folder: Path | None, colour: bool
+) -> dict[str, str]:
+    import shlex
+
+    plugins, options = env.get("PYTEST_PLUGINS", ""), env.get("PYTEST_ADDOPTS", "")
+    restore = {"PYTEST_PLUGINS": plugins, "PYTEST_ADDOPTS": options}
+    # With no settings of the project's own, pytest would take the fence's folder for its root.
+    rootless = _fence_pytest(tree) and not _configures_pytest(tree, manifest)
+    root = f"--rootdir={shlex.quote(str(tree))}" if rootless else ""
+    return {
+        "PYTEST_PLUGINS": ",".join(filter(None, [PLUGIN, plugins])),
+        "PYTEST_ADDOPTS": f"{root} {options}".strip(),
+        "NOXRIG_REPORTS": json.dumps(
+            {"reports": folder and str(folder), "colour": colour, "restore": restore}
+        ),
+    }
+
+
+def _fence_pytest(tree: Path) -> bool:
+    """Puts empty settings above the snapshot where pytest, searching upwards, would find others."""
+    fence = tree.parent / "pytest.ini"
+    fence.unlink(missing_ok=True)
+    above = [folder / name for folder in tree.parents for name in _SETTINGS_FILES]
+    # Failing settings, pytest takes the nearest of these for its root, and reads the conftest.py there.
+    marks = ["pyproject.toml"] if (tree / "setup.py").is_file() else ["pyproject.toml", "setup.py"]
+    rooted = (tree / "pyproject.toml").is_file() or not any(
+        os.path.isfile(folder / name) for folder in tree.parents for name in marks
+    )
+    if any(_is_settings(tree / name) for name in _SETTINGS_FILES) or (
+        rooted and not any(map(_is_settings, above))
+    ):
+        return False
+    fence.write_text("[pytest]\n", encoding="utf-8")
+    return True
+
+
+def _configures_pytest(tree: Path, manifest: Manifest) -> bool:
+    paths = (tree / path for path in manifest.entries if path.endswith(_SETTINGS_FILES))
+    return any(path.name in _SETTINGS_FILES and _is_settings(path) for path in paths)
+
+
+def _is_settings(path: Path) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    return "pytest" in path.name or bool(re.search(rb"(?m)^\[(tool[.:])?pytest", path.read_bytes()))

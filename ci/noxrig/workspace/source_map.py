@@ -1,0 +1,83 @@
+"""Pairs what a wheel installed with its sources in the snapshot, for the import guard and for logs."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig import scripts
+from noxrig.environments.wheel import Wheel
+from noxrig.project.declarations import Project
+from noxrig.system.checkout import Manifest
+
+
+@dataclass(frozen=True)
+class Twins:
+    tree: Path
+    site: Path
+    shipped: frozenset[str]
+    own: frozenset[str]  # the projects' names, as modules
+    roots: frozenset[str]  # folders of top-level modules, from the root
+    pairs: Mapping[str, str]  # a source package or module, from the root, and its name in site-packages
+
+    def guard_files(self) -> dict[str, str]:
+        """What site-packages must hold for tests to import the wheel."""
+        settings = {
+            "TREE": str(self.tree),
+            "SHIPPED": sorted(self.shipped),
+            "OWN": sorted(self.own),
+            "ROOTS": sorted(str(self.tree / folder) for folder in self.roots),
+            "TWINS": {str(self.tree / source): str(self.site / name) for source, name in self.pairs.items()},
+        }
+        files = scripts.package("import_guard", "patching", "unshipped_imports")
+        lines = [*(f"{name} = {value!a}\n" for name, value in settings.items()), "install()\n"]
+        files["_noxrig/import_guard.py"] += "".join(lines)
+        # First by name, so that it is in place before coverage's own `.pth` file starts measuring.
+        return {**files, "00_noxrig.pth": "import _noxrig.import_guard\n"}
+
+    def replacements(self, root: Path) -> dict[str, str]:
+        """Installed files' paths, absolute and as pytest shortens them, with the checkout's for each."""
+        found = {}
+        for source, name in self.pairs.items():
+            end = "" if name.endswith(".py") else os.sep
+            found[f"{self.site / name}{end}"] = f"{root / source}{end}"
+            found[os.path.relpath(self.site / name, self.tree) + end] = f"{Path(source)}{end}"
+        return found
+
+
+def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site: Path) -> Twins:
+    shipped, roots, pairs = set(), set(), {}
+    for project, wheel in wheels.items():
+        usual = [project.file(folder) for folder in (".", "src")]
+        roots.update(usual)
+        modules: dict[str, list[str]] = {}
+        for member in wheel.members:
+            if member.endswith((".py", ".so", ".pyd")):
+                modules.setdefault(member.partition("/")[0], []).append(member)
+        for name, members in modules.items():
+            shipped.add(name.partition(".")[0])
+            if folder := _source_root(members, usual, manifest):
+                roots.add(folder)
+                pairs[posixpath.normpath(f"{folder}/{name}")] = name
+    own = frozenset(wheel.metadata.name.replace("-", "_") for wheel in wheels.values())
+    return Twins(tree, site, frozenset(shipped), own, frozenset(roots), pairs)
+
+
+def _source_root(members: list[str], usual: list[str], manifest: Manifest) -> str | None:
+    for folder in reversed(usual):
+        if any(posixpath.normpath(f"{folder}/{member}") in manifest.entries for member in members):
+            return folder
+    endings = tuple(f"/{member}" for member in members[:5])
+    found = [
+        path.removesuffix(end)
+        for path in manifest.entries
+        if path.endswith(endings)
+        for end in endings
+        if path.endswith(end)
+    ]
+    return min(
+        (folder for folder in found if "test" not in folder and "build" not in folder), key=len, default=None
+    )

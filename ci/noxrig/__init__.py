@@ -3,8 +3,9 @@
 `register` is the whole Python interface; the modules inside are internal.
 """
 
-__all__ = ["register"]
-__version__ = "0.1.0"
+from noxrig.system.version import __version__
+
+__all__ = ["__version__", "register"]
 
 
 def register() -> None:

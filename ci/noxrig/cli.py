@@ -9,8 +9,8 @@ import os
 import sys
 from importlib import import_module
 
-from noxrig import __version__
 from noxrig.errors import INTERRUPTED, RigError, from_os_error
+from noxrig.system.version import __version__
 
 COMMANDS = {
     "test": "run the test matrix",

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from noxrig.adoption.shards import Listed, Runner, Shard, deal
 from noxrig.errors import MachineError, UsageError
-from noxrig.system import storage
+from noxrig.system import state, storage
 
 __all__: list[str] = []
 
@@ -55,7 +55,7 @@ def _for_github(shards: Sequence[Shard]) -> str:
 def _for_gitlab(shards: Sequence[Shard]) -> str:
     def job(template: str, cells: Sequence[Listed], labels: Sequence[str]) -> dict[str, object]:
         variables = {"CELLS": " ".join(cell.id for cell in cells), "PYTHONS": " ".join(_pythons(cells))}
-        extends = [template, *[".noxrig-docker"] * any(cell.docker for cell in cells)]
+        extends = [template, *([".noxrig-docker"] if any(cell.docker for cell in cells) else [])]
         return {"extends": extends, "variables": variables, **({"tags": labels} if labels else {})}
 
     linux, plain = _runners("gitlab")[0].labels, _plain(shards)
@@ -101,7 +101,7 @@ def _main() -> int:
         "selected": [cell.id for cell in cells if cell.id not in left_out],
         "left_out": [{"id": name, "reason": reason} for name, reason in left_out.items()],
     }
-    storage.write_record(args.folder / "plan.json", plan)
+    storage.write_record(args.folder / state.PLAN, plan)
     print(_for_github(shards) if args.forge == "github" else _for_gitlab(shards))
     return 0
 

@@ -16,16 +16,16 @@ from noxrig.config import Config
 from noxrig.config.job import Job
 from noxrig.config.yaml_nodes import Node
 from noxrig.errors import MachineError, ProjectError, UsageError
-from noxrig.locks import lockfile, markers, requirements_file, update
-from noxrig.locks.lock_set import Plan, Target
-from noxrig.machine import indexes
+from noxrig.locks import lockfile, markers, requirements_file
+from noxrig.locks.lock_set import LockSet, stale_error
+from noxrig.locks.naming import Target
+from noxrig.machine import indexes, uv
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.python_versions import Python
 from noxrig.project.declarations import Metadata, Project
-from noxrig.system import storage
+from noxrig.system import state, storage
 from noxrig.system.text_files import read_text
 
-RESULT = "licenses.json"
 _EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)["']""")
 _FOR_DEVELOPERS = re.compile(
     r"((all|core|unit|integration|type|static|build)[-_])?(test(s|ing)?|dev(el(op(ment)?)?)?|doc(s|umentation)?"
@@ -36,24 +36,26 @@ _FOR_DEVELOPERS = re.compile(
 T = TypeVar("T")
 
 
-def check_project(plan: Plan, python: Python | None = None) -> checker.Report:
+def check_project(lock_set: LockSet, python: Python | None = None) -> checker.Report:
     """Checks every job's locks, or those for one Python. A missing or stale lock is an error."""
-    with _running(plan.config):
-        policy = read_policy(plan.config)
+    with _running(lock_set.projects.config):
+        policy = read_policy(lock_set.projects.config)
         targets = {
-            Target(plan.lock_name(job, each)): None
-            for job in plan.config.jobs.values()
-            for each in _locked_pythons(plan, job, python)
+            Target(lock_set.name(job, each)): None
+            for job in lock_set.projects.config.jobs.values()
+            for each in _locked_pythons(lock_set, job, python)
         }
         if not targets:
             raise UsageError(f"no job runs on Python {python}", "`noxrig list` prints the cells")
-        locks = [_project_lock(plan, target) for target in sorted(targets, key=_newest_first)]
+        locks = [_project_lock(lock_set, target) for target in sorted(targets, key=_newest_first)]
         if not any(lock.roots for lock in locks):
             locks = [replace(lock, roots=None) for lock in locks]
-        found = plan.indexes
+        found = lock_set.machine.indexes()
         for target in targets:
-            found = update.demand_of(plan, target).indexes.over(found)
-        return _check(plan.config, _project_name(plan.root) or plan.root.name, locks, found, policy)
+            found = lock_set.spec(target).indexes.over(found)
+        return _check(
+            lock_set.projects.config, _project_name(lock_set.root) or lock_set.root.name, locks, found, policy
+        )
 
 
 def check_file(config: Config, path: Path, python: Python | None = None) -> checker.Report:
@@ -139,7 +141,7 @@ def _translated() -> Iterator[None]:
 @contextmanager
 def _running(config: Config) -> Iterator[None]:
     # A check that ends in an error must not leave an earlier pass on show.
-    (config.root / ".noxrig" / RESULT).unlink(missing_ok=True)
+    (config.root / state.NAME / state.LICENSES).unlink(missing_ok=True)
     with _translated():
         yield
 
@@ -147,14 +149,14 @@ def _running(config: Config) -> Iterator[None]:
 def _check(
     config: Config, name: str, locks: list[checker.Lock], found: Indexes, policy: checker.Policy | None
 ) -> checker.Report:
-    sources = checker.Sources(found.in_order(), found.find_links, found.ca_bundle, found.trusted_hosts)
-    cache = storage.state_folder(config.root) / "licenses"
+    sources = checker.Sources(uv.index_urls(found), found.find_links, found.ca_bundle, found.trusted_hosts)
+    cache = state.licenses(config.root)
     return _saved(config, checker.check_locks(name, locks, sources, policy, cache))
 
 
 def _saved(config: Config, report: checker.Report) -> checker.Report:
     storage.write_atomically(
-        storage.state_folder(config.root) / RESULT, checker.render(report, "json").encode()
+        state.folder(config.root) / state.LICENSES, checker.render(report, "json").encode()
     )
     return report
 
@@ -164,14 +166,14 @@ def _project_name(root: Path) -> str:
     return metadata.name if metadata else ""
 
 
-def _locked_pythons(plan: Plan, job: Job, only: Python | None) -> list[Python]:
+def _locked_pythons(lock_set: LockSet, job: Job, only: Python | None) -> list[Python]:
     """A job with no configured Python has the locks that it has, whatever is installed here."""
     if job.python or only:
         return [python for python in job.python or [only] if python and only in (None, python)]
-    folder = (plan.root / plan.lock_name(job, Python(sys.version_info.minor)).path).parent
+    folder = (lock_set.root / lock_set.name(job, Python(sys.version_info.minor)).path).parent
     suffixes = (re.search(r"_lock_((pypy)?3_\d+t?)\.txt$", path.name) for path in folder.glob("*_lock_*.txt"))
     seen = {Python.parse(found[1].replace("_", ".")) for found in suffixes if found}
-    if locked := [python for python in seen if (plan.root / plan.lock_name(job, python).path).is_file()]:
+    if locked := [python for python in seen if (lock_set.root / lock_set.name(job, python).path).is_file()]:
         return locked
     raise ProjectError(f"the job `{job.name}` has no lock", "run `noxrig lock`, or name a file with `--lock`")
 
@@ -180,14 +182,17 @@ def _newest_first(target: Target) -> tuple[int, str]:
     return -target.name.python.minor, target.path
 
 
-def _project_lock(plan: Plan, target: Target) -> checker.Lock:
-    lock, cause = update.check(plan, target)
+def _project_lock(lock_set: LockSet, target: Target) -> checker.Lock:
+    lock, cause = lock_set.check(target)
     if lock is None:
-        raise update.stale_error(target, cause or "")
+        raise stale_error(target, cause or "")
     python = target.name.python
-    described = [plan.metadata(project, python) for project in plan.projects(plan.job_of(target))]
+    described = [
+        lock_set.projects.metadata(project, python)
+        for project in lock_set.projects.of(lock_set.job_of(target))
+    ]
     roots = tuple(_root(metadata) for metadata in described if metadata.name)
-    return checker.Lock(tuple(_pin(pin, plan.root) for pin in lock.pins), str(python), roots)
+    return checker.Lock(tuple(_pin(pin, lock_set.root) for pin in lock.pins), str(python), roots)
 
 
 def _root(metadata: Metadata) -> checker.Root:

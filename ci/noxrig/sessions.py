@@ -8,16 +8,18 @@ from pathlib import Path
 import nox
 
 from noxrig import config
+from noxrig.config.cell import Cell
 from noxrig.config.job import Tier
 from noxrig.errors import RigError
-from noxrig.locks.lock_set import Plan
 from noxrig.run import selection
-from noxrig.run.selection import Cell
+from noxrig.workspace import Workspace
 
 
 def register(start: Path) -> None:
     try:
-        found = selection.select(Plan(config.load(start), hopeful=True), selection.Selection())
+        found = selection.select(
+            Workspace(config.load(start), assume_metadata=True).projects, selection.Selection()
+        )
     except RigError as error:
         print(_worded(error), file=sys.stderr)
         raise SystemExit(error.status) from None
@@ -30,7 +32,7 @@ def _register(start: Path, cell: Cell) -> None:
 
     def session(session: nox.Session) -> None:
         try:
-            _run(session, Plan(config.load(start)), cell)
+            _run(session, Workspace(config.load(start)), cell)
         except RigError as error:
             session.error(_worded(error))
 
@@ -39,32 +41,34 @@ def _register(start: Path, cell: Cell) -> None:
     nox.session(name=cell.id, venv_backend="none", tags=tags, default=job.tier is Tier.PRESUBMIT)(session)
 
 
-def _run(session: nox.Session, plan: Plan, cell: Cell) -> None:
+def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
     import time
 
+    from noxrig import results
     from noxrig.console import summary
     from noxrig.console.progress import Display
-    from noxrig.results import model
     from noxrig.run import matrix
 
     started = time.monotonic()
-    display = Display(plan.root, sys.stdout)
-    chosen = selection.select(plan, selection.Selection([cell.id]))
+    display = Display(workspace.root, sys.stdout)
+    chosen = selection.select(workspace.projects, selection.Selection([cell.id]))
     only_needed = frozenset(other.id for other in chosen) - {cell.id}
     outcomes = matrix.run(
-        plan, chosen, matrix.Options(arguments=session.posargs, only_needed=only_needed), display
+        workspace, chosen, matrix.Options(arguments=session.posargs, only_needed=only_needed), display
     )
-    matrix.record(plan.root, outcomes, {})
+    matrix.record(workspace.root, outcomes, {})
     rerun = ["--", *session.posargs] if session.posargs else []
     display.note(
-        summary.render(plan.root, outcomes, time.monotonic() - started, rerun, display.streams, sys.stdout)
+        summary.render(
+            workspace.root, outcomes, time.monotonic() - started, rerun, display.streams, sys.stdout
+        )
     )
     own = next(result for result in outcomes if result.cell.id == cell.id)
     # nox counts a skip as success, so only a cell that its job lets be skipped may end in one.
-    ran = [result for result in outcomes if result.status is not model.Status.SKIPPED]
-    if model.exit_status(ran):
+    ran = [result for result in outcomes if result.status is not results.Status.SKIPPED]
+    if results.exit_status(ran):
         session.error((own.reason or str(own.tests or own.status.value)).partition("\n")[0])
-    if own.status is model.Status.SKIPPED:
+    if own.status is results.Status.SKIPPED:
         session.skip(own.reason)
 
 

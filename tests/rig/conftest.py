@@ -61,7 +61,7 @@ def tools():
         names |= more
     wanted = sorted(f"{pin.name}=={pin.version}" for pin in pins if pin.name in names)
     folder = REPOSITORY / ".pytest_cache" / f"tools-{storage.digest(wanted)[:12]}"
-    with storage.holding(folder.with_suffix(".lock")):
+    with storage.file_lock(folder.with_suffix(".lock")):
         if not folder.exists():
             pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
             pure = ["--platform=any", "--python-version=3.10", "--dest", f"{folder}-partial"]

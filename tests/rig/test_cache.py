@@ -11,7 +11,8 @@ import pytest
 
 import noxrig
 from noxrig.system import snapshot
-from noxrig.system.checkout import Checkout, Scope
+from noxrig.system.checkout import Checkout
+from noxrig.system.manifests import Scope
 
 LIST = "import os\nprint('sees', sorted(os.path.join(d, f)[2:] for d, _, fs in os.walk('.') for f in fs))"
 

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noxrig import config
-from noxrig.locks import markers, update
-from noxrig.locks.lock_set import Plan, Target
+from noxrig.locks import markers
+from noxrig.locks.naming import Target
 from noxrig.machine.python_versions import Python
+from noxrig.workspace import Workspace
 
 INPUT = "-r more.in\nliba>=1\nlibn; python_version >= '3.12'\nlibw; sys_platform == 'win32'\n"
 OLD, NEW = "requirements_lock_3_10.txt", "requirements_lock_3_13.txt"
@@ -27,8 +28,8 @@ def locked(project, index):
 
 
 def cause(project):
-    plan = Plan(config.load(project.root))
-    return update.check(plan, Target(plan.lock_name(plan.config.jobs["test"], Python(10))))[1]
+    locks = Workspace(config.load(project.root)).locks
+    return locks.check(Target(locks.name(locks.projects.config.jobs["test"], Python(10))))[1]
 
 
 def without_comments(text):

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from noxrig.config.cell import Cell
 from noxrig.config.job import Job
 from noxrig.machine.python_versions import Python
 from noxrig.run import selection
-from noxrig.run.selection import Cell
 
 TIERS = """
 python: HERE

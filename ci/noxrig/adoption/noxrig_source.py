@@ -12,14 +12,13 @@ from importlib import import_module, metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from noxrig import __version__
 from noxrig.adoption.draft import Draft
 from noxrig.machine.indexes import local_folder
 from noxrig.system import git
+from noxrig.system.version import PACKAGES, __version__
 
 PATH = "ci/noxrig.txt"
 WHEEL = f"ci/noxrig-{__version__}-py3-none-any.whl"
-_PACKAGES = ("noxrig", "noxrig_licenses", "noxrig_bot")
 
 
 def draft_origin(draft: Draft) -> None:
@@ -55,7 +54,7 @@ def requirement(direct_url: str | None, root: Path) -> str | None:
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     elif digest := record.get("archive_info", {}).get("hashes", {}).get("sha256"):
         fragments.append(f"sha256={digest}")
-    return f"noxrig @ {url}{'#' * bool(fragments)}{'&'.join(fragments)}"
+    return f"noxrig @ {url}{'#' if fragments else ''}{'&'.join(fragments)}"
 
 
 def _is_public(url: str) -> bool:
@@ -82,7 +81,7 @@ def _repacked() -> bytes:
     """A wheel of the files that are running."""
     own, info = metadata.distribution("noxrig"), f"noxrig-{__version__}.dist-info"
     files = {}
-    for name in _PACKAGES:
+    for name in PACKAGES:
         folder = Path(import_module(name).__path__[0])
         paths = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         files.update(

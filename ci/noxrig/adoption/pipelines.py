@@ -8,7 +8,7 @@ from pathlib import Path
 from noxrig.adoption import noxrig_source
 from noxrig.adoption.draft import Draft
 from noxrig.errors import UsageError
-from noxrig.locks.lock_set import Plan
+from noxrig.project.projects import Projects
 from noxrig.system import git
 
 # Each commit is a release's, named in the comment.
@@ -21,14 +21,14 @@ ACTIONS = {
 }
 
 
-def draft_pipelines(draft: Draft, plan: Plan, forge: str) -> None:
-    if git.is_checkout(plan.root) and (prefix := git.prefix(plan.root)):
+def draft_pipelines(draft: Draft, projects: Projects, forge: str) -> None:
+    if git.is_checkout(projects.root) and (prefix := git.prefix(projects.root)):
         raise UsageError(
             f"a pipeline starts at the top of the repository, and this project is in {prefix}",
             f"keep ci/rig.yaml at the top, with `project: {prefix.rstrip('/')}`, and run this there",
         )
     noxrig_source.draft_origin(draft)
-    (_github if forge == "github" else _gitlab)(draft, plan)
+    (_github if forge == "github" else _gitlab)(draft, projects)
 
 
 def _template(name: str) -> str:
@@ -38,13 +38,17 @@ def _template(name: str) -> str:
     return text
 
 
-def _github(draft: Draft, plan: Plan) -> None:
+def _github(draft: Draft, projects: Projects) -> None:
     for name in ("noxrig.yaml", "noxrig-bot.yaml", "noxrig-upgrade.yaml"):
-        text = _template(name).replace("MAIN_BRANCH", json.dumps(_main_branch(plan.root)))
+        text = _template(name).replace("MAIN_BRANCH", json.dumps(_main_branch(projects.root)))
         draft.add(f".github/workflows/{name}", text)
     if not draft.exists(".github/bot.yaml"):
-        names = (plan.metadata(p).name for job in plan.config.jobs.values() for p in plan.built(job))
-        text = _template("bot.yaml").replace("PRODUCT", json.dumps(next(filter(None, names), plan.root.name)))
+        names = (
+            projects.metadata(p).name for job in projects.config.jobs.values() for p in projects.built(job)
+        )
+        text = _template("bot.yaml").replace(
+            "PRODUCT", json.dumps(next(filter(None, names), projects.root.name))
+        )
         draft.add(".github/bot.yaml", text)
     draft.notes.append(
         "On GitHub, require the status check `required`, and let Actions create pull requests. "
@@ -52,10 +56,10 @@ def _github(draft: Draft, plan: Plan) -> None:
     )
 
 
-def _gitlab(draft: Draft, plan: Plan) -> None:
+def _gitlab(draft: Draft, projects: Projects) -> None:
     text, top, aside = _template("gitlab.yaml"), ".gitlab-ci.yml", "ci/gitlab-pipeline.yml"
     draft.add("ci/gitlab-jobs.yml", _template("gitlab-jobs.yaml"))
-    theirs = (plan.root / top).read_bytes() if (plan.root / top).is_file() else None
+    theirs = (projects.root / top).read_bytes() if (projects.root / top).is_file() else None
     if theirs is None or b"ci/gitlab-jobs.yml" in theirs:
         draft.add(top, text)
     else:

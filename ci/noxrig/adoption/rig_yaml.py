@@ -10,10 +10,10 @@ from noxrig import config
 from noxrig.adoption import tox_environments
 from noxrig.adoption.draft import Draft
 from noxrig.adoption.tox_environments import Shape, ToxEnv
-from noxrig.locks.lock_set import Plan
 from noxrig.machine.python_versions import Python
 from noxrig.project import tox_ini
 from noxrig.project.default_requirements import Choice
+from noxrig.project.projects import Projects
 from noxrig.project.tox_ini import ToxFile, Untranslatable
 from noxrig.system.text_files import read_toml, table
 
@@ -37,28 +37,30 @@ _FOOT = """
 """
 
 
-def draft_config(draft: Draft, plan: Plan) -> None:
+def draft_config(draft: Draft, projects: Projects) -> None:
     tox = tox_ini.find(draft.root)
     if tox is None and ((draft.root / "tox.toml").is_file() or _has_table(draft, "tox")):
         draft.not_carried.append("tox's TOML configuration: only its INI format is read")
     envs = _read(draft, tox) if tox else []
-    job = plan.config.jobs["test"]
+    job = projects.config.jobs["test"]
     if tox and envs:
         named = sorted({env.python for env in envs if env.python and env.job == "test"}, key=_order)
-        pythons = named or sorted({env.python for env in envs if env.python}, key=_order) or plan.pythons(job)
-        usable = [python for python in pythons if plan.interpreters.find(python) and not python.pypy]
-        jobs = list(_jobs(draft, tox, envs, pythons, (usable or pythons)[-1], bool(plan.built(job))))
-        if absent := [str(python) for python in pythons if not plan.interpreters.find(python)]:
+        pythons = (
+            named or sorted({env.python for env in envs if env.python}, key=_order) or projects.pythons(job)
+        )
+        usable = [python for python in pythons if projects.interpreters.find(python) and not python.pypy]
+        jobs = list(_jobs(draft, tox, envs, pythons, (usable or pythons)[-1], bool(projects.built(job))))
+        if absent := [str(python) for python in pythons if not projects.interpreters.find(python)]:
             draft.notes.append(
                 f"Some Pythons are not installed here: `uv python install {' '.join(absent)}`."
             )
     else:
-        pythons, jobs = plan.pythons(job), []
+        pythons, jobs = projects.pythons(job), []
     # Where tox's tests were not carried over, its other environments must not pass for them.
     tested = any(env.job == "test" or "test" in " ".join(env.shape.commands) for env in envs)
     if not jobs or (draft.not_carried and not tested):
-        jobs.insert(0, _usual_job(plan.choice(job)))
-    elif plan.built(job) and not any(env.shape.builds or env.shape.sources for env in envs):
+        jobs.insert(0, _usual_job(projects.requirements(job)))
+    elif projects.built(job) and not any(env.shape.builds or env.shape.sources for env in envs):
         draft.notes.append(
             "As in tox, no job installs the project, so `check` skips `api`, `wheel` and `doctests`. "
             "To test its wheel, remove `project: null` and run `noxrig lock`."
@@ -138,8 +140,11 @@ def _jobs(
             "project": "null" if package and not shape.builds and not shape.sources else "",
             "requirements": _flow([*_requirements(draft, tox, name, members), *shape.sources]) or "[]",
             "command": _commands(shape.commands),
-            "env": f"{{{', '.join(f'{_scalar(key)}: {json.dumps(v)}' for key, v in shape.env)}}}"
-            * bool(shape.env),
+            "env": (
+                f"{{{', '.join(f'{_scalar(key)}: {json.dumps(v)}' for key, v in shape.env)}}}"
+                if shape.env
+                else ""
+            ),
             "pass_env": _flow(shape.pass_env),
             "platforms": _flow(shape.platforms),
         }

@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from noxrig import scripts
 from noxrig.environments.virtualenv import Environment
 from noxrig.errors import MachineError, ProjectError
-from noxrig.executors import Command, Sink
 from noxrig.project.declarations import Project
 from noxrig.system import git, snapshot, storage
-from noxrig.system.checkout import Manifest
+from noxrig.system.manifests import Manifest
+from noxrig.system.processes import Command, Sink
 
 # The earliest time that a zip file can hold, so that one commit always gives the same wheel.
 EPOCH = "315532800"
@@ -31,7 +31,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Backend:
     """A folder to build in, used by one thread at a time."""
 
     folder: Path
@@ -40,8 +40,12 @@ class Workshop:
     timeout: float | None = None
 
     def call(self, hook: str, project: Project, source: Path, manifest: Manifest, sink: Sink) -> Answer:
-        """`hook` is "asks", "metadata" or "wheel". `manifest` lists the files to take from `source`."""
+        """Runs a hook of `scripts/build_backend.py` on a copy of the manifest's files from `source`."""
         tree = self._lay_out(project, source, manifest)
+        env = {"SOURCE_DATE_EPOCH": EPOCH, **self.variables, "GIT_CEILING_DIRECTORIES": str(self.folder)}
+        return replace(self, variables=env).call_in(tree, hook, project, sink)
+
+    def call_in(self, tree: Path, hook: str, project: Project, sink: Sink = lambda _: None) -> Answer:
         output = storage.empty_folder(self.folder / "output")
         script = self.folder / "script" / "backend.py"
         storage.write_atomically(script, scripts.source("build_backend").encode())
@@ -51,8 +55,7 @@ class Workshop:
             str(script),
             json.dumps({**request, "tree": str(tree), "output": str(output)}),
         ]
-        env = {"SOURCE_DATE_EPOCH": EPOCH, **self.environment.activate(self.variables)}
-        env["GIT_CEILING_DIRECTORIES"] = str(self.folder)
+        env = self.environment.activate(self.variables)
         said = bytearray()
 
         def keep(chunk: bytes) -> None:

@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 from noxrig.project.declarations import Project, normalise
-from noxrig.system.checkout import LINK, Manifest
+from noxrig.system.manifests import LINK, Manifest
 from noxrig.system.text_files import table
 
 # Each backend that only copies the files which its settings name, and the packages that may come with it.
@@ -55,7 +55,7 @@ def is_declarative(project: Project) -> bool:
 
 def unused_files(project: Project, manifest: Manifest, wheel: Path) -> list[str]:
     """The modules, such as tests, that a declarative build neither ships nor names in its settings."""
-    if not is_declarative(project) or any(entry.startswith(LINK) for entry in manifest.entries.values()):
+    if any(entry.startswith(LINK) for entry in manifest.entries.values()):
         return []
     with zipfile.ZipFile(wheel) as archive:
         names = {posixpath.basename(name) for name in archive.namelist()}

@@ -6,86 +6,116 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noxrig.locks import lockfile
-from noxrig.locks.lock_set import Plan
+from noxrig.config import PROJECT_FILES, Config
+from noxrig.locks import lockfile, naming
+from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
 from noxrig.project.declarations import Metadata, Project
-from noxrig.system import storage
-from noxrig.system.checkout import Scope
+from noxrig.system import state, storage
+from noxrig.system.checkout import Checkout
+from noxrig.system.manifests import Scope
+from noxrig.system.memo import once
 from noxrig.system.version import code_digest
 
 _PROSE = r"(?i)(^|/)(readme|licen[cs]e|copying|notice|authors|change|history|version|pkg-info)|\.(md|rst)$"
 
 
 @dataclass(frozen=True)
-class Inspection:
+class _Answer:
     metadata: Metadata
     asks: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()  # that the backend read
+    files: tuple[str, ...] = ()  # that the backend was seen to read
 
 
-def inspect(plan: Plan, project: Project, python: Python | None) -> Inspection:
-    """The answer is known while no file changes. After a change it can only be assumed."""
-    python = python if python and project.varies_by_python and plan.interpreters.find(python) else None
-    folder = storage.state_folder(plan.root) / "projects" / storage.digest(project.path, python)[:16]
-    folder = folder.resolve()
+@dataclass
+class MetadataCache:
+    """An answer is certain only while no file changes.
 
-    def recall_or_ask() -> Inspection:
-        with storage.holding(folder / "lock"):
-            entries = plan.checkout.manifest(Scope()).entries
-            state = storage.digest(
-                code_digest(), [item for item in entries.items() if "_lock_" not in item[0]]
-            )
+    With `assume_metadata`, it is also used after an edit that is unlikely to alter it, which saves a run of
+    the backend; the wheel then has to confirm it. With that or `offline`, a fresh clone reads a build lock.
+    """
+
+    config: Config
+    checkout: Checkout
+    machine: Machine
+    assume_metadata: bool
+    offline: bool
+    assumed: set[Project] = field(default_factory=set)
+
+    def metadata(self, project: Project, python: Python | None) -> Metadata:
+        return self._answer(project, python).metadata
+
+    def build_requirements(self, project: Project, python: Python) -> tuple[str, ...]:
+        return self._answer(project, python).asks
+
+    def lock_header(self, project: Project, python: Python) -> str:
+        found = self._answer(project, python)
+        files = sorted(path for path in found.files if not _seldom_matters(path) and self._digest(path))
+        line = {"path": project.path, **asdict(found.metadata), "from": files}
+        return json.dumps({**line, "digest": self._text_digest(project, files)}, separators=(",", ":"))
+
+    def _answer(self, project: Project, python: Python | None) -> _Answer:
+        matters = python and project.varies_by_python and self.machine.interpreters.find(python)
+        return self._recall_or_ask(project, python if matters else None)
+
+    @once
+    def _recall_or_ask(self, project: Project, python: Python | None) -> _Answer:
+        folder = state.metadata(self.config.root, storage.digest(project.path, python)[:16]).resolve()
+        entries = self.checkout.manifest(Scope()).entries.items()
+        key = storage.digest(code_digest(), [pair for pair in entries if "_lock_" not in pair[0]])
+        with storage.file_lock(folder / "lock"):
             if record := storage.read_record(folder / "answer.json"):
-                now = {path: _digest(plan, path) for path in record["files"]}
-                changed = [path for path, digest in now.items() if record["files"][path] != digest]
-                known = record.get("state") == state
-                if known or (plan.hopeful and all(map(_is_aside, changed))):
-                    plan.assumed.update([] if known else [project])
-                    return Inspection(_metadata(record["metadata"]), tuple(record["asks"]), tuple(now))
-            elif (plan.hopeful or plan.offline) and (locked := _from_locks(plan, project, python)):
-                plan.assumed.add(project)
-                return Inspection(locked)
+                changed = (path for path, digest in record["files"].items() if self._digest(path) != digest)
+                certain = record.get("key") == key
+                if certain or (self.assume_metadata and all(map(_seldom_matters, changed))):
+                    self.assumed.update([] if certain else [project])
+                    return _Answer(_metadata(record["metadata"]), tuple(record["asks"]), (*record["files"],))
+            elif (self.assume_metadata or self.offline) and (locked := self._from_locks(project, python)):
+                self.assumed.add(project)
+                return _Answer(locked)
             from noxrig.builds.metadata_query import ask
 
-            metadata, asks, digests = ask(plan, project, python, folder)
-            record = {"metadata": asdict(metadata), "asks": asks, "files": digests, "state": state}
+            metadata, asks, digests = ask(self.config, self.checkout, self.machine, project, python, folder)
+            record = {"metadata": asdict(metadata), "asks": asks, "files": digests, "key": key}
             storage.write_record(folder / "answer.json", record)
-            return Inspection(metadata, asks, tuple(digests))
+            return _Answer(metadata, asks, tuple(digests))
 
-    return plan.memo(folder, recall_or_ask)
+    def _from_locks(self, project: Project, python: Python | None) -> Metadata | None:
+        for path in naming.build_lock_paths(self.checkout):
+            header = lockfile.header_of(self.config.root / path)
+            for text in header.projects if python is None or header.python == str(python) else ():
+                with suppress(ValueError, KeyError, TypeError):
+                    line = json.loads(text)
+                    if (line["path"], line["digest"]) == (
+                        project.path,
+                        self._text_digest(project, line["from"]),
+                    ):
+                        return _metadata(line)
+        return None
+
+    def _text_digest(self, project: Project, files: Iterable[str]) -> str:
+        """Of these files and the project's build settings, whatever line endings git checks out."""
+        root, paths = self.config.root, sorted({*files, *map(project.file, PROJECT_FILES)})
+        texts = [
+            self._digest(path)
+            if path.endswith("/")
+            else (root / path).is_file() and (root / path).read_text("utf-8", "replace")
+            for path in paths
+        ]
+        return storage.digest(paths, texts)[:16]
+
+    def _digest(self, path: str) -> str | None:
+        if path.endswith("/"):
+            return self.checkout.names_digest(path)
+        return storage.file_digest(file) if (file := self.config.root / path).is_file() else None
 
 
-def for_lock(plan: Plan, project: Project, python: Python) -> str:
-    """The line of a build lock's header by which a fresh clone knows the dependencies with no index."""
-    found = inspect(plan, project, python)
-    files = sorted(path for path in found.files if not _is_aside(path) and _digest(plan, path))
-    line = {
-        "path": project.path,
-        **asdict(found.metadata),
-        "from": files,
-        "digest": _seal(plan, project, files),
-    }
-    return json.dumps(line, separators=(",", ":"))
-
-
-def _from_locks(plan: Plan, project: Project, python: Python | None) -> Metadata | None:
-    for path in plan.build_lock_paths():
-        header = lockfile.header_of(plan.root / path)
-        for text in header.projects if python is None or header.python == str(python) else ():
-            with suppress(ValueError, KeyError, TypeError):
-                line = json.loads(text)
-                if line["path"] == project.path and line["digest"] == _seal(plan, project, line["from"]):
-                    return _metadata(line)
-    return None
-
-
-def _is_aside(path: str) -> bool:
-    """A backend reads modules for a version and prose for a description, and seldom for more."""
+def _seldom_matters(path: str) -> bool:
+    """A backend reads modules for a version and prose for a description, and seldom for dependencies."""
     return bool(re.search(_PROSE, path)) or (path.endswith(".py") and Path(path).name != "setup.py")
 
 
@@ -93,21 +123,3 @@ def _metadata(fields: Mapping[str, Any]) -> Metadata:
     return Metadata(
         fields["name"], fields["requires_python"], tuple(fields["requires"]), tuple(fields["extras"])
     )
-
-
-def _seal(plan: Plan, project: Project, files: Iterable[str]) -> str:
-    """The same whatever line endings git checks out."""
-    paths = sorted({*files, *map(project.file, ("pyproject.toml", "setup.py", "setup.cfg"))})
-    texts = [
-        _digest(plan, path)
-        if path.endswith("/")
-        else (plan.root / path).is_file() and (plan.root / path).read_text("utf-8", "replace")
-        for path in paths
-    ]
-    return storage.digest(paths, texts)[:16]
-
-
-def _digest(plan: Plan, path: str) -> str | None:
-    if path.endswith("/"):
-        return plan.checkout.names_digest(path)
-    return storage.file_digest(plan.root / path) if (plan.root / path).is_file() else None

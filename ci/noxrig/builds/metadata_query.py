@@ -5,41 +5,48 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from noxrig.builds.backend import Workshop
+from noxrig.builds.backend import Backend
+from noxrig.config import Config
 from noxrig.config.job import Job
 from noxrig.environments import variables
 from noxrig.environments.virtualenv import Environment
 from noxrig.environments.wheel import Wheel
 from noxrig.errors import RigError
-from noxrig.executors.host import Host
-from noxrig.locks import requirements_file, staleness
+from noxrig.executors.host import HostExecutor
+from noxrig.locks import lockfile, naming, requirements_file, staleness
 from noxrig.locks import spec as demands
-from noxrig.locks.lock_set import Plan
 from noxrig.locks.lockfile import Lock
 from noxrig.locks.requirements_file import Inputs
 from noxrig.locks.resolver import Resolver
 from noxrig.locks.spec import Demand
+from noxrig.machine.host import Machine
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.python_versions import Python
 from noxrig.project import default_requirements
 from noxrig.project.declarations import Metadata, Project
 from noxrig.system import snapshot
-from noxrig.system.checkout import Scope
+from noxrig.system.checkout import Checkout
+from noxrig.system.manifests import Scope
 
 
 def ask(
-    plan: Plan, project: Project, python: Python | None, folder: Path
+    config: Config,
+    checkout: Checkout,
+    machine: Machine,
+    project: Project,
+    python: Python | None,
+    folder: Path,
 ) -> tuple[Metadata, tuple[str, ...], dict[str, str | None]]:
-    """The metadata, the further build requirements, and the digest of each file that they rest on."""
-    locks = _build_locks(plan, project)
-    python = python or next(filter(plan.interpreters.find, locks), plan.interpreters.own().python)
-    job = next(job for job in plan.config.jobs.values() if project in plan.projects(job))
-    indexes = _input_indexes(plan, job)
+    """The metadata, the further build requirements, and the digest of each file that was read for them."""
+    locks = _build_locks(config, checkout, project)
+    python = python or next(filter(machine.interpreters.find, locks), machine.interpreters.own().python)
+    job = next(job for job in config.jobs.values() if project.path in job.project_paths)
+    indexes = _input_indexes(config.root, job)
     demand = demands.for_build([project], python, indexes)
-    host = Host(plan.interpreters.require(python), folder)
-    environment = Environment(folder / "env", host, plan.root, indexes.over(plan.indexes))
-    workshop = Workshop(folder, environment, variables.for_job(job, host).for_build)
-    manifest = plan.checkout.manifest(Scope())
+    host = HostExecutor(machine.interpreters.require(python), folder)
+    environment = Environment(folder / "env", host, config.root, indexes.over(machine.indexes()))
+    backend = Backend(folder, environment, variables.for_job(job, host).for_build)
+    manifest = checkout.manifest(Scope())
     snapshot.fence(folder)
 
     def equip(demand: demands.Demand) -> None:
@@ -50,12 +57,12 @@ def ask(
                 environment.prepare(locks[python])
             return
         preferred = next(iter(locks.values()), Lock()).pins
-        environment.prepare(Lock(tuple(Resolver(plan.root, plan.indexes).resolve(demand, preferred))))
+        environment.prepare(Lock(tuple(Resolver(config.root, machine.indexes()).resolve(demand, preferred))))
 
     equip(demand)
     asks: tuple[str, ...] = ()
     if project.backend_may_ask:
-        asks = workshop.call("asks", project, plan.root, manifest, lambda _: None).asks
+        asks = backend.call("asks", project, config.root, manifest, lambda _: None).asks
         more = demands.applying(
             (requirements_file.wanted(text, demands.BACKEND, demands.BACKEND) for text in asks), python
         )
@@ -64,7 +71,7 @@ def ask(
     listed = []
     metadata = project.static_metadata
     if metadata is None:
-        answer = workshop.call("metadata", project, plan.root, manifest, lambda _: None)
+        answer = backend.call("metadata", project, config.root, manifest, lambda _: None)
         read += [path for path in answer.read if path in manifest.entries and ".egg-info/" not in path]
         listed = [path for path in answer.read if path.endswith("/")]
         made = answer.made
@@ -75,15 +82,15 @@ def ask(
         )
     entries = {path: manifest.entries.get(path) for path in read}
     digests = {path: entry and entry[1:] for path, entry in entries.items()}
-    return metadata, asks, digests | {path: plan.checkout.names_digest(path) for path in listed}
+    return metadata, asks, digests | {path: checkout.names_digest(path) for path in listed}
 
 
-def _build_locks(plan: Plan, project: Project) -> dict[Python, Lock]:
+def _build_locks(config: Config, checkout: Checkout, project: Project) -> dict[Python, Lock]:
     """The build locks that can build this project."""
     found: dict[Python, Lock] = {}
-    for path in plan.build_lock_paths():
-        lock = plan.read(path, strict=False)
-        if lock and lock.python and any(job in plan.config.jobs for job in lock.jobs):
+    for path in naming.build_lock_paths(checkout):
+        lock = lockfile.read(config.root, path, strict=False)
+        if lock and lock.python and any(job in config.jobs for job in lock.jobs):
             python = Python.parse(lock.python)
             if _covers(lock, demands.for_build([project], python, Indexes())):
                 found.setdefault(python, lock)
@@ -95,9 +102,9 @@ def _covers(lock: Lock, demand: Demand) -> bool:
     return staleness.cause(trusted, demand) is None
 
 
-def _input_indexes(plan: Plan, job: Job) -> Indexes:
-    read = Inputs(plan.root)
-    choice = default_requirements.named(plan.root, job)
+def _input_indexes(root: Path, job: Job) -> Indexes:
+    read = Inputs(root)
+    choice = default_requirements.named(root, job)
     for name in choice.files if choice else ():
-        read.read(plan.root / name)
+        read.read(root / name)
     return read.indexes

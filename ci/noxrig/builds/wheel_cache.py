@@ -8,15 +8,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig.builds import declarative
 from noxrig.builds.backend import Answer
+from noxrig.builds.declarative import unused_files
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.cache.store import Cache
 from noxrig.environments.wheel import Wheel
 from noxrig.locks.lockfile import Lock
 from noxrig.project.declarations import Project
 from noxrig.system import storage
-from noxrig.system.checkout import LINK, Manifest
+from noxrig.system.manifests import LINK, Manifest
 
 # What a backend needs on an old Python alone does not make that Python's wheel another.
 _BACKPORTS = ("tomli", "typing-extensions", "exceptiongroup", "importlib-metadata", "zipp")
@@ -45,17 +45,19 @@ def recipe(project: Project, parts: Fingerprint, build_lock: Lock, manifest: Man
 
 
 @dataclass(frozen=True)
-class Shelf:
+class WheelCache:
     """Keeps a wheel under its recipe and every file, less those that a declarative build cannot use."""
 
     cache: Cache
     project: Project
     manifest: Manifest
     folder: Path  # where the wheel is put
+    # False where any project of the job is not declarative: they share one build environment.
+    declarative: bool
 
     def obtain(self, recipe: Recipe, turns: Path, build: Callable[[], Answer]) -> Wheel:
         """Cells that could share a wheel wait in `turns` for the first to build it."""
-        with storage.holding(turns / recipe.universal[:2]) if recipe.universal else nullcontext():
+        with storage.file_lock(turns / recipe.universal[:2]) if recipe.universal else nullcontext():
             return self._find(recipe.universal) or self._find(recipe.own) or self._keep(recipe, build())
 
     def _key(self, recipe: str, unused: Sequence[str]) -> str:
@@ -72,7 +74,7 @@ class Shelf:
         name = answer.made.name
         wheel = Wheel.read(Path(shutil.move(answer.made, storage.empty_folder(self.folder) / name)))
         key = recipe.universal if recipe.universal and wheel.universal else recipe.own
-        unused = declarative.unused_files(self.project, self.manifest, wheel.path)
+        unused = unused_files(self.project, self.manifest, wheel.path) if self.declarative else []
         self.cache.put(self._key(key, unused), {"name": name}, {name: wheel.path})
         self.cache.put(key, {"unused": unused}, {})
         return wheel

@@ -7,14 +7,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from noxrig.config.cell import Cell
 from noxrig.locks.lockfile import Lock
-from noxrig.run.selection import Cell
 from noxrig.system import storage
-from noxrig.system.checkout import Manifest
 
 # When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
 _NOT_OF_THE_RESULT = ("python", "tier", "optional", "platforms", "cache", "env", "pass_env", "volatile_env")
-_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".f", ".f90", ".F90", ".m", ".mm", ".cu", ".rs")
 
 
 @dataclass(frozen=True)
@@ -63,10 +61,6 @@ def of_packages(lock: Lock) -> dict[str, str]:
 
 def of_lock(lock: Lock) -> str:
     return storage.digest([(pin.requirement, pin.hashes) for pin in lock.pins], lock.terms)
-
-
-def compiles(manifest: Manifest) -> bool:
-    return any(path.endswith(_COMPILED) for path in manifest.entries)
 
 
 def changed_keys(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 from noxrig.config.job import read_size
 from noxrig.config.yaml_nodes import Node
 from noxrig.errors import UsageError
-from noxrig.system import storage
+from noxrig.system import state, storage
 
 DEFAULT_SIZE = "1g"
 MAX_ENTRIES = 2000
@@ -24,7 +24,7 @@ class Cache:
         """A cache that is not `trusted` gives back only what this run put in."""
         self._trusted, self._fresh = trusted, set[str]()
         named = os.environ.get("NOXRIG_CACHE_DIR")
-        self.folder = Path(named).expanduser().resolve() if named else storage.state_folder(root) / "cache"
+        self.folder = Path(named).expanduser().resolve() if named else state.cache(root)
         self._entries = self.folder / "entries"
         size = os.environ.get("NOXRIG_CACHE_SIZE") or DEFAULT_SIZE
         try:

@@ -10,10 +10,6 @@ from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, Status, judged, skipped
 from noxrig.errors import MachineError, ProjectError, from_os_error
 
-__all__ = ["RESULT", "run"]
-
-RESULT = "check.json"
-
 
 def run(name: str, subject: Subject) -> Outcome:
     """Raises only for an interrupt or a wrong configuration; any other error is the check's outcome."""

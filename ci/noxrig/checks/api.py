@@ -50,18 +50,20 @@ class _Break(NamedTuple):
 
 
 def run(subject: Subject) -> Outcome:
-    plan, root = subject.plan, subject.plan.root
+    workspace, root = subject.workspace, subject.workspace.root
     head = git.attempt(root, "rev-parse", "--verify", "--quiet", "HEAD") if git.is_checkout(root) else None
     commit = subject.base.fork if subject.base else head
     if commit is None:
         return skipped("there is no commit to compare with")
     since = subject.base.revision if subject.base else "HEAD"
     blobs = _blobs(root, commit)
-    projects = dict.fromkeys(p for job in plan.config.jobs.values() for p in plan.built(job))
+    projects = dict.fromkeys(
+        p for job in workspace.config.jobs.values() for p in workspace.projects.built(job)
+    )
     old: dict[str, str] = {}
     new: dict[str, str] = {}
     for project in projects:
-        name = plan.metadata(project).name
+        name = workspace.projects.metadata(project).name
         old.update(packages.find(project, name, list(blobs)))
         new.update(packages.find(project, name, subject.paths))
     if not old:
@@ -106,8 +108,10 @@ def _contents(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
 
 def _unparsed(subject: Subject, before: Surface, after: Surface) -> Iterator[Finding]:
     """A failure only where this branch broke a module whose syntax cannot be too new for this Python."""
-    plan = subject.plan
-    oldest = min(python.minor for job in plan.config.jobs.values() for python in plan.pythons(job))
+    workspace = subject.workspace
+    oldest = min(
+        python.minor for job in workspace.config.jobs.values() for python in workspace.projects.pythons(job)
+    )
     too_new = oldest > sys.version_info.minor
     for name, fault in {**before.unparsed, **after.unparsed}.items():
         if name in subject.settings.api_ignore or fault.path not in (subject.changed or [fault.path]):
@@ -124,7 +128,7 @@ def _compiled(subject: Subject, found: Mapping[str, str]) -> Iterator[str]:
     """Modules whose only source is in another language."""
     for stem, suffix in map(os.path.splitext, subject.paths):
         if suffix in _COMPILED and not any(
-            (subject.plan.root / f"{stem}{e}").exists() for e in ("", *public_names.SOURCES)
+            (subject.workspace.root / f"{stem}{e}").exists() for e in ("", *public_names.SOURCES)
         ):
             yield from filter(None, [public_names.module_of(f"{stem}.py", found)])
 

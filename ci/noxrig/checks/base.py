@@ -11,7 +11,7 @@ from noxrig.system import git
 
 
 def run(subject: Subject) -> Outcome:
-    root, base = subject.plan.root, subject.base
+    root, base = subject.workspace.root, subject.base
     if base is None:
         return skipped("there is no other branch to compare with" if git.is_checkout(root) else "not in git")
     behind = int(git.ask(root, "rev-list", "--count", "--end-of-options", base.revision, "^HEAD", "--"))

@@ -5,27 +5,26 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from noxrig import scripts
-from noxrig.cache.store import Cache
 from noxrig.checks.context import Subject
+from noxrig.config.cell import Cell
 from noxrig.config.job import Device, ExecutorKind, Job, Tier, this_platform
 from noxrig.environments.virtualenv import Environment
 from noxrig.environments.wheel import Wheel
 from noxrig.errors import ProjectError
-from noxrig.executors import Command
+from noxrig.locks.lockfile import Locks
 from noxrig.project.declarations import Project
-from noxrig.run import open_cell
-from noxrig.run.open_cell import Locks, Stage
-from noxrig.run.selection import Cell
+from noxrig.run.open_cell import OpenCell, open_cell
 from noxrig.system import storage
 from noxrig.system.logs import Rewriter
 from noxrig.system.masking import spellings
+from noxrig.system.memo import once
+from noxrig.system.processes import Command
 from noxrig.workspace import source_map
 
 # For a job with no time-out of its own.
@@ -37,7 +36,7 @@ class Bench:
     """A project, with the cell that builds it and its siblings."""
 
     project: Project
-    stage: Stage
+    stage: OpenCell
     wheels: Mapping[Project, Wheel]
 
     @property
@@ -101,15 +100,15 @@ def module_of(member: str) -> str | None:
     return found[1].replace("/", ".") if found else None
 
 
+@once
 def for_projects(subject: Subject) -> Sequence[Bench]:
-    plan = subject.plan
+    workspace = subject.workspace
     jobs: dict[Project, Job] = {}
-    for job in sorted(plan.config.jobs.values(), key=_plainest_first):
+    for job in sorted(workspace.config.jobs.values(), key=_plainest_first):
         if not job.platforms or this_platform() in job.platforms:
-            jobs.update({project: job for project in plan.built(job) if project not in jobs})
-    return [
-        Bench(project, *plan.memo(("bench", job.name), _build, subject, job)) for project, job in jobs.items()
-    ]
+            jobs.update({project: job for project in workspace.projects.built(job) if project not in jobs})
+    built = {job: _build(subject, job) for job in dict.fromkeys(jobs.values())}
+    return [Bench(project, *built[job]) for project, job in jobs.items()]
 
 
 def _plainest_first(job: Job) -> tuple[object, ...]:
@@ -117,18 +116,10 @@ def _plainest_first(job: Job) -> tuple[object, ...]:
     return special, list(Tier).index(job.tier)
 
 
-def _build(subject: Subject, job: Job) -> tuple[Stage, dict[Project, Wheel]]:
-    plan = subject.plan
-    pythons = sorted(plan.pythons(job), key=lambda p: (p.pypy, p.threaded, -p.minor))
-    cell = Cell(job, next(filter(plan.interpreters.find, pythons), pythons[0]))
-    folder = open_cell.folder_of(plan.root, f"{cell.id}.check")
-    turn = open_cell.turn_of(plan.root, folder.name)
-    plan.memo(turn, lambda: subject.stack.enter_context(storage.holding(turn)))
-    executor = subject.stack.enter_context(
-        closing(open_cell.executor_for(plan, cell, folder, lambda _: None))
-    )
-    locks = Locks(*map(subject.lock, plan.targets([(job, cell.python)])))
-    stage = Stage(plan, cell, locks, executor, folder, Cache(plan.root))
-    executor.end_strays()
-    stage.take_snapshot()
-    return stage, stage.build(lambda _: None)
+def _build(subject: Subject, job: Job) -> tuple[OpenCell, dict[Project, Wheel]]:
+    workspace = subject.workspace
+    pythons = sorted(workspace.projects.pythons(job), key=lambda p: (p.pypy, p.threaded, -p.minor))
+    cell = Cell(job, next(filter(workspace.machine.interpreters.find, pythons), pythons[0]))
+    locks = Locks(*map(subject.lock, workspace.locks.targets([(job, cell.python)])))
+    stage = subject.stack.enter_context(open_cell(workspace, cell, locks, "check", needed=())).take_snapshot()
+    return stage, stage.build()

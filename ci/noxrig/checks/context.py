@@ -12,10 +12,11 @@ from functools import cached_property
 from noxrig import config
 from noxrig.checks.settings import Settings
 from noxrig.locks import update
-from noxrig.locks.lock_set import Plan, Target
 from noxrig.locks.lockfile import Lock
-from noxrig.run import changed_cells
-from noxrig.system import git
+from noxrig.locks.naming import Target
+from noxrig.system import git, revisions
+from noxrig.system.memo import once
+from noxrig.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -27,26 +28,26 @@ class Base:
     named: bool
 
 
-def find_base(plan: Plan, named: str | None) -> Base | None:
+def find_base(workspace: Workspace, named: str | None) -> Base | None:
     """The named revision, or else the branch that a pull request from here would go to."""
     if named is not None:
-        return Base(named, changed_cells.fork_point(plan, named), True)
-    if not git.is_checkout(plan.root):
+        return Base(named, revisions.fork_point(workspace.root, named), True)
+    if not git.is_checkout(workspace.root):
         return None
-    current = git.attempt(plan.root, "symbolic-ref", "--quiet", "--short", "HEAD")
-    for branch in _usual_branches(plan):
-        if branch != current and (fork := git.attempt(plan.root, "merge-base", "--", branch, "HEAD")):
+    current = git.attempt(workspace.root, "symbolic-ref", "--quiet", "--short", "HEAD")
+    for branch in _usual_branches(workspace):
+        if branch != current and (fork := git.attempt(workspace.root, "merge-base", "--", branch, "HEAD")):
             return Base(branch, fork, False)
     return None
 
 
-def _usual_branches(plan: Plan) -> Iterator[str]:
+def _usual_branches(workspace: Workspace) -> Iterator[str]:
     for name in ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"):
         if os.environ.get(name):
             yield f"origin/{os.environ[name]}"
     for remote in ("upstream", "origin"):
         if head := git.attempt(
-            plan.root, "symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD"
+            workspace.root, "symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD"
         ):
             yield head
         yield from (f"{remote}/main", f"{remote}/master")
@@ -55,7 +56,7 @@ def _usual_branches(plan: Plan) -> Iterator[str]:
 
 @dataclass
 class Subject:
-    plan: Plan
+    workspace: Workspace
     settings: Settings
     base: Base | None
     # Releases, when the command ends, what one check acquires and a later one uses.
@@ -63,14 +64,16 @@ class Subject:
 
     @cached_property
     def paths(self) -> list[str]:
-        return [path for path in self.plan.checkout.paths() if os.path.lexists(self.plan.root / path)]
+        return [
+            path for path in self.workspace.checkout.paths() if os.path.lexists(self.workspace.root / path)
+        ]
 
     @cached_property
     def changed(self) -> frozenset[str] | None:
         """What differs from the base, deleted paths included. None stands for everything."""
         if self.base is None:
             return None
-        found = frozenset(changed_cells.changed_paths(self.plan, self.base.fork))
+        found = frozenset(revisions.changed_paths(self.workspace.root, self.base.fork))
         # On the main branch itself, a pass that looked at no file would mislead.
         return found if found or self.base.named else None
 
@@ -82,22 +85,23 @@ class Subject:
     @property
     def home(self) -> str:
         """The file to point at for a fault of the project as a whole."""
-        built = {project for job in self.plan.config.jobs.values() for project in self.plan.built(job)}
+        built = {
+            project
+            for job in self.workspace.config.jobs.values()
+            for project in self.workspace.projects.built(job)
+        }
         own = [project.file(name) for project in built for name in config.PROJECT_FILES]
         names = (*(own if len(built) == 1 else ()), config.PATH, *config.PROJECT_FILES)
-        return next((name for name in names if (self.plan.root / name).is_file()), "")
+        return next((name for name in names if (self.workspace.root / name).is_file()), "")
 
+    @once
     def lock(self, target: Target) -> Lock:
         """The lock, or for a stale one, what `noxrig lock` would write. A check writes none."""
-
-        def find() -> Lock:
-            lock, _ = update.check(self.plan, target)
-            return update.relock(self.plan, target, update.Options()).new if lock is None else lock
-
-        return self.plan.memo(("checked lock", target), find)
+        lock, _ = self.workspace.locks.check(target)
+        return update.relock(self.workspace.locks, target, update.Options()).new if lock is None else lock
 
     def line_of_pin(self, path: str, name: str, version: str | None = None) -> int | None:
-        file = self.plan.root / path
+        file = self.workspace.root / path
         lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
         release = rf"==\s*{re.escape(version)}(?![\w.])" if version else "=="
         pin = re.compile(rf"{re.escape(name)}\s*({release}|@|\[)", re.IGNORECASE)

@@ -23,7 +23,7 @@ def run(subject: Subject) -> Outcome:
         modules = {n: m for n, m in _with_examples(bench).items() if n not in settings.doctests_ignore}
         if not modules:
             continue
-        environment = bench.stage.environment("env")
+        environment = bench.stage.environment()
         environment.prepare(bench.stage.locks.tests, list(bench.wheels.values()))
         options = (
             _pytest_options(bench.project) if settings.doctests_options is None else settings.doctests_options

@@ -23,7 +23,7 @@ def run(subject: Subject) -> Outcome:
     files = [path for path in subject.files if path not in ignored]
     if not files and not subject.changed:
         return skipped("no file changed")
-    plain = [p for p in files if (file := subject.plan.root / p).is_file() and not file.is_symlink()]
+    plain = [p for p in files if (file := subject.workspace.root / p).is_file() and not file.is_symlink()]
     findings = [
         *_collisions(subject.paths, files),
         *filter(None, map(_illegal, files)),
@@ -73,7 +73,7 @@ def _illegal(path: str) -> Finding | None:
 
 
 def _large(subject: Subject, files: Sequence[str]) -> Iterator[Finding]:
-    root, limit = subject.plan.root, subject.settings.files_max_size
+    root, limit = subject.workspace.root, subject.settings.files_max_size
     for path in files:
         if (found := (root / path).stat().st_size) <= limit:
             continue
@@ -83,7 +83,7 @@ def _large(subject: Subject, files: Sequence[str]) -> Iterator[Finding]:
 
 
 def _conflicts(subject: Subject, path: str) -> Iterator[Finding]:
-    with (subject.plan.root / path).open("rb") as file:
+    with (subject.workspace.root / path).open("rb") as file:
         if b"\0" in file.read(8000):  # git's own test for a binary file
             return
         file.seek(0)

@@ -10,7 +10,7 @@ from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.checks.settings import Ban
 from noxrig.locks import dependency_paths
-from noxrig.locks.lock_set import Target
+from noxrig.locks.naming import Target
 from noxrig.project.declarations import normalise
 
 
@@ -27,10 +27,10 @@ def run(subject: Subject) -> Outcome:
 
 
 def _in_locks(subject: Subject, ban: Ban, name: str) -> Iterator[Finding]:
-    plan = subject.plan
-    job, told = plan.config.jobs[name], set()
-    for python in reversed(plan.pythons(job)):
-        target = Target(plan.lock_name(job, python))
+    workspace = subject.workspace
+    job, told = workspace.config.jobs[name], set()
+    for python in reversed(workspace.projects.pythons(job)):
+        target = Target(workspace.locks.name(job, python))
         lock = subject.lock(target)
         # An asker that is no package, such as `-r FILE`, has a space in it.
         paths = dependency_paths.shortest(
@@ -52,6 +52,6 @@ def _in_locks(subject: Subject, ban: Ban, name: str) -> Iterator[Finding]:
 def _in_graph(subject: Subject, ban: Ban) -> Iterator[Finding]:
     from noxrig import licensing
 
-    for name, path in licensing.bazel_paths(subject.plan.root, str(ban.bazel), ban.packages).items():
+    for name, path in licensing.bazel_paths(subject.workspace.root, str(ban.bazel), ban.packages).items():
         message = f"{ban.bazel} depends on {name}: {' -> '.join(path)}"
         yield Finding(config.PATH, ban.line, message, "cut a link of this path")

@@ -10,10 +10,10 @@ from noxrig.console.terminal import counted
 
 
 def run(subject: Subject) -> Outcome:
-    policy = subject.plan.config.sections.get("licenses")
+    policy = subject.workspace.config.sections.get("licenses")
     if policy is None:
         return skipped(f"{config.PATH} has no `licenses` policy; `noxrig licenses` drafts one")
-    report = licensing.check_project(subject.plan)
+    report = licensing.check_project(subject.workspace.locks)
     findings = [_refusal(subject, found, policy.line) for found in report.findings if found.verdict.fails]
     findings += [
         Finding(config.PATH, policy.line, f"an exception is not used: {name}", "remove it", warning=True)
@@ -23,9 +23,11 @@ def run(subject: Subject) -> Outcome:
 
 
 def _refusal(subject: Subject, found: checker.Finding, policy_line: int) -> Finding:
-    plan = subject.plan
+    workspace = subject.workspace
     locks = (
-        plan.lock_name(job, each).path for job in plan.config.jobs.values() for each in plan.pythons(job)
+        workspace.locks.name(job, each).path
+        for job in workspace.config.jobs.values()
+        for each in workspace.projects.pythons(job)
     )
     places = (
         (path, line) for path in locks if (line := subject.line_of_pin(path, found.name, found.version))

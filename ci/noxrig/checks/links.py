@@ -88,7 +88,7 @@ def _slug(heading: Token) -> str:
 
 def broken(subject: Subject) -> Iterator[Finding]:
     """In changed files, and in others where it is the link's target that changed."""
-    root, changed = subject.plan.root, subject.changed
+    root, changed = subject.workspace.root, subject.changed
     present = {".", *subject.paths, *_folders(subject.paths)}
     touched = None if changed is None else {*changed, *_folders(list(changed))}
     # Only a deletion, or an edit to a heading, can break a page that did not change.

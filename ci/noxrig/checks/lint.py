@@ -16,9 +16,9 @@ from noxrig.checks.context import Subject
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.console.terminal import counted
 from noxrig.errors import ProjectError
+from noxrig.locks import lockfile
 from noxrig.locks.lockfile import Lock, Pin
-from noxrig.run import open_cell
-from noxrig.system import git, storage
+from noxrig.system import git, state, storage
 
 # Paths to a command line, which Windows limits to 32,767 characters.
 _BATCH = 150
@@ -47,7 +47,7 @@ class _Ruff:
 
 def run(subject: Subject) -> Outcome:
     program, version = _program(subject)
-    ruff = _Ruff(program, subject.plan.root)
+    ruff = _Ruff(program, subject.workspace.root)
     known = set(map(ruff.relative, ruff("check", "--show-files").splitlines()))
     wanted = subject.paths if _rules_changed(subject) else subject.files
     files = [
@@ -98,7 +98,7 @@ def _word(path: str) -> str:
 
 def _rules_changed(subject: Subject) -> bool:
     """New rules bear on every file."""
-    root = subject.plan.root
+    root = subject.workspace.root
     for path in subject.changed or ():
         name = path.rpartition("/")[2]
         if name in ("ruff.toml", ".ruff.toml"):
@@ -120,12 +120,17 @@ def _program(subject: Subject) -> tuple[str, str]:
     if pin is None or pin.version == own:
         return find_ruff_bin(), own
     from noxrig.environments.virtualenv import Environment
-    from noxrig.executors.host import Host
+    from noxrig.executors.host import HostExecutor
 
-    plan, folder = subject.plan, open_cell.folder_of(subject.plan.root, "ruff.check")
-    subject.stack.enter_context(storage.holding(open_cell.turn_of(plan.root, folder.name)))
+    workspace, folder = subject.workspace, state.cell_folder(subject.workspace.root, "ruff.check")
+    subject.stack.enter_context(storage.file_lock(state.cell_lock(workspace.root, folder.name)))
     folder.mkdir(parents=True, exist_ok=True)
-    environment = Environment(folder / "env", Host(plan.interpreters.own(), folder), plan.root, plan.indexes)
+    environment = Environment(
+        folder / "env",
+        HostExecutor(workspace.machine.interpreters.own(), folder),
+        workspace.root,
+        workspace.machine.indexes(),
+    )
     environment.prepare(Lock((replace(pin, marker=""),)))
     return str(environment.scripts / "ruff"), pin.version
 
@@ -133,7 +138,7 @@ def _program(subject: Subject) -> tuple[str, str]:
 def _pinned(subject: Subject) -> Pin | None:
     for path in reversed(subject.paths):
         if re.search(r"_lock_3_\d+\.txt$", path) and subject.line_of_pin(path, "ruff"):
-            lock = subject.plan.read(path, strict=False) or Lock()
-            if any(job in subject.plan.config.jobs for job in lock.jobs):
+            lock = lockfile.read(subject.workspace.root, path, strict=False) or Lock()
+            if any(job in subject.workspace.config.jobs for job in lock.jobs):
                 return next((pin for pin in lock.pins if pin.name == "ruff"), None)
     return None

@@ -11,8 +11,8 @@ from noxrig.checks import outcomes, output, settings
 from noxrig.checks.context import Subject, find_base
 from noxrig.commands import options
 from noxrig.console import terminal
-from noxrig.locks.lock_set import Plan
-from noxrig.system import git, interrupts, storage
+from noxrig.system import git, interrupts, state, storage
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = Plan(config.load())
-    chosen = settings.read(plan.config)
-    subject = Subject(plan, chosen, find_base(plan, chosen.base_branch if args.base is None else args.base))
+    workspace = Workspace(config.load())
+    chosen = settings.read(workspace.config)
+    subject = Subject(
+        workspace, chosen, find_base(workspace, chosen.base_branch if args.base is None else args.base)
+    )
     stream = sys.stderr if args.json else sys.stdout
-    result = storage.state_folder(plan.root) / checks.RESULT
+    result = state.folder(workspace.root) / state.CHECK
     result.unlink(missing_ok=True)  # a run that is cut short must not leave an earlier pass on show
     print(output.heading(subject), end="\n\n", file=stream)
     found = []
@@ -36,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
             interrupts.check()
             print(output.block(found[-1], stream), file=stream, flush=True)
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        prefix = git.prefix(plan.root) if git.is_checkout(plan.root) else ""
+        prefix = git.prefix(workspace.root) if git.is_checkout(workspace.root) else ""
         stream.writelines(f"{line}\n" for each in found for line in output.for_github(each, prefix))
     print(f"\n{output.totals(found, stream)}", file=stream)
     record = {"base": subject.base and subject.base.revision, "checks": [each.to_json() for each in found]}

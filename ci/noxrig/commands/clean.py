@@ -11,8 +11,8 @@ from noxrig import config
 from noxrig.errors import MachineError
 from noxrig.executors.container import orphans
 from noxrig.executors.container.engine import Engine
-from noxrig.executors.host import owner_mark
-from noxrig.system import processes, storage
+from noxrig.system import processes, state, storage
+from noxrig.system.processes import owner_tag
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,17 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     root = config.find_root(Path.cwd().resolve())
-    state = root / ".noxrig"
+    existed = (root / state.NAME).exists()
     with ExitStack() as stack:
-        for turn in filter(Path.is_file, state.glob("turns/*")):
-            if not stack.enter_context(storage.try_holding(turn)):
-                raise MachineError(f"another noxrig is using {turn.name}", "let it finish, then clean again")
-            processes.end_strays(owner_mark((state / "cells" / turn.name).resolve()))
-        existed = state.exists()
+        for lock in filter(Path.is_file, state.cell_lock(root).glob("*")) if existed else ():
+            if not stack.enter_context(storage.try_file_lock(lock)):
+                raise MachineError(f"another noxrig is using {lock.name}", "let it finish, then clean again")
+            processes.end_strays(owner_tag(state.cell_folder(root, lock.name)))
         containers = _remove_containers(root)
-        storage.remove(state)
+        state.remove(root)
     if containers:
-        print(f"Removed {containers} stray container{'s' * (containers > 1)}.")
+        print(f"Removed {containers} stray container{'s' if containers > 1 else ''}.")
     print("Removed .noxrig/." if existed else "There is no state to remove.")
     return 0
 

@@ -16,9 +16,9 @@ from noxrig.dumps.comparison import Difference, compare
 from noxrig.dumps.model import Dump
 from noxrig.dumps.redaction import Censor
 from noxrig.errors import UsageError
-from noxrig.locks.lock_set import Plan
-from noxrig.results import model
 from noxrig.run import cell_dump, selection
+from noxrig.system import state
+from noxrig.workspace import Workspace
 
 _WIDEST = 48
 
@@ -53,22 +53,19 @@ def run(args: argparse.Namespace) -> int:
 def _side(name: str) -> Dump:
     if name == "-" or (os.path.exists(name) and not os.path.isdir(name)):
         return extraction.read(name)
-    plan = Plan(config.load())
-    if re.fullmatch(r"\w[\w.-]*", name) and (
-        dump := cell_dump.kept(plan.root / ".noxrig" / "results" / name)
-    ):
+    workspace = Workspace(config.load())
+    if re.fullmatch(r"\w[\w.-]*", name) and (dump := extraction.stored(state.results(workspace.root, name))):
         return dump
     try:
-        cell = selection.one(plan, name)
+        cell = selection.one(workspace.projects, name)
     except UsageError as error:
         raise UsageError(f"there is no file `{name}`, and {error.message}", error.hint) from None
-    if dump := cell_dump.kept(model.folder_of(plan.root, cell.id)):
+    if dump := extraction.stored(state.results(workspace.root, cell.id)):
         return dump
-    from noxrig.dumps import collector
     from noxrig.run import shell
 
-    with shell.prepared(plan, cell) as entered:
-        return collector.of_cell(entered)
+    with shell.prepared(workspace, cell) as prepared:
+        return cell_dump.collect(*prepared)
 
 
 def _row(found: Difference) -> tuple[str, ...]:
@@ -76,7 +73,9 @@ def _row(found: Difference) -> tuple[str, ...]:
     if max(len(a), len(b)) > _WIDEST:  # show the place at which two long values part
         start = max(0, next((at for at in range(len(a)) if a[at] != b[at : at + 1]), len(a)) - 12)
         a, b = (
-            "…" * bool(start) + value[start : start + _WIDEST] + "…" * (len(value) > start + _WIDEST)
+            ("…" if start else "")
+            + value[start : start + _WIDEST]
+            + ("…" if len(value) > start + _WIDEST else "")
             for value in (a, b)
         )
     return tuple(" ".join(terminal.printable(text).split()) for text in (found.kind, found.name[:80], a, b))

@@ -29,12 +29,14 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("`--executor` needs a cell", "`noxrig list` prints the cells")
     if args.cell:
         from noxrig import config
-        from noxrig.locks.lock_set import Plan
-        from noxrig.run import selection, shell
+        from noxrig.run import cell_dump, selection, shell
+        from noxrig.workspace import Workspace
 
-        plan = Plan(config.load())
-        with shell.prepared(plan, selection.one(plan, args.cell, args.executor)) as entered:
-            dump = replace(collector.of_cell(entered), outside=collector.of_interpreter(None))
+        workspace = Workspace(config.load())
+        with shell.prepared(
+            workspace, selection.one(workspace.projects, args.cell, args.executor)
+        ) as prepared:
+            dump = replace(cell_dump.collect(*prepared), outside=collector.of_interpreter(None))
     else:
         dump = collector.of_interpreter(args.python)
     if args.json:

@@ -12,10 +12,10 @@ from noxrig.adoption.draft import Draft
 from noxrig.commands import options
 from noxrig.console import terminal
 from noxrig.errors import RigError
-from noxrig.locks.lock_set import Plan
 from noxrig.locks.refresh import ensure
 from noxrig.run import selection
 from noxrig.system import git, interrupts
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
         print(terminal.printable(text), file=stream, flush=True)
 
     with interrupts.deferred():
-        draft, plan = _drafted(args.ci)
-        extended = {path for path in draft.files if (plan.root / path).exists()}
+        draft, workspace = _drafted(args.ci)
+        extended = {path for path in draft.files if (workspace.root / path).exists()}
         draft.write()
         for path in draft.files:
             say(f"{'Added to' if path in extended else 'Wrote'} {path}")
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
             say(f"Kept your {path}")
         if draft.not_carried:
             say("\n  - ".join(["\nNot carried over from tox:", *draft.not_carried]) + "\n")
-        faults = _lock(Plan(config.load()), say)
+        faults = _lock(Workspace(config.load()), say)
     for note in [*draft.notes, *_ignored(draft)]:
         say(note)
     if args.json:
@@ -58,24 +58,24 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _drafted(forge: str | None) -> tuple[Draft, Plan]:
-    plan = Plan(config.load())
-    draft = Draft(plan.root)
+def _drafted(forge: str | None) -> tuple[Draft, Workspace]:
+    workspace = Workspace(config.load())
+    draft = Draft(workspace.root)
     if not draft.exists(config.PATH):
-        rig_yaml.draft_config(draft, plan)
-    elif forge and (unset := [job.name for job in plan.config.jobs.values() if not job.python]):
+        rig_yaml.draft_config(draft, workspace.projects)
+    elif forge and (unset := [job.name for job in workspace.config.jobs.values() if not job.python]):
         draft.notes.append(
             f"Give {', '.join(unset)} a `python` list, or CI will take whatever its runner has."
         )
     noxfile.draft_noxfile(draft)
     if forge:
-        pipelines.draft_pipelines(draft, plan, forge)
-    return draft, plan
+        pipelines.draft_pipelines(draft, workspace.projects, forge)
+    return draft, workspace
 
 
-def _lock(plan: Plan, say: Callable[[str], None]) -> list[RigError]:
+def _lock(workspace: Workspace, say: Callable[[str], None]) -> list[RigError]:
     """Writes every lock that can be written."""
-    found = ensure(plan, selection.select(plan, selection.Selection()), False, say)
+    found = ensure(workspace.locks, selection.select(workspace.projects, selection.Selection()), False, say)
     return [fault for fault in found.values() if isinstance(fault, RigError)]
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from noxrig import config, licensing
 from noxrig.errors import UsageError
-from noxrig.locks.lock_set import Plan
 from noxrig.machine.python_versions import Python
+from noxrig.workspace import Workspace
 from noxrig_licenses import FORMATS, Report, conclusion, render, starter_policy
 
 
@@ -56,4 +56,4 @@ def _check(args: argparse.Namespace) -> Report:
     python = Python.parse(args.python) if args.python else None
     if args.lock:
         return licensing.check_file(config.load(), args.lock, python)
-    return licensing.check_project(Plan(config.load()), python)
+    return licensing.check_project(Workspace(config.load()).locks, python)

@@ -8,8 +8,8 @@ import sys
 from noxrig import config
 from noxrig.commands import options
 from noxrig.console import terminal
-from noxrig.locks.lock_set import Plan
 from noxrig.run import selection
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     found = [
         cell.describe()
-        for cell in selection.select(Plan(config.load(), hopeful=True), selection.Selection(tier=args.tier))
+        for cell in selection.select(
+            Workspace(config.load(), assume_metadata=True).projects, selection.Selection(tier=args.tier)
+        )
     ]
     if args.json:
         terminal.print_json({"cells": found})

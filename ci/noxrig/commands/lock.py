@@ -11,10 +11,11 @@ from noxrig import config
 from noxrig.commands import options
 from noxrig.console import terminal
 from noxrig.errors import ProjectError, RigError, UsageError, did_you_mean
-from noxrig.locks import requirements_file, update, upgrade_table
-from noxrig.locks.lock_set import Plan, Target
+from noxrig.locks import lock_set, requirements_file, update, upgrade_table
+from noxrig.locks.naming import Target
 from noxrig.run import selection
-from noxrig.system import interrupts, storage
+from noxrig.system import interrupts, state, storage
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,15 +38,17 @@ def run(args: argparse.Namespace) -> int:
     packages = tuple(requirements_file.wanted(text, "", "--upgrade-package") for text in args.upgrade_package)
     if args.check and (args.upgrade or args.pre or packages):
         raise UsageError("--check writes nothing, so it cannot upgrade", "run the two one after the other")
-    plan = Plan(config.load(), offline=args.check)
+    workspace = Workspace(config.load(), offline=args.check)
     with interrupts.deferred():
-        chosen = selection.select(plan, selection.Selection(pythons=args.python), with_needs=False)
-        targets = plan.targets((cell.job, cell.python) for cell in chosen)
+        chosen = selection.select(
+            workspace.projects, selection.Selection(pythons=args.python), with_needs=False
+        )
+        targets = workspace.locks.targets((cell.job, cell.python) for cell in chosen)
         if args.check:
-            return _check(plan, targets, args.json)
-        with storage.holding(storage.state_folder(plan.root) / "turns" / ".locks"):
+            return _check(workspace, targets, args.json)
+        with storage.file_lock(state.relock_lock(workspace.root)):
             wanted = update.Options(args.upgrade, packages, args.pre, args.resolver == "pip-tools")
-            return _relock(plan, targets, wanted, args.json)
+            return _relock(workspace, targets, wanted, args.json)
 
 
 def _describe(target: Target, status: str, reason: str | None = None) -> dict[str, object]:
@@ -59,22 +62,22 @@ def _describe(target: Target, status: str, reason: str | None = None) -> dict[st
     }
 
 
-def _check(plan: Plan, targets: Sequence[Target], as_json: bool) -> int:
-    causes = {target: update.check(plan, target)[1] for target in targets}
+def _check(workspace: Workspace, targets: Sequence[Target], as_json: bool) -> int:
+    causes = {target: workspace.locks.check(target)[1] for target in targets}
     if as_json:
         terminal.print_json(
             {"locks": [_describe(t, "stale" if c else "fresh", c) for t, c in causes.items()]}
         )
-    if errors := [update.stale_error(target, cause) for target, cause in causes.items() if cause]:
+    if errors := [lock_set.stale_error(target, cause) for target, cause in causes.items() if cause]:
         raise ProjectError("\nerror: ".join(error.message for error in errors), errors[0].hint)
     print(f"{_count(targets)} fresh.", file=sys.stderr if as_json else sys.stdout)
     return 0
 
 
-def _relock(plan: Plan, targets: Sequence[Target], wanted: update.Options, as_json: bool) -> int:
+def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Options, as_json: bool) -> int:
     try:
         changes = interrupts.in_parallel(
-            lambda target: update.relock(plan, target, wanted), targets, update.at_once()
+            lambda target: update.relock(workspace.locks, target, wanted), targets, update.at_once()
         )
     except RigError as error:
         if as_json:
@@ -84,13 +87,15 @@ def _relock(plan: Plan, targets: Sequence[Target], wanted: update.Options, as_js
     for item in wanted.packages:
         if item.name not in known:
             raise UsageError(f"no lock holds {item.name}", did_you_mean(item.name, known) if known else None)
-    written = update.write(plan, changes)
+    written = update.write(workspace.locks, changes)
     moved = upgrade_table.between(changes)
     # The table alone goes to standard output, to be pasted or piped into a pull request.
     notes = [
-        f"Chose for {job.name}: {plan.choice(job)}."
+        f"Chose for {job.name}: {workspace.projects.requirements(job)}."
         for job in {
-            plan.job_of(c.target).name: plan.job_of(c.target) for c in written if c.old is None
+            workspace.locks.job_of(c.target).name: workspace.locks.job_of(c.target)
+            for c in written
+            if c.old is None
         }.values()
         if job.requirements is None
     ]

@@ -11,7 +11,7 @@ from noxrig import config
 from noxrig.commands import options
 from noxrig.console import terminal
 from noxrig.report import merged_junit, merged_results, render
-from noxrig.system import storage
+from noxrig.system import state, storage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     root = config.find_root(Path.cwd().resolve())
     suites = merged_junit.combine(
-        merged_results.merge(args.folders or [Path(os.path.relpath(root / ".noxrig"))])
+        merged_results.merge(args.folders or [Path(os.path.relpath(root / state.NAME))])
     )
-    merged, state = suites.merged, storage.state_folder(root)
-    page, xml = state / "report.html", state / "junit.xml"
+    merged = suites.merged
+    page, xml = state.folder(root) / state.REPORT, state.folder(root) / state.JUNIT
     storage.write_together({page: render.page(suites, root.name), xml: suites.xml})
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "ab") as file:

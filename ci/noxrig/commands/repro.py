@@ -11,8 +11,8 @@ from noxrig.config.job import Device, ExecutorKind
 from noxrig.console import terminal
 from noxrig.dumps import extraction
 from noxrig.errors import UsageError
-from noxrig.locks.lock_set import Plan
 from noxrig.repro import reported_environment
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,11 +34,11 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("`--image` is for containers", "leave out `--executor host`")
     if len(args.python) > 1:
         raise UsageError("a report is rebuilt on one Python", "give `--python` once")
-    report, plan = extraction.read(args.file), Plan(config.load())
-    jobs = sorted(plan.config.jobs.values(), key=lambda job: job.device is Device.GPU)
+    report, workspace = extraction.read(args.file), Workspace(config.load())
+    jobs = sorted(workspace.config.jobs.values(), key=lambda job: job.device is Device.GPU)
     image = args.image or next((job.image for job in jobs if job.image), None)
     choices = reported_environment.Choices(executor, image, next(iter(args.python), None), args.allow_source)
-    return reported_environment.enter(plan, report, choices, args.rest, _say)
+    return reported_environment.enter(workspace, report, choices, args.rest, _say)
 
 
 def _say(text: str) -> None:

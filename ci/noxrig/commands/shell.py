@@ -6,8 +6,8 @@ import argparse
 
 from noxrig import config
 from noxrig.commands import options
-from noxrig.locks.lock_set import Plan
 from noxrig.run import selection, shell
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,5 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = Plan(config.load())
-    return shell.enter(plan, selection.one(plan, args.cell, args.executor), args.rest, args.in_place)
+    workspace = Workspace(config.load())
+    return shell.enter(
+        workspace, selection.one(workspace.projects, args.cell, args.executor), args.rest, args.in_place
+    )

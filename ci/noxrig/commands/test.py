@@ -8,17 +8,18 @@ import sys
 import time
 from collections.abc import Sequence
 
-from noxrig import config
+from noxrig import config, results
 from noxrig.commands import options
+from noxrig.config.cell import Cell
 from noxrig.config.job import Tier
 from noxrig.console import summary, terminal
 from noxrig.console.progress import Display
 from noxrig.errors import RigError
-from noxrig.locks.lock_set import Plan, WrongHope
-from noxrig.results import model
+from noxrig.project.projects import StaleMetadata
 from noxrig.run import matrix, selection
-from noxrig.run.selection import Cell, Selection
+from noxrig.run.selection import Selection
 from noxrig.system import interrupts
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,46 +54,48 @@ def _shard(text: str) -> tuple[int, int]:
 
 def run(args: argparse.Namespace) -> int:
     started = time.monotonic()
-    plan = Plan(config.load(), hopeful=True)
+    workspace = Workspace(config.load(), assume_metadata=True)
     try:
-        return _run(plan, args, started)
-    except (WrongHope, RigError):
-        if not plan.assumed:
+        return _run(workspace, args, started)
+    except (StaleMetadata, RigError):
+        if not workspace.projects.backends.assumed:
             raise
-    return _run(Plan(plan.config), args, started)
+    return _run(Workspace(workspace.config), args, started)
 
 
-def _run(plan: Plan, args: argparse.Namespace, started: float) -> int:
-    display = Display(plan.root, sys.stderr if args.json else sys.stdout)
+def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
+    display = Display(workspace.root, sys.stderr if args.json else sys.stdout)
     wanted = Selection(args.names, args.python, args.tier or Tier.PRESUBMIT, args.executor)
     with interrupts.deferred():
-        whole = selection.select(plan, wanted)
+        whole = selection.select(workspace.projects, wanted)
         if args.changed_since:
             from noxrig.run import changed_cells
 
-            whole = changed_cells.affected(plan, whole, args.changed_since)
+            whole = changed_cells.affected(workspace.locks, whole, args.changed_since)
         chosen = selection.shard(whole, *args.shard) if args.shard else whole
-        for line in choices(plan, chosen, guessed_pythons=not (args.python or args.names)):
+        for line in choices(workspace, chosen, guessed_pythons=not (args.python or args.names)):
             display.note(line)
-    asked = {cell.id for cell in selection.select(plan, wanted, with_needs=False)}
+    asked = {cell.id for cell in selection.select(workspace.projects, wanted, with_needs=False)}
     only_needed = frozenset(cell.id for cell in chosen) - asked
     outcomes = matrix.run(
-        plan,
+        workspace,
         chosen,
         matrix.Options(args.workers, args.locked, not args.no_cache, args.rest, only_needed),
         display,
     )
     shard = args.shard and {"index": args.shard[0], "count": args.shard[1]}
-    record = matrix.record(plan.root, outcomes, {"shard": shard, "selected": [cell.id for cell in whole]})
+    record = matrix.record(
+        workspace.root, outcomes, {"shard": shard, "selected": [cell.id for cell in whole]}
+    )
     if outcomes:
         rerun = [
             *(["--executor", args.executor.value] if args.executor else []),
             *(["--", *args.rest] if args.rest else []),
         ]
         text = summary.render(
-            plan.root, outcomes, time.monotonic() - started, rerun, display.streams, display.stream
+            workspace.root, outcomes, time.monotonic() - started, rerun, display.streams, display.stream
         )
-        display.note("\n" * display.wrote + text)
+        display.note(("\n" if display.wrote else "") + text)
     else:
         display.note(
             "No cell is in this shard."
@@ -101,19 +104,19 @@ def _run(plan: Plan, args: argparse.Namespace, started: float) -> int:
         )
     if args.json:
         terminal.print_json(record)
-    return model.exit_status(outcomes)
+    return results.exit_status(outcomes)
 
 
-def choices(plan: Plan, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:
+def choices(workspace: Workspace, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:
     """What noxrig chose for the user, as sentences."""
     lines = []
     for job in {cell.job.name: cell.job for cell in chosen}.values():
         parts = []
         if guessed_pythons and not job.python:
-            parts.append(f"Python {', '.join(map(str, plan.pythons(job)))} (installed here)")
+            parts.append(f"Python {', '.join(map(str, workspace.projects.pythons(job)))} (installed here)")
         if job.requirements is None:
-            parts.append(str(plan.choice(job)))
-        if job.project is None and not plan.built(job):
+            parts.append(str(workspace.projects.requirements(job)))
+        if job.project is None and not workspace.projects.built(job):
             parts.append("no wheel, as there is no package to build")
         lines += [f"Chose for {job.name}: {'; '.join(parts)}."] if parts else []
     return lines

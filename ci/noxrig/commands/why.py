@@ -9,11 +9,11 @@ from noxrig import config
 from noxrig.commands import options
 from noxrig.config.job import ExecutorKind
 from noxrig.console import terminal
-from noxrig.locks.lock_set import Plan
 from noxrig.results import history
 from noxrig.run import selection
 from noxrig.system import interrupts
 from noxrig.why import investigation, output
+from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,17 +26,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = Plan(config.load())
+    workspace = Workspace(config.load())
     with interrupts.deferred():
-        cell = selection.one(plan, args.cell, args.executor)
-        latest = history.latest(plan.root, cell.id)
+        cell = selection.one(workspace.projects, args.cell, args.executor)
+        latest = history.latest(workspace.root, cell.id)
         # The question is about the run that failed, which `--executor` may have moved.
         if not args.executor and latest and latest["status"] != "passed":
-            cell = selection.one(plan, cell.id, ExecutorKind(latest["executor"]))
-        finding = investigation.inquire(plan, cell, args.good, args.rest, _say)
+            cell = selection.one(workspace.projects, cell.id, ExecutorKind(latest["executor"]))
+        finding = investigation.inquire(workspace, cell, args.good, args.rest, _say)
     if finding.runs:
         _say("")
-    print(output.text(plan, finding), file=sys.stderr if args.json else sys.stdout)
+    print(output.text(workspace.projects, finding), file=sys.stderr if args.json else sys.stdout)
     if args.json:
         terminal.print_json(output.to_json(finding))
     return 0 if finding.conclusion.faults else 1

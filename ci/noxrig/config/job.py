@@ -53,7 +53,7 @@ def this_platform() -> str:
 class Service:
     name: str
     image: str
-    env: Mapping[str, str]
+    env: Mapping[str, str] = field(hash=False)
     ready: tuple[str, ...]
 
 
@@ -69,7 +69,7 @@ class Job:
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     junit: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict, hash=False)
     pass_env: tuple[str, ...] = ()
     volatile_env: tuple[str, ...] = ()
     cache: bool = True
@@ -86,6 +86,10 @@ class Job:
     resolution: Resolution = Resolution.HIGHEST
     needs: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
+
+    @property
+    def project_paths(self) -> tuple[str, ...]:
+        return (".",) if self.project is None else self.project
 
 
 def _pythons(node: Node) -> tuple[Python, ...]:

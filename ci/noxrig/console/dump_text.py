@@ -52,7 +52,7 @@ def _facts(dump: Dump) -> dict[str, str]:
         "OS": _joined(*map(system.get, ("system", "name", "machine", "libc")), _with("kernel", system)),
         "CPU": _joined(
             cpu.get("model"),
-            cpu.get("count") and f"{cpu['count']} core{'s' * (cpu['count'] != 1)}",
+            cpu.get("count") and f"{cpu['count']} core{'s' if cpu['count'] != 1 else ''}",
             " ".join(filter(_NOTABLE_FLAGS.fullmatch, cpu.get("flags", ()))),
         ),
         "memory": dump.memory and gibibytes(dump.memory),
@@ -93,7 +93,7 @@ def markdown(dump: Dump) -> str:
         (dump.cell or {}).get("id"),
         python.get("version") and f"Python {python['version']}",
         f"{system.get('system', '')} {system.get('machine', '')}".strip(),
-        count and f"{count} warning{'s' * (count != 1)}",
+        count and f"{count} warning{'s' if count != 1 else ''}",
     )
     # Escaped, no value can end the fence or start an HTML comment.
     body = _laid_out({"schema": storage.SCHEMA, **dump.to_json()}, "").replace("`", r"\u0060")

@@ -11,11 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from noxrig.config.cell import Cell
 from noxrig.console import summary, terminal
-from noxrig.results import model
-from noxrig.results.model import Result
-from noxrig.run.selection import Cell
-from noxrig.system import interrupts
+from noxrig.results import Result
+from noxrig.system import interrupts, state
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -52,7 +51,7 @@ class Display:
             over.set()
             painter.join()
             for cell in self._stopped:
-                if (log := model.folder_of(self.root, cell.id) / "log.txt").exists():
+                if (log := state.results(self.root, cell.id) / state.LOG).exists():
                     self.note(f"\n{cell.id} was stopped; its log is {os.path.relpath(log)}")
 
     def phase(self, cell: Cell, name: str) -> None:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from noxrig.console import terminal
-from noxrig.results import history
-from noxrig.results.model import Result, Status
+from noxrig.results import Result, Status, history
 from noxrig.system import logs
 from noxrig_bot import mask_secrets
 
@@ -91,4 +90,4 @@ def _totals(results: Sequence[Result], seconds: float) -> str:
         for status in Status
         if counts[status]
     ]
-    return f"{len(results)} cell{'s' * (len(results) != 1)} in {duration(seconds)}: {', '.join(parts)}"
+    return f"{len(results)} cell{'s' if len(results) != 1 else ''} in {duration(seconds)}: {', '.join(parts)}"

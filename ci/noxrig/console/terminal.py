@@ -46,7 +46,7 @@ def print_json(record: Mapping[str, object]) -> None:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' if number != 1 else ''}"
 
 
 def size(count: int) -> str:

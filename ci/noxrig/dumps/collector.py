@@ -15,23 +15,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noxrig import __version__, scripts
+from noxrig import scripts
 from noxrig.dumps import package_faults
 from noxrig.dumps.model import Dump, python_and_os
 from noxrig.dumps.redaction import Censor, shown_variables
 from noxrig.errors import MachineError, UsageError
-from noxrig.executors import Command, Exit
 from noxrig.machine import gpus
 from noxrig.project.declarations import normalise
-from noxrig.run import cell_dump
 from noxrig.scripts import environment_probe
 from noxrig.system import processes, storage
+from noxrig.system.processes import Command, Exit
+from noxrig.system.version import __version__
 
 if TYPE_CHECKING:
     from noxrig.environments.virtualenv import Environment
-    from noxrig.run.shell import Entered
-
-__all__ = ["of_cell", "of_interpreter", "within"]
 
 Answers = Mapping[str, Mapping[str, Any]]
 _COMPILERS = ("cc", "cxx", "fc", "rustc", "nvcc")
@@ -79,12 +76,8 @@ def within(environment: Environment, cwd: Path, env: Mapping[str, str]) -> Dump:
     return _assembled(_parsed(output) or {}, commands, env, ended)
 
 
-def of_cell(entered: Entered) -> Dump:
-    stage, dump = entered.stage, within(entered.environment, entered.cwd, entered.env)
-    # What noxrig sets for its own plug-in would only hide the job's values.
-    variables = {name: value for name, value in entered.env.items() if not name.startswith("PYTEST_")}
-    variables = {**stage.variables.passed, **variables}
-    return cell_dump.of_cell(_with_commit(dump, _ask_git(stage.plan.root)), stage, variables)
+def with_commit(dump: Dump, folder: Path) -> Dump:
+    return _with_commit(dump, _ask_git(folder))
 
 
 def _located(named: str) -> str:

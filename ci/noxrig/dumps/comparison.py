@@ -11,8 +11,6 @@ from noxrig.dumps.model import Dump, gibibytes
 from noxrig.project.declarations import normalise
 from noxrig_bot import MASK
 
-__all__ = ["Difference", "compare"]
-
 
 @dataclass(frozen=True)
 class Difference:

@@ -13,10 +13,8 @@ from typing import BinaryIO
 from noxrig.dumps import pip_listings
 from noxrig.dumps.model import Dump
 from noxrig.errors import UsageError
-from noxrig.system import storage
-from noxrig_bot import normalize_punctuation as straighten
-
-__all__ = ["parse", "read"]
+from noxrig.system import state, storage
+from noxrig_bot import normalize_punctuation
 
 MAX_BYTES = 4 << 20
 # Each attempt to read JSON that fails costs a pass over the text.
@@ -49,7 +47,7 @@ def _from_stream(stream: BinaryIO, name: str) -> Dump:
 
 
 def parse(text: str, name: str) -> Dump:
-    text = _DECORATION.sub("", straighten(text).replace("\r\n", "\n").replace("\r", "\n"))
+    text = _DECORATION.sub("", normalize_punctuation(text).replace("\r\n", "\n").replace("\r", "\n"))
     if dump := _dump_in(text, name):
         return dump
     if "<summary>noxrig env" in text:
@@ -120,3 +118,9 @@ def _with_prose(listed: Dump, text: str) -> Dump:
         python={"version": exact[1] if exact else fields.python} if fields.python else None,
         os={"system": fields.os} if fields.os else None,
     )
+
+
+def stored(results: Path) -> Dump | None:
+    """The dump in a cell's folder of results, if it has one."""
+    record = storage.read_record(results / state.DUMP)
+    return None if record is None else Dump.from_json(record)

@@ -8,8 +8,6 @@ from typing import Any
 
 from noxrig.errors import UsageError
 
-__all__ = ["Dump", "gibibytes", "python_and_os"]
-
 Facts = Mapping[str, Any]
 
 

@@ -12,8 +12,6 @@ from packaging.requirements import Requirement
 
 from noxrig.project.declarations import normalise
 
-__all__ = ["find"]
-
 Copies = Sequence[Mapping[str, Any]]
 # Each of these is published under several names, whose files overwrite one another.
 _RIVALS = (

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from noxrig.dumps.model import Dump
 from noxrig.project.declarations import normalise
 
-__all__ = ["NAME", "VERSION", "find", "without"]
-
 NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9])?"
 VERSION = r"[0-9][A-Za-z0-9.!+_-]{0,63}"
 _FROZEN = re.compile(

@@ -13,8 +13,6 @@ from noxrig.dumps.model import Dump
 from noxrig.system import masking
 from noxrig_bot import MASK, is_secret_name, mask_secrets
 
-__all__ = ["Censor", "shown_variables"]
-
 # The allow-list: the only variables whose values are shown, but for those that a job sets in `env`.
 SHOWN = frozenset(
     """

@@ -9,27 +9,16 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from noxrig.environments.wheel import Wheel
 from noxrig.errors import ProjectError
 from noxrig.executors import Executor
 from noxrig.locks.lockfile import Lock
 from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes
-from noxrig.system import checkout, storage
+from noxrig.machine.interpreters import scripts_folder, site_packages
+from noxrig.system import manifests, storage
 from noxrig.system.version import code_digest
-
-if TYPE_CHECKING:
-    from noxrig.environments.wheel import Wheel
-
-
-def scripts_folder(folder: Path, system: str) -> Path:
-    return folder / ("Scripts" if system == "windows" else "bin")
-
-
-def site_packages(folder: Path, system: str, python: str) -> Path:
-    name = python if python.startswith("pypy") else f"python{python}"
-    return folder / ("Lib" if system == "windows" else f"lib/{name}") / "site-packages"
 
 
 @dataclass(frozen=True)
@@ -67,6 +56,14 @@ class Environment:
     def activate(self, variables: Mapping[str, str]) -> dict[str, str]:
         path = os.pathsep.join(filter(None, [str(self.scripts), variables.get("PATH")]))
         return {**variables, "PATH": path, "VIRTUAL_ENV": str(self.folder)}
+
+    def program(self, name: str, path: str) -> str | None:
+        """Finds a command's program. A Python tool must be in this environment; others may be on `path`."""
+        if os.path.dirname(name):
+            return name
+        link = self.scripts / name  # to a container's Python, which the host may not have
+        own = shutil.which(name, path=self.scripts) or (str(link) if link.is_symlink() else None)
+        return own or self.executor.program(name, path)
 
     def prepare(
         self,
@@ -132,7 +129,7 @@ class Environment:
             "--quiet",
             "--link-mode",
             "copy",
-            *["--offline"] * self.offline,
+            *(["--offline"] if self.offline else []),
             *arguments,
         ]
 
@@ -152,7 +149,7 @@ class Environment:
         local.write_text("\n".join(self.local), encoding="utf-8")
         # The hashes say which files are right, so any index may serve them.
         arguments = ["--require-hashes", "--index-strategy", "unsafe-first-match", "-r", str(pins)]
-        arguments += ["--excludes", str(local)] * bool(self.local)
+        arguments += ["--excludes", str(local)] if self.local else []
         arguments += [option for option in self.options if option != "--pre"]
         try:
             indexes = index_pages.without_mirrors(self.indexes, (pin.name for pin in lock.pins))
@@ -187,10 +184,10 @@ class Environment:
             for item in items:
                 if item.name != "__pycache__":
                     is_folder = item.is_dir(follow_symlinks=False)
-                    waiting += [item.path] * is_folder
+                    waiting += [item.path] if is_folder else []
                     found.update(
                         ascii(
-                            (item.path, is_folder or checkout.stamp(item.stat(follow_symlinks=False)))
+                            (item.path, is_folder or manifests.stamp(item.stat(follow_symlinks=False)))
                         ).encode()
                     )
         return found.hexdigest()

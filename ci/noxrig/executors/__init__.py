@@ -4,31 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
+
+from noxrig.system.processes import Command, Exit, Sink
 
 if TYPE_CHECKING:
     from noxrig.machine.gpus import Gpu
     from noxrig.machine.interpreters import Interpreter
-
-Sink = Callable[[bytes], None]
-
-
-@dataclass(frozen=True)
-class Command:
-    argv: Sequence[str]
-    cwd: Path
-    env: Mapping[str, str]
-    timeout: float | None = None
-
-
-@dataclass(frozen=True)
-class Exit:
-    status: int
-    timed_out: bool = False
-    # What ended the command from outside, such as running out of memory.
-    cause: str | None = None
 
 
 class Executor(Protocol):

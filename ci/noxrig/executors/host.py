@@ -13,27 +13,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noxrig.errors import ProjectError
-from noxrig.executors import Command, Exit, Sink
 from noxrig.machine import programs
 from noxrig.machine.interpreters import Interpreter
-from noxrig.system import processes, storage
+from noxrig.system import processes
+from noxrig.system.processes import Command, Exit, Sink
 
 if TYPE_CHECKING:
     from noxrig.machine.gpus import Gpu
 
 
-def owner_mark(folder: Path) -> str:
-    return storage.digest(folder)[:24]
-
-
-class Host:
+class HostExecutor:
     on_host = True
 
     def __init__(self, interpreter: Interpreter, folder: Path) -> None:
         self.interpreter = interpreter
         self.images: Mapping[str, str] = {}
         self.inherited: Mapping[str, str] = {"PATH": programs.search_path(os.environ.get("PATH", os.defpath))}
-        self.marks: Mapping[str, str] = {processes.OWNER: owner_mark(folder)}
+        self.marks: Mapping[str, str] = {processes.OWNER: processes.owner_tag(folder)}
 
     def end_strays(self) -> None:
         processes.end_strays(self.marks[processes.OWNER])

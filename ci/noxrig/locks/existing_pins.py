@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from noxrig.locks import lockfile
-from noxrig.locks.lock_set import Target
 from noxrig.locks.lockfile import Pin
+from noxrig.locks.naming import Target
 from noxrig.machine.python_versions import Python
 from noxrig.project.declarations import Project, normalise
 from noxrig.system.text_files import read_text, read_toml, table

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from noxrig.errors import MachineError
 from noxrig.locks.lockfile import Pin
+from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes, local_folder
 from noxrig.system import interrupts, storage
 
@@ -23,7 +24,7 @@ def _web(indexes: Indexes) -> Iterator[Web]:
     from noxrig_licenses import IndexClient as Web
     from noxrig_licenses import LicenseError, Sources
 
-    sources = Sources(indexes.in_order(), indexes.find_links, indexes.ca_bundle, indexes.trusted_hosts)
+    sources = Sources(uv.index_urls(indexes), indexes.find_links, indexes.ca_bundle, indexes.trusted_hosts)
     try:
         with closing(Web(sources)) as web:
             yield web
@@ -55,7 +56,7 @@ def _holds_only_copies(folder: Path, names: Sequence[str], indexes: Indexes) -> 
     unknown = [name for name in held if not memos[name].exists()]
     if not unknown or indexes.no_index:
         return not unknown
-    main = indexes.in_order()[-1]
+    main = uv.index_urls(indexes)[-1]
 
     def is_copy(name: str) -> bool:
         page = _page(main, name, web)
@@ -105,7 +106,7 @@ def hashes_of(pins: Sequence[Pin], indexes: Indexes) -> list[set[str]]:
 
     def of(pin: Pin) -> set[str]:
         release = Release(pin.name, pin.version)
-        pages = (f"{index.rstrip('/')}/{pin.name}/" for index in indexes.in_order())
+        pages = (f"{index.rstrip('/')}/{pin.name}/" for index in uv.index_urls(indexes))
         listings = [release_files(release, page, web) for page in indexes.find_links]
         listings.append(next(filter(None, (release_files(release, page, web) for page in pages)), []))
         # `==1.0` also admits 1.0+cpu, which is another release.

@@ -11,6 +11,7 @@ from pathlib import Path
 from noxrig.errors import ProjectError
 from noxrig.locks import logical_lines
 from noxrig.project.declarations import normalise
+from noxrig.system.text_files import read_text
 
 FORMAT = 1
 _TITLE = "Written by `noxrig lock`. Install with `pip install --require-hashes -r FILE`."
@@ -72,6 +73,14 @@ class Lock:
             *(f"# {key}: {', '.join(words)}\n" for key, words in header.items() if words),
         ]
         return "".join([*head, "\n", *map(_render_pin, self.pins)])
+
+
+@dataclass(frozen=True)
+class Locks:
+    """A cell's two locks."""
+
+    tests: Lock
+    build: Lock = field(default_factory=Lock)
 
 
 def _render_pin(pin: Pin) -> str:
@@ -144,6 +153,10 @@ def _parse_pin(line: logical_lines.Line) -> Pin | None:
     if match := _WHEEL_PATH.fullmatch(line.text):
         return Pin(normalise(match[2]), "", match[3] or "", line.hashes, url=match[1])
     return None
+
+
+def read(root: Path, path: str, strict: bool = True) -> Lock | None:
+    return parse(read_text(root / path, ProjectError), path, strict) if (root / path).is_file() else None
 
 
 def header_of(path: Path) -> Lock:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from noxrig.machine.python_versions import Python
+from noxrig.system.checkout import Checkout
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,18 @@ class LockName:
     @property
     def build_path(self) -> str:
         return f"{self.stem}_build_lock_{self.python.suffix}.txt"
+
+
+@dataclass(frozen=True)
+class Target:
+    """One lock file: of a job's requirements, or of what builds its projects."""
+
+    name: LockName
+    build: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.name.build_path if self.build else self.name.path
 
 
 def usual_stem(files: Sequence[str]) -> str:
@@ -59,3 +72,10 @@ def assign(
         if jobs not in taken.values():
             taken[next(stem for stem in stems if stem not in taken)] = jobs
     return {job: LockName(stem, python, tuple(sorted(jobs))) for stem, jobs in taken.items() for job in jobs}
+
+
+def build_lock_paths(checkout: Checkout) -> list[str]:
+    """Every build lock there is. A job's own cannot be named before its projects' metadata is known."""
+    usual = (f"requirements/{path.name}" for path in checkout.root.glob("requirements/*_build_lock_*.txt"))
+    listed = (path for path in checkout.paths() if "_build_lock_" in path and path.endswith(".txt"))
+    return sorted({*usual, *listed})

@@ -61,7 +61,7 @@ def _compile(
         output = write(folder / "output.txt", (pin.requirement for pin in preferred if pin.version))
         limits = [*(replace(item, extras=frozenset()) for item in demand.constraints), *ruled_out]
         write(folder / "constraints.in", limits)
-        options = [*demand.options, *["--pre"] * pre, "-c constraints.in"]
+        options = [*demand.options, *(["--pre"] if pre else []), "-c constraints.in"]
         argv = [interpreter.executable, "-s", "-m", "piptools", "compile", "--output-file", output]
         argv += [write(folder / "input.in", [*options, *demand.requirements]), "--cache-dir", str(folder)]
         argv += ["--generate-hashes", "--allow-unsafe", "--strip-extras", "--no-config", "--quiet"]
@@ -112,7 +112,7 @@ def _variables(indexes: Indexes) -> dict[str, str]:
         "PIP_INDEX_URL": indexes.main,
         "PIP_EXTRA_INDEX_URL": " ".join(indexes.extra),
         "PIP_FIND_LINKS": " ".join(indexes.find_links),
-        "PIP_NO_INDEX": "1" * indexes.no_index,
+        "PIP_NO_INDEX": "1" if indexes.no_index else "",
         "PIP_TRUSTED_HOST": " ".join(indexes.trusted_hosts),
         "PIP_CERT": indexes.ca_bundle,
     }

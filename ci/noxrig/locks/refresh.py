@@ -4,30 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from noxrig.config.cell import Cell
 from noxrig.errors import RigError, UsageError
 from noxrig.locks import update
-from noxrig.locks.lock_set import Plan, Target, WrongHope
-from noxrig.locks.lockfile import Lock
-from noxrig.run.open_cell import Locks
-from noxrig.run.selection import Cell
-from noxrig.system import interrupts, storage
+from noxrig.locks.lock_set import LockSet, stale_error
+from noxrig.locks.lockfile import Lock, Locks
+from noxrig.locks.naming import Target
+from noxrig.project.projects import StaleMetadata
+from noxrig.system import interrupts, memo, state, storage
 
 
 def ensure(
-    plan: Plan, cells: Sequence[Cell], locked: bool, say: Callable[[str], None]
+    lock_set: LockSet, cells: Sequence[Cell], locked: bool, say: Callable[[str], None]
 ) -> dict[str, Locks | RigError]:
     """By cell id: its locks, or why it has none. With `locked`, nothing is written."""
-    targets = {cell.id: plan.targets([(cell.job, cell.python)]) for cell in cells}
+    targets = {cell.id: lock_set.targets([(cell.job, cell.python)]) for cell in cells}
     found: dict[Target, Lock | RigError] = {}
-    stale = _check(plan, list(dict.fromkeys(t for own in targets.values() for t in own)), found)
-    if stale and plan.assumed:
-        raise WrongHope
+    stale = _check(lock_set, list(dict.fromkeys(t for own in targets.values() for t in own)), found)
+    if stale and lock_set.projects.backends.assumed:
+        raise StaleMetadata
     if stale and not locked:
-        with storage.holding(storage.state_folder(plan.root) / "turns" / ".locks"):
-            _refresh(plan, _check(plan, list(stale), found), found, say)  # another run may have been first
-        plan.checkout.forget()
+        with storage.file_lock(state.relock_lock(lock_set.root)):
+            _refresh(
+                lock_set, _check(lock_set, list(stale), found), found, say
+            )  # another run may have been first
+        memo.forget(lock_set.checkout)
     for target, cause in stale.items():
-        found.setdefault(target, update.stale_error(target, cause))
+        found.setdefault(target, stale_error(target, cause))
     answers: dict[str, Locks | RigError] = {}
     for cell_id, own in targets.items():
         errors = [error for target in own if isinstance(error := found[target], RigError)]
@@ -37,11 +40,20 @@ def ensure(
     return answers
 
 
-def _check(plan: Plan, targets: Sequence[Target], found: dict[Target, Lock | RigError]) -> dict[Target, str]:
+def ensure_one(lock_set: LockSet, cell: Cell, locked: bool, say: Callable[[str], None]) -> Locks:
+    found = ensure(lock_set, [cell], locked, say)[cell.id]
+    if isinstance(found, RigError):
+        raise found
+    return found
+
+
+def _check(
+    lock_set: LockSet, targets: Sequence[Target], found: dict[Target, Lock | RigError]
+) -> dict[Target, str]:
     stale = {}
     for target in targets:
         try:
-            lock, cause = update.check(plan, target)
+            lock, cause = lock_set.check(target)
         except UsageError:
             raise
         except RigError as error:
@@ -54,11 +66,14 @@ def _check(plan: Plan, targets: Sequence[Target], found: dict[Target, Lock | Rig
 
 
 def _refresh(
-    plan: Plan, stale: dict[Target, str], found: dict[Target, Lock | RigError], say: Callable[[str], None]
+    lock_set: LockSet,
+    stale: dict[Target, str],
+    found: dict[Target, Lock | RigError],
+    say: Callable[[str], None],
 ) -> None:
     def attempt(target: Target) -> update.Change | RigError:
         try:
-            return update.relock(plan, target, update.Options())
+            return update.relock(lock_set, target, update.Options())
         except UsageError:
             raise
         except RigError as error:
@@ -66,7 +81,7 @@ def _refresh(
 
     outcomes = dict(zip(stale, interrupts.in_parallel(attempt, list(stale), update.at_once()), strict=True))
     changes = [change for change in outcomes.values() if isinstance(change, update.Change)]
-    update.write(plan, changes)
+    update.write(lock_set, changes)
     found.update(
         {target: got.new if isinstance(got, update.Change) else got for target, got in outcomes.items()}
     )

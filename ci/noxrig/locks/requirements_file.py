@@ -13,8 +13,9 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 
 from noxrig.errors import UsageError, did_you_mean
-from noxrig.locks import logical_lines, tox
+from noxrig.locks import logical_lines
 from noxrig.machine.indexes import Indexes, as_url, local_folder
+from noxrig.project import tox_ini
 from noxrig.project.declarations import normalise
 from noxrig.system.text_files import read_text
 
@@ -125,7 +126,7 @@ class Inputs:
             return
         self._seen.add((path.resolve(), constraint))
         self.files.append(name)
-        text = "\n".join(tox.requirement_lines(path)) if path.name == "tox.ini" else read_text(path)
+        text = "\n".join(tox_ini.requirement_lines(path)) if path.name == "tox.ini" else read_text(path)
         for line in logical_lines.split(text):
             where = f"{name}:{line.number}"
             if line.text.startswith("-"):

@@ -1,4 +1,4 @@
-"""Checks a plan's locks, and writes them again with as little change as will do."""
+"""Checks a lock_set's locks, and writes them again with as little change as will do."""
 
 from __future__ import annotations
 
@@ -11,14 +11,13 @@ from packaging.version import Version
 from noxrig.errors import ProjectError
 from noxrig.locks import existing_pins, lockfile, requirements_file, staleness
 from noxrig.locks import spec as demands
-from noxrig.locks.lock_set import Plan, Target
+from noxrig.locks.lock_set import LockSet
 from noxrig.locks.lockfile import Lock, Pin
+from noxrig.locks.naming import Target
 from noxrig.locks.requirements_file import Wanted
 from noxrig.locks.spec import BACKEND, Demand
 from noxrig.machine import cores
 from noxrig.system import storage
-
-MISSING = "it does not exist"
 
 
 @dataclass(frozen=True)
@@ -41,66 +40,35 @@ class Change:
     seeded_from: tuple[str, ...] = ()
 
 
-def demand_of(plan: Plan, target: Target) -> Demand:
-    def gather() -> Demand:
-        job, python = plan.job_of(target), target.name.python
-        if target.build:
-            return demands.for_build(
-                plan.built(job), python, demand_of(plan, replace(target, build=False)).indexes
-            )
-        projects = {project: plan.metadata(project, python) for project in plan.projects(job)}
-        return demands.for_tests(plan.root, plan.choice(job), projects, python, job.resolution)
-
-    return plan.memo(("demand", target), gather)
-
-
-def check(plan: Plan, target: Target) -> tuple[Lock, None] | tuple[None, str]:
-    """The lock where it is fresh, or else why it is stale."""
-    demand = demand_of(plan, target)
-    try:
-        lock = plan.read(target.path)
-    except lockfile.NewerFormat:
-        raise
-    except ProjectError as error:
-        return None, error.message.replace(f"{target.path}:", "line ")
-    if lock is None:
-        return None, MISSING
-    cause = staleness.cause(lock, demand)
-    return (lock, None) if cause is None else (None, cause)
-
-
-def stale_error(target: Target, cause: str) -> ProjectError:
-    state = "is missing" if cause == MISSING else f"is stale: {cause}"
-    return ProjectError(f"{target.path} {state}", "run `noxrig lock`")
-
-
 def at_once() -> int:
     """How many locks to resolve together. Each uv opens dozens of connections, and a burst loses lookups."""
     return min(cores.usable(), 8)
 
 
-def relock(plan: Plan, target: Target, options: Options) -> Change:
+def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
     """Resolves the lock anew, and writes nothing."""
     from noxrig.locks.resolver import Resolver
 
-    job, python = plan.job_of(target), target.name.python
-    demand = asked = demand_of(plan, target)
-    old = plan.read(target.path, strict=False)
+    job, python = lock_set.job_of(target), target.name.python
+    demand = asked = lock_set.spec(target)
+    old = lockfile.read(lock_set.root, target.path, strict=False)
     start = existing_pins.Seeds(old.pins if old else ())
     if old is None and not demand.lowest and not options.upgrade:
-        start = existing_pins.find(plan.root, target, plan.choice(job).files, plan.projects(job))
+        start = existing_pins.find(
+            lock_set.root, target, lock_set.projects.requirements(job).files, lock_set.projects.of(job)
+        )
     # A moved bound is no reason to keep a pin, and neither is a lock that was made the other way.
     if old and old.terms != demand.terms and "lowest" in old.terms + demand.terms:
         start = existing_pins.Seeds()
     preferred = [pin for pin in start.pins if not options.frees(pin.name)]
     if target.build:
-        asked = replace(asked, requirements=(*asked.requirements, *_backend_asks(plan, target, old)))
+        asked = replace(asked, requirements=(*asked.requirements, *_backend_asks(lock_set, target, old)))
     asked = replace(
         asked, constraints=(*asked.constraints, *(item for item in options.packages if item.specifier))
     )
-    interpreter = plan.interpreters.require(python) if options.pip_tools else None
+    interpreter = lock_set.machine.interpreters.require(python) if options.pip_tools else None
     refresh = options.upgrade or options.pre or bool(options.packages)
-    resolver = Resolver(plan.root, plan.indexes, options.pre, refresh, interpreter)
+    resolver = Resolver(lock_set.root, lock_set.machine.indexes(), options.pre, refresh, interpreter)
     if options.pre and preferred and not options.packages:
         early = {pin.name for pin in resolver.resolve(asked, []) if Version(pin.version or "0").is_prerelease}
         preferred = [pin for pin in preferred if pin.name not in early]
@@ -114,7 +82,7 @@ def relock(plan: Plan, target: Target, options: Options) -> Change:
         demand.terms,
         platform,
         lockfile.needs_of(pins),
-        _described(plan, target),
+        _described(lock_set, target),
     )
     if cause := staleness.cause(new, demand):
         raise ProjectError(f"could not lock for Python {python}: {cause}")
@@ -125,10 +93,12 @@ def relock(plan: Plan, target: Target, options: Options) -> Change:
     )
 
 
-def write(plan: Plan, changes: Sequence[Change]) -> list[Change]:
+def write(lock_set: LockSet, changes: Sequence[Change]) -> list[Change]:
     """Returns the changes that altered a file. One that differs only in line endings is left alone."""
-    real = [change for change in changes if change.new != change.old or check(plan, change.target)[1]]
-    storage.write_together({plan.root / change.target.path: change.new.render().encode() for change in real})
+    real = [change for change in changes if change.new != change.old or lock_set.check(change.target)[1]]
+    storage.write_together(
+        {lock_set.root / change.target.path: change.new.render().encode() for change in real}
+    )
     return real
 
 
@@ -147,21 +117,25 @@ def first_lock_notes(changes: Sequence[Change]) -> list[str]:
     return notes
 
 
-def _described(plan: Plan, target: Target) -> tuple[str, ...]:
-    from noxrig.builds import metadata_cache
-
-    unstated = [project for project in plan.built(plan.job_of(target)) if not project.static_metadata]
+def _described(lock_set: LockSet, target: Target) -> tuple[str, ...]:
+    unstated = [
+        project for project in lock_set.projects.built(lock_set.job_of(target)) if not project.static_metadata
+    ]
     return tuple(
-        metadata_cache.for_lock(plan, project, target.name.python) for project in unstated if target.build
+        lock_set.projects.backends.lock_header(project, target.name.python)
+        for project in unstated
+        if target.build
     )
 
 
-def _backend_asks(plan: Plan, target: Target, old: Lock | None) -> list[Wanted]:
-    from noxrig.builds import metadata_cache
-
-    asking = [project for project in plan.built(plan.job_of(target)) if project.backend_may_ask]
+def _backend_asks(lock_set: LockSet, target: Target, old: Lock | None) -> list[Wanted]:
+    asking = [
+        project for project in lock_set.projects.built(lock_set.job_of(target)) if project.backend_may_ask
+    ]
     texts = [
-        text for project in asking for text in metadata_cache.inspect(plan, project, target.name.python).asks
+        text
+        for project in asking
+        for text in lock_set.projects.backends.build_requirements(project, target.name.python)
     ]
     # A backend asks for ninja or CMake only where the machine lacks them; another machine's answer stays.
     if old and asking:

@@ -31,8 +31,8 @@ def resolve(
         arguments += ["--universal", "--python-version", python.version, "--generate-hashes", "--no-header"]
         arguments += ["--resolution", "lowest-direct" if demand.lowest else "highest"]
         offline = os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")  # uv refuses both
-        arguments += ["--index-strategy", "first-index", *["--refresh"] * (refresh and not offline)]
-        arguments += ["--prerelease", "allow"] * (pre or "--pre" in demand.options)
+        arguments += ["--index-strategy", "first-index", *(["--refresh"] if refresh and not offline else [])]
+        arguments += ["--prerelease", "allow"] if pre or "--pre" in demand.options else []
         arguments += [option for option in demand.options if option != "--pre"]
         if demand.constraints:
             arguments += ["--constraints", write(folder / "constraints.in", demand.constraints)]

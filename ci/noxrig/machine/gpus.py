@@ -84,7 +84,7 @@ def held(gpus: Sequence[Gpu]) -> Iterator[Gpu]:
         folder.chmod(0o1777)
     while True:
         for gpu in gpus:
-            with storage.try_holding(folder / storage.digest(gpu.uuid)[:16]) as got:
+            with storage.try_file_lock(folder / storage.digest(gpu.uuid)[:16]) as got:
                 if got:
                     yield gpu
                     return

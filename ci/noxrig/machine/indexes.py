@@ -39,12 +39,6 @@ class Indexes:
             {**weaker.names, **self.names},
         )
 
-    def in_order(self) -> tuple[str, ...]:
-        """Every index's URL. A name is taken from the first that has it."""
-        from noxrig.machine.uv import default_index
-
-        return () if self.no_index else (*self.extra, self.main or default_index())
-
 
 def as_url(location: str, base: Path) -> str:
     if re.match(r"(https?|file):", location, re.IGNORECASE):

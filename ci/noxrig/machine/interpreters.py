@@ -113,6 +113,15 @@ class Interpreters:
             return self._probed[path]
 
 
+def scripts_folder(folder: Path, system: str) -> Path:
+    return folder / ("Scripts" if system == "windows" else "bin")
+
+
+def site_packages(folder: Path, system: str, python: str) -> Path:
+    name = python if python.startswith("pypy") else f"python{python}"
+    return folder / ("Lib" if system == "windows" else f"lib/{name}") / "site-packages"
+
+
 def pyenv_root() -> Path:
     return Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
 

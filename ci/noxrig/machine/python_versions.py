@@ -37,4 +37,4 @@ class Python:
         return str(self).replace(".", "_")
 
     def __str__(self) -> str:
-        return f"{'pypy' * self.pypy}{self.version}{'t' * self.threaded}"
+        return f"{'pypy' if self.pypy else ''}{self.version}{'t' if self.threaded else ''}"

@@ -40,11 +40,18 @@ def program() -> str:
 
 @cache
 def default_index() -> str:
-    _, text = processes.capture([program(), "pip", "install", "--help"], Path.cwd(), os.environ)
-    found = re.search(r"--default-index\b[^\n]*\s.*?by default:\s+<(https://\S+?)>", text, re.DOTALL)
+    with scratch() as folder:
+        (folder / "empty.in").touch()
+        arguments = ["pip", "compile", "empty.in", "--emit-index-url", "--no-config", "--offline"]
+        found = re.search(r"(?m)^--index-url (\S+)", run_raw(arguments, folder, Indexes())[1])
     if not found:
         raise MachineError("uv does not name its default index", "set UV_DEFAULT_INDEX")
     return found[1]
+
+
+def index_urls(indexes: Indexes) -> tuple[str, ...]:
+    """In order: a package is taken from the first index that has it."""
+    return () if indexes.no_index else (*indexes.extra, indexes.main or default_index())
 
 
 @contextmanager
@@ -64,15 +71,24 @@ def run(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """uv's output. `doing` finishes the sentence "could not …" where it fails."""
-    indexes = indexes or Indexes(no_index=True)
-    argv = [program(), "--project", str(project), "--color", "never", "--no-progress", *arguments]
-    argv += ["--no-index"] * (indexes.no_index and arguments[0] == "pip")
-    argv += [] if "--python" in arguments else ["--python", sys.executable]
-    status, output = processes.capture(argv, cwd or project, {**_variables(indexes), **(env or {})})
+    status, output = run_raw(arguments, project, indexes or Indexes(no_index=True), cwd, env)
     output = without_credentials(output).strip()
     if status:
         raise failure(doing, output)
     return output
+
+
+def run_raw(
+    arguments: Sequence[str],
+    project: Path,
+    indexes: Indexes,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> tuple[int, str]:
+    argv = [program(), "--project", str(project), "--color", "never", "--no-progress", *arguments]
+    argv += ["--no-index"] if indexes.no_index and arguments[0] == "pip" else []
+    argv += [] if "--python" in arguments else ["--python", sys.executable]
+    return processes.capture(argv, cwd or project, {**_variables(indexes), **(env or {})})
 
 
 def failure(doing: str, output: str) -> RigError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -52,10 +52,12 @@ class Metadata:
 class Project:
     root: Path
     path: str  # from the root; "." for the root itself
+    # A snapshot to read its files from, in place of the root.
+    snapshot: Path | None = field(default=None, compare=False)
 
     @property
     def folder(self) -> Path:
-        return self.root / self.path
+        return (self.snapshot or self.root) / self.path
 
     def file(self, name: str) -> str:
         """A file of the project, as a path from the root."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from noxrig.config.job import Job
 from noxrig.errors import UsageError
-from noxrig.locks import tox
+from noxrig.project import tox_ini
 from noxrig.project.declarations import Metadata, Project
 
 VARIABLE = "REQUIREMENTS_FILE_NAME"
@@ -91,7 +91,7 @@ def _tox_adds_to_pytest(project: Project) -> bool:
     if not (project.folder / "tox.ini").is_file():
         return False
     usual = "pytest" if project.measures_coverage else "pytest(-cov)?|coverage"
-    lines = tox.requirement_lines(project.folder / "tox.ini")
+    lines = tox_ini.requirement_lines(project.folder / "tox.ini")
     return any(line and not re.match(rf"({usual})(?![\w-])", line) for line in lines)
 
 

@@ -147,3 +147,17 @@ def substitute(line: str, env: str) -> str:
     for _ in range(20):
         line = _INNERMOST.sub(value, line)
     return line.replace("\0", "{").replace("\1", "}").strip()
+
+
+def requirement_lines(path: Path) -> list[str]:
+    """What `[testenv]` installs in every environment, as a requirements file with the same line numbers."""
+    text = read_text(path)
+    tox = _parse(path.name, text)
+    keys = tox.sections.get("testenv", {}) if tox else {}
+    wanted = {}
+    for key, form in (("deps", "{}"), ("extras", ".[{}]")):
+        for line in filter(None, map(str.strip, keys.get(key, "").splitlines())):
+            value = line.replace("{toxinidir}", ".").replace("{tox_root}", ".")
+            if not re.match(r"[#;]|.*\{|[\w,!.-]+\s*:(?!//)", value):
+                wanted[line] = form.format(value)
+    return [wanted.pop(re.sub(r"^\w+\s*[=:]", "", line).strip(), "") for line in text.splitlines()]

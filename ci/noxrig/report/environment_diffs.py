@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 from noxrig.dumps.comparison import Difference, compare
 from noxrig.dumps.model import Dump
+from noxrig.errors import UsageError
 from noxrig.report import result_files
 from noxrig.report.result_files import Damaged, Entry
+from noxrig.system import state
 
 MAX_CELLS = 20
 # Their values are digests.
@@ -38,11 +40,8 @@ def find(entries: Sequence[Entry]) -> list[Contrast]:
 
 
 def _dump(entry: Entry) -> Dump | None:
-    from noxrig.errors import UsageError
-    from noxrig.run.cell_dump import NAME
-
     try:
-        path = entry.file(NAME)
+        path = entry.file(state.DUMP)
         return result_files.read(path, lambda record, _: Dump.from_json(record)) if path else None
     except (Damaged, UsageError):
         return None

@@ -11,6 +11,7 @@ from noxrig.report.merged_results import Merged
 from noxrig.report.result_files import Damaged, Entry
 from noxrig.results import junit
 from noxrig.results.junit import Case
+from noxrig.system import state
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def combine(merged: Merged) -> Suites:
     gaps, cases, suites = list(merged.gaps), {}, []
     for entry in merged.entries:
         try:
-            elements = _read(entry.file("junit.xml")) if entry.has_junit else []
+            elements = _read(entry.file(state.JUNIT)) if entry.has_junit else []
         except (Damaged, junit.Unreadable) as fault:
             gaps.append(f"The JUnit file of {entry.id} {fault}.")
             elements = []

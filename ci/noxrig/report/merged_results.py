@@ -14,10 +14,10 @@ from noxrig.console.terminal import counted
 from noxrig.errors import MachineError, ProjectError, UsageError
 from noxrig.report import result_files
 from noxrig.report.result_files import MISSING, STATUSES, Check, Damaged, Entry, Licenses, Run
+from noxrig.system import state
 
 T = TypeVar("T")
-PLAN = "plan.json"
-_MARKS = {"run.json", PLAN, "check.json", "licenses.json"}
+_MARKS = {state.RUN, state.PLAN, state.CHECK, state.LICENSES}
 _DEPTH = 3
 
 
@@ -51,7 +51,9 @@ class Merged:
     @property
     def failed_checks(self) -> list[str]:
         names = [check.name for check in self.checks if check.status in ("failed", "error")]
-        return list(dict.fromkeys([*names, *["licenses"] * bool(self.licenses and not self.licenses.passed)]))
+        return list(
+            dict.fromkeys([*names, *(["licenses"] if self.licenses and not self.licenses.passed else [])])
+        )
 
 
 def merge(folders: Sequence[Path]) -> Merged:
@@ -71,10 +73,10 @@ def merge(folders: Sequence[Path]) -> Merged:
             except Damaged as fault:
                 gaps.append(f"{path} {fault}.")
 
-    if not any(path.name in ("run.json", PLAN) for path in files.values()):
+    if not any(path.name in (state.RUN, state.PLAN) for path in files.values()):
         where = ", ".join(map(str, folders))
         raise UsageError(f"there are no results in {where}", "run `noxrig test` first, or name its .noxrig/")
-    runs, plans = list(read("run.json", result_files.run)), list(read(PLAN, result_files.plan))
+    runs, plans = list(read(state.RUN, result_files.run)), list(read(state.PLAN, result_files.plan))
     selected = [
         *(name for plan in plans for name in plan.selected),
         *(n for run in runs for n in run.selected),
@@ -84,19 +86,19 @@ def merge(folders: Sequence[Path]) -> Merged:
     reported = [entry for run in runs for entry in run.entries]
     entries.update({e.id: e for e in sorted(reported, key=lambda entry: -STATUSES.index(entry.status))})
     left_out = [entry for plan in plans for entry in plan.left_out if entry.id not in entries]
-    checks = [check for found in read("check.json", result_files.checks) for check in found]
-    licenses = min(read("licenses.json", result_files.licenses), key=lambda found: found.passed, default=None)
+    checks = [check for found in read(state.CHECK, result_files.checks) for check in found]
+    licenses = min(read(state.LICENSES, result_files.licenses), key=lambda found: found.passed, default=None)
     return Merged([*entries.values(), *left_out], [*_absent_shards(runs), *gaps], checks, licenses)
 
 
 def _marks(folder: Path, depth: int) -> Iterator[Path]:
     """It looks no further than a run's own folder, which holds whole snapshots."""
-    if (folder / ".noxrig" / "run.json").is_file():
-        folder /= ".noxrig"
+    if (folder / state.NAME / state.RUN).is_file():
+        folder /= state.NAME
     items = sorted(os.scandir(folder), key=lambda item: item.name) if folder.is_dir() else []
     found = [Path(item) for item in items if item.name in _MARKS and item.is_file(follow_symlinks=False)]
     yield from found
-    if depth and folder.name != ".noxrig" and not any(path.name == "run.json" for path in found):
+    if depth and folder.name != state.NAME and not any(path.name == state.RUN for path in found):
         for item in items:
             if item.is_dir(follow_symlinks=False):
                 yield from _marks(Path(item), depth - 1)

@@ -8,7 +8,7 @@ from heapq import nlargest
 
 from noxrig.report.result_files import MISSING, Entry
 from noxrig.results.junit import MAX_OUTPUT, Case
-from noxrig.system import logs
+from noxrig.system import logs, state
 
 SLOWEST = 10
 Cases = Mapping[str, Sequence[Case]]
@@ -50,7 +50,7 @@ def _dotted(name: str) -> str:
 
 
 def log_end(entry: Entry) -> str:
-    path = entry.file("log.txt")
+    path = entry.file(state.LOG)
     if path is None:
         return ""
     text = logs.tail(path, MAX_OUTPUT).decode(errors="replace")

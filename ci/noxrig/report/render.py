@@ -8,12 +8,12 @@ from dataclasses import astuple
 import jinja2
 from markupsafe import Markup
 
-from noxrig import __version__
 from noxrig.console import summary, terminal
 from noxrig.report import environment_diffs, layout, notable_tests
 from noxrig.report.merged_junit import Suites
 from noxrig.report.result_files import Entry
-from noxrig.results.model import Counts
+from noxrig.results import Counts
+from noxrig.system.version import __version__
 from noxrig_bot import inline_code as inline
 
 # The page lists this many of a kind; the JUnit file has them all.

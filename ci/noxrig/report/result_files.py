@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from noxrig.results.model import Counts, Failure, Phase, Status
-from noxrig.system import storage
+from noxrig.results import Counts, Failure, Phase, Status
+from noxrig.system import state, storage
 
 MAX_BYTES = 256 << 20
 MISSING = "missing"
@@ -147,7 +147,7 @@ def licenses(record: Any, _: Path) -> Licenses:
 
 def checks(record: Any, _: Path) -> list[Check]:
     def line(found: Any) -> str:
-        return f"{found['path']}:{found['line']}: " * bool(found["path"]) + _text(found["message"])
+        return (f"{found['path']}:{found['line']}: " if found["path"] else "") + _text(found["message"])
 
     return [
         Check(
@@ -172,7 +172,7 @@ def _entry(cell: Any, folder: Path) -> Entry:
             for p in cell.get("phases", ())
         ],
         [word for word in ("gpu", "docker") if word in (cell.get("device"), cell.get("executor"))],
-        folder / "results" / cell["id"],
+        folder / state.RESULTS / cell["id"],
         bool(cell.get("junit")),
         cell,
     )

@@ -9,14 +9,12 @@ from noxrig.environments.virtualenv import Environment
 from noxrig.errors import ProjectError
 from noxrig.locks import index_pages
 
-__all__ = ["install"]
-
 
 def install(environment: Environment, packages: Mapping[str, str], allow_source: bool) -> list[str]:
     """Dependencies are not followed: a report whose requirements are unmet is rebuilt as it is."""
     indexes = index_pages.without_mirrors(environment.indexes, packages)
     pins = environment.folder / "report.txt"
-    options = ["--no-deps", "--index-strategy", "first-index", *["--no-build"] * (not allow_source)]
+    options = ["--no-deps", "--index-strategy", "first-index", *(["--no-build"] if not allow_source else [])]
     waiting, missed = [dict(packages)], []
     while waiting:
         if not (batch := waiting.pop()):

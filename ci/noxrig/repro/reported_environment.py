@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from noxrig.config.cell import Cell
 from noxrig.config.job import Device, ExecutorKind, Job
 from noxrig.dumps import collector
 from noxrig.dumps.model import Dump
@@ -16,16 +15,13 @@ from noxrig.environments import variables
 from noxrig.environments.virtualenv import Environment
 from noxrig.errors import MachineError, ProjectError
 from noxrig.executors import Executor
-from noxrig.executors.host import Host
-from noxrig.locks.lock_set import Plan
+from noxrig.executors.host import HostExecutor
 from noxrig.machine import gpus, programs
 from noxrig.machine.python_versions import Python
 from noxrig.repro import installer, requirements
 from noxrig.run import open_cell, shell
-from noxrig.run.selection import Cell
 from noxrig.system import interrupts, storage
-
-__all__ = ["Choices", "enter"]
+from noxrig.workspace import Workspace
 
 Say = Callable[[str], None]
 
@@ -40,18 +36,18 @@ class Choices:
     allow_source: bool = False
 
 
-def enter(plan: Plan, report: Dump, choices: Choices, argv: Sequence[str], say: Say) -> int:
+def enter(workspace: Workspace, report: Dump, choices: Choices, argv: Sequence[str], say: Say) -> int:
     wished, stated = requirements.wishes_of(report), choices.python or requirements.python_of(report)
     cards = _cards() if report.gpus else []
     job = Job(
         "repro", executor=choices.executor, image=choices.image, device=Device.GPU if cards else Device.CPU
     )
-    cell = Cell(job, stated or plan.interpreters.own().python)
+    cell = Cell(job, stated or workspace.machine.interpreters.own().python)
     with ExitStack() as stack:
         with interrupts.deferred():
-            folder = shell.free_folder(plan.root, f"{cell.id}.report", stack)
-            executor = stack.enter_context(closing(_executor(plan, cell, report, folder, say)))
-            environment = Environment(folder / "env", executor, plan.root, plan.indexes)
+            folder = open_cell.lock_free_folder(workspace.root, f"{cell.id}.report", stack)
+            executor = stack.enter_context(closing(_executor(workspace, cell, report, folder, say)))
+            environment = Environment(folder / "env", executor, workspace.root, workspace.machine.indexes())
             home = storage.empty_folder(folder / "home")
             storage.remove(environment.folder)
             executor.create_environment(environment.folder)
@@ -91,13 +87,16 @@ def _cards() -> list[gpus.Gpu]:
         return []
 
 
-def _executor(plan: Plan, cell: Cell, report: Dump, folder: Path, say: Say) -> Executor:
+def _executor(workspace: Workspace, cell: Cell, report: Dump, folder: Path, say: Say) -> Executor:
     if cell.job.executor is ExecutorKind.DOCKER:
-        return open_cell.executor_for(plan, cell, folder, say, in_place=True)
+        return workspace.executors.for_cell(cell, folder, say, in_place=True)
     version = (report.python or {}).get("version")
-    exact = next((found for found in plan.interpreters.every(cell.python) if found.version == version), None)
+    exact = next(
+        (found for found in workspace.machine.interpreters.every(cell.python) if found.version == version),
+        None,
+    )
     try:
-        return Host(exact or plan.interpreters.require(cell.python), folder)
+        return HostExecutor(exact or workspace.machine.interpreters.require(cell.python), folder)
     except MachineError as error:
         hint = f"{error.hint}; or pass `--executor docker`, or another version with `--python`"
         raise MachineError(error.message, hint) from None
@@ -105,12 +104,7 @@ def _executor(plan: Plan, cell: Cell, report: Dump, folder: Path, say: Say) -> E
 
 def _resolved(argv: Sequence[str], environment: Environment, path: str) -> list[str]:
     """A Python tool comes from the rebuilt environment alone."""
-    name = argv[0]
-    if os.path.dirname(name):
-        return list(argv)
-    link = environment.scripts / name  # a container's Python leads nowhere on the host
-    own = str(link) if link.is_symlink() else shutil.which(name, path=environment.scripts)
-    if found := own or environment.executor.program(name, path):
+    if found := environment.program(name := argv[0], path):
         return [found, *argv[1:]]
     raise ProjectError(
         f"{name} is not among the report's packages", "add a `NAME==VERSION` line to a listing"

@@ -15,8 +15,6 @@ from noxrig.errors import MachineError, UsageError
 from noxrig.machine.python_versions import OLDEST, Python
 from noxrig.project.declarations import normalise
 
-__all__ = ["Wishes", "python_of", "unmatched", "wishes_of"]
-
 MOST_PACKAGES = 2000
 _LABELS = {"interpreter": "Python", "os": "OS", "gpu": "GPU", "cuda": "CUDA", "cpu": "CPU"}
 # Differences that no test of a Python package is likely to feel.

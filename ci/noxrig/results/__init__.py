@@ -1,1 +1,93 @@
-"""A cell's verdict, test reports, outputs and history."""
+"""What came of a cell, and the exit status of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from enum import Enum
+
+from noxrig.cache.fingerprint import Fingerprint
+from noxrig.config.cell import Cell
+from noxrig.errors import MachineError, ProjectError
+
+
+class Status(str, Enum):
+    PASSED = "passed"
+    FLAKY = "flaky"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    SKIPPED = "skipped"
+    ERROR = "error"
+
+    @property
+    def good(self) -> bool:
+        return self in (Status.PASSED, Status.FLAKY)
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    skipped: int = 0
+
+    def __str__(self) -> str:
+        parts = [f"{count} {word}" for word, count in asdict(self).items() if count]
+        return ", ".join("1 error" if part == "1 errors" else part for part in parts) or "no tests"
+
+
+@dataclass(frozen=True)
+class Failure:
+    test: str  # pytest's node id, from the root
+    message: str
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    started: float  # seconds since the epoch
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Result:
+    cell: Cell
+    status: Status
+    reason: str | None = None
+    hint: str | None = None
+    cached: bool = False
+    # Why the cell ran again, where it has run before.
+    miss: str | None = None
+    seconds: float = 0.0
+    fingerprint: Fingerprint | None = None
+    log: str | None = None  # from the root, as is `junit`
+    junit: str | None = None
+    tests: Counts | None = None
+    failures: Sequence[Failure] = ()
+    phases: Sequence[Phase] = ()
+    images: Mapping[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            **self.cell.describe(),
+            "status": self.status.value,
+            "cached": self.cached,
+            "reason": self.reason,
+            "hint": self.hint,
+            "miss": self.miss,
+            "seconds": round(self.seconds, 3),
+            "fingerprint": self.fingerprint and self.fingerprint.digest,
+            "image": next(iter(self.images.values()), None),
+            "log": self.log,
+            "junit": self.junit,
+            "tests": self.tests and asdict(self.tests),
+            "failures": [asdict(failure) for failure in self.failures],
+            "phases": [asdict(phase) for phase in self.phases],
+        }
+
+
+def exit_status(results: Sequence[Result]) -> int:
+    statuses = {result.status for result in results}
+    if statuses & {Status.FAILED, Status.TIMEOUT}:
+        return ProjectError.status
+    return MachineError.status if Status.ERROR in statuses or statuses == {Status.SKIPPED} else 0

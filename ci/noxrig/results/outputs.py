@@ -15,28 +15,20 @@ from noxrig.system.logs import Rewriter
 _TEXT = (".xml", ".json", ".html", ".txt", ".log", ".lcov", ".info", ".md")
 
 
-def folder_of(root: Path, cell_id: str) -> Path:
-    return storage.state_folder(root) / "out" / cell_id
-
-
-def listing(folder: Path) -> dict[str, Path]:
-    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-
-
 def digest(folder: Path) -> str:
-    return storage.digest({name: storage.file_digest(path) for name, path in listing(folder).items()})
+    return storage.digest({name: storage.file_digest(path) for name, path in storage.listing(folder).items()})
 
 
 def collect(tree: Path, globs: Sequence[str], target: Path, replacements: Mapping[str, str]) -> None:
     for glob in globs:
         for match in [tree] if glob == "." else tree.glob(glob.removesuffix("/**") if glob != "**" else "*"):
-            for path in listing(match).values() if match.is_dir() else [match]:
+            for path in storage.listing(match).values() if match.is_dir() else [match]:
                 # A link may lead to any file of the caller's.
                 if path.is_file() and path.resolve().is_relative_to(tree):
                     copy = target / path.relative_to(tree)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy(path, copy)
-    rewrite(listing(target).values(), replacements)
+    rewrite(storage.listing(target).values(), replacements)
 
 
 def rewrite(paths: Iterable[Path], replacements: Mapping[str, str], coverage_only: bool = False) -> None:
@@ -56,7 +48,7 @@ def receive(source: Path, target: Path, root: Path, tree: Path) -> str:
     if source.is_dir():
         shutil.copytree(source, target, dirs_exist_ok=True)
     received = digest(target)
-    rewrite(listing(target).values(), {f"{root}{os.sep}": f"{tree}{os.sep}"}, coverage_only=True)
+    rewrite(storage.listing(target).values(), {f"{root}{os.sep}": f"{tree}{os.sep}"}, coverage_only=True)
     return received
 
 

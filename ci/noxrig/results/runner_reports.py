@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from noxrig.results import junit
+from noxrig.results import Counts, Failure, junit
 from noxrig.results.junit import Case
-from noxrig.results.model import Counts, Failure
-from noxrig.system import checkout
+from noxrig.system import manifests
 
 MAX_FAILURES = 1000
 
@@ -67,9 +66,11 @@ def _of_unittest(path: Path) -> Report:
 
 def junit_files(tree: Path, globs: Iterable[str]) -> dict[Path, object]:
     """The files that match, each with a stamp that tells a new one from one that was there before."""
-    found = (path for glob in globs for path in sorted(tree.glob(glob + "/*" * glob.endswith("**"))))
+    found = (
+        path for glob in globs for path in sorted(tree.glob(glob + ("/*" if glob.endswith("**") else "")))
+    )
     inside = (path for path in found if path.is_file() and path.resolve().is_relative_to(tree))
-    return {path: checkout.stamp(path.stat()) for path in inside}
+    return {path: manifests.stamp(path.stat()) for path in inside}
 
 
 def of_junit(path: Path, name: str) -> Report:

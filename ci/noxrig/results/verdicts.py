@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from noxrig.config.job import Job
-from noxrig.executors import Exit
-from noxrig.results.model import Status
+from noxrig.results import Status
 from noxrig.results.runner_reports import Report, total
+from noxrig.system.processes import Exit
 
 
 @dataclass(frozen=True)

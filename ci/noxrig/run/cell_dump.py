@@ -7,36 +7,24 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noxrig import __version__
 from noxrig.config.job import Device
-from noxrig.results import model
-from noxrig.system import storage
+from noxrig.results import Result
+from noxrig.run.open_cell import OpenCell
+from noxrig.system import state, storage
+from noxrig.system.version import __version__
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from noxrig.dumps.model import Dump
-    from noxrig.results.model import Result
-    from noxrig.run.open_cell import Stage
-
-__all__ = ["NAME", "keep", "kept", "of_cell"]
-
-NAME = "env.json"
 
 
-def kept(folder: Path) -> Dump | None:
-    """The dump in a result's folder, or None where it has none."""
-    from noxrig.dumps.model import Dump
-
-    record = storage.read_record(folder / NAME)
-    return None if record is None else Dump.from_json(record)
-
-
-def keep(stage: Stage, result: Result, commit: str | None) -> None:
-    path = model.folder_of(stage.plan.root, stage.cell.id) / NAME
+def store(stage: OpenCell, result: Result) -> None:
+    """Writes a result's dump from what its run already knows, without starting any program."""
+    path = state.results(stage.root, stage.cell.id) / state.DUMP
     # A cached pass brings the dump of the run that earned it, perhaps at another commit of the same files.
     record = storage.read_record(path) if result.cached else None
-    git = {"commit": commit}
+    git = {"commit": stage.workspace.checkout.head()}
     if record is None:
         installed = any(phase.name == "test" for phase in result.phases)
         storage.write_record(path, {**_assembled(stage, installed).to_json(), "git": git})
@@ -44,11 +32,21 @@ def keep(stage: Stage, result: Result, commit: str | None) -> None:
         storage.write_record(path, {**record, "git": git})
 
 
-def of_cell(dump: Dump, stage: Stage, variables: Mapping[str, str]) -> Dump:
+def collect(stage: OpenCell, cwd: Path, env: Mapping[str, str]) -> Dump:
+    """Dumps a prepared cell from the inside, as a command with these variables sees it."""
+    from noxrig.dumps import collector
+
+    dump = collector.with_commit(collector.within(stage.environment(), cwd, env), stage.root)
+    # What noxrig sets for its own plug-in would only hide the job's values.
+    own = {name: value for name, value in env.items() if not name.startswith("PYTEST_")}
+    return _for_cell(dump, stage, {**stage.variables.passed, **own})
+
+
+def _for_cell(dump: Dump, stage: OpenCell, variables: Mapping[str, str]) -> Dump:
     """The dump with what is particular to the cell added, and made safe to paste."""
     from noxrig.dumps.redaction import Censor, shown_variables
 
-    job, parts = stage.cell.job, stage.parts
+    job, parts = stage.cell.job, stage.fingerprint
     cell = {
         "id": stage.cell.id,
         "executor": job.executor.value,
@@ -65,16 +63,16 @@ def of_cell(dump: Dump, stage: Stage, variables: Mapping[str, str]) -> Dump:
     return censor.dump(replace(dump, noxrig=__version__, cell=cell, variables=dict(sorted(shown.items()))))
 
 
-def _assembled(stage: Stage, installed: bool) -> Dump:
+def _assembled(stage: OpenCell, installed: bool) -> Dump:
     from noxrig.dumps.model import Dump, python_and_os
     from noxrig.scripts import environment_probe
 
     machine, environment, on_host = (
         environment_probe.machine(),
-        stage.environment("env"),
+        stage.environment(),
         stage.executor.on_host,
     )
-    model, _, driver = (stage.parts.gpu or "").rpartition(", driver ")
+    model, _, driver = (stage.fingerprint.gpu or "").rpartition(", driver ")
     facts: dict[str, Any] = python_and_os(
         asdict(stage.executor.interpreter), machine["os"] if on_host else {}
     )
@@ -82,12 +80,14 @@ def _assembled(stage: Stage, installed: bool) -> Dump:
         cpu=machine["cpu"],
         memory=(not on_host and stage.cell.job.memory) or machine["memory"],
         gpus=[{"model": model, "driver": driver}] if model else [],
-        compilers={name.lower(): text.rsplit(" (", 1)[0] for name, text in stage.parts.compilers.items()},
+        compilers={
+            name.lower(): text.rsplit(" (", 1)[0] for name, text in stage.fingerprint.compilers.items()
+        },
         packages=_installed(environment.site) if installed else _locked(stage),
         notes=[] if installed else ["the packages are the lock's, as none were installed"],
         **facts,
     )
-    return of_cell(dump, stage, stage.command_variables(environment))
+    return _for_cell(dump, stage, stage.command_variables(environment))
 
 
 def _installed(site: Path) -> dict[str, str]:
@@ -98,7 +98,7 @@ def _installed(site: Path) -> dict[str, str]:
     return dict(sorted((normalise(name), version) for name, _, version in stems))
 
 
-def _locked(stage: Stage) -> dict[str, str]:
+def _locked(stage: OpenCell) -> dict[str, str]:
     from noxrig.locks import markers
 
     interpreter = stage.executor.interpreter

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from noxrig.run import open_cell
-from noxrig.system import storage
+from noxrig.system import state, storage
 
 
 @contextmanager
 def marked(root: Path, folder: Path) -> Iterator[None]:
     """Leaves a mark if noxrig is killed in this block, so that other runs need not look for processes."""
-    mark = storage.state_folder(root) / "running" / folder.name
+    mark = state.running(root, folder.name)
     storage.write_atomically(mark, b"")
     try:
         yield
@@ -22,11 +21,14 @@ def marked(root: Path, folder: Path) -> Iterator[None]:
 
 
 def sweep(root: Path) -> None:
-    for mark in storage.state_folder(root).glob("running/[!.]*"):
-        from noxrig.executors import host
+    if state.containers(root).exists():
+        from noxrig.executors.container import orphans
+
+        orphans.sweep(root)
+    for mark in state.running(root).glob("[!.]*"):
         from noxrig.system import processes
 
-        with storage.try_holding(open_cell.turn_of(root, mark.name)) as free:
+        with storage.try_file_lock(state.cell_lock(root, mark.name)) as free:
             if free:
-                processes.end_strays(host.owner_mark(open_cell.folder_of(root, mark.name)))
+                processes.end_strays(processes.owner_tag(state.cell_folder(root, mark.name)))
                 mark.unlink(missing_ok=True)

@@ -12,18 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noxrig.cache.store import Cache
+from noxrig.config.cell import Cell
 from noxrig.config.job import Device, this_platform
-from noxrig.console.progress import Display
 from noxrig.errors import MachineError, RigError
-from noxrig.locks.lock_set import Plan
 from noxrig.locks.refresh import ensure
-from noxrig.machine import cores, gpus
-from noxrig.results import history, model
-from noxrig.results.model import Result, Status
+from noxrig.machine import cores
+from noxrig.results import Result, Status, history
 from noxrig.run import killed_runs, pipeline
+from noxrig.run.observer import Observer
 from noxrig.run.path_arguments import from_root
-from noxrig.run.selection import Cell
-from noxrig.system import interrupts, storage
+from noxrig.system import interrupts, state, storage
+from noxrig.workspace import Workspace
 
 # The folder of a cell that has not run for this long is removed.
 UNUSED_SECONDS = 30 * 24 * 3600
@@ -39,20 +38,18 @@ class Options:
     only_needed: frozenset[str] = frozenset()
 
 
-def run(plan: Plan, cells: Sequence[Cell], options: Options, display: Display) -> list[Result]:
+def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
     # A run that is cut short must not leave an earlier pass for `noxrig report`.
-    (plan.root / ".noxrig" / "run.json").unlink(missing_ok=True)
-    cache = Cache(plan.root, options.use_cache)
-    typed = from_root(options.arguments, plan.root)
-    done = {cell.id: result for cell in cells if (result := _ruled_out(plan, cell))}
+    (workspace.root / state.NAME / state.RUN).unlink(missing_ok=True)
+    cache = Cache(workspace.root, options.use_cache)
+    typed = from_root(options.arguments, workspace.root)
+    done = {cell.id: result for cell in cells if (result := _ruled_out(workspace, cell))}
     with interrupts.deferred():
-        killed_runs.sweep(plan.root)
-        if (plan.root / ".noxrig/containers").exists():
-            from noxrig.executors.container import orphans
-
-            orphans.sweep(plan.root)
-        locks = ensure(plan, [cell for cell in cells if cell.id not in done], options.locked, display.note)
-        shared = pipeline.Run(plan, cache, display, options.use_cache)
+        killed_runs.sweep(workspace.root)
+        locks = ensure(
+            workspace.locks, [cell for cell in cells if cell.id not in done], options.locked, observer.note
+        )
+        shared = pipeline.Run(workspace, cache, observer, options.use_cache)
 
         def work(cell: Cell, needed: Sequence[Result]) -> Result:
             own = locks[cell.id]
@@ -65,26 +62,31 @@ def run(plan: Plan, cells: Sequence[Cell], options: Options, display: Display) -
                 shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good]
             )
 
-        with display.running(cells):
+        with observer.running(cells):
             for result in done.values():
-                display.finished(result)
+                observer.finished(result)
             _schedule(
-                plan, cells, done, options.workers or _default_workers(len(cells) - len(done)), work, display
+                workspace,
+                cells,
+                done,
+                options.workers or _default_workers(len(cells) - len(done)),
+                work,
+                observer,
             )
         if cache.grew:
             cache.trim()
-            _prune(plan.root)
+            _prune(workspace.root)
     return [done[cell.id] for cell in cells]
 
 
-def _ruled_out(plan: Plan, cell: Cell) -> Result | None:
+def _ruled_out(workspace: Workspace, cell: Cell) -> Result | None:
     """The result of a cell that this machine cannot run, known before anything is locked."""
     platforms = [platform.value for platform in cell.job.platforms]
     if platforms and this_platform() not in platforms:
         return Result(cell, Status.SKIPPED, f"runs only on {' and '.join(platforms)}")
     if cell.job.device is Device.GPU:
         try:
-            plan.memo("gpus", gpus.discover)
+            workspace.machine.gpus()
         except MachineError as error:
             return (
                 Result(cell, Status.SKIPPED, error.message)
@@ -109,12 +111,12 @@ def _blocked(cell: Cell, needed: Sequence[Result]) -> Result | None:
 
 
 def _schedule(
-    plan: Plan,
+    workspace: Workspace,
     cells: Sequence[Cell],
     done: dict[str, Result],
     workers: int,
     work: Callable[[Cell, Sequence[Result]], Result],
-    display: Display,
+    observer: Observer,
 ) -> None:
     ended: queue.SimpleQueue[tuple[Cell, Result | BaseException]] = queue.SimpleQueue()
     by_job: dict[str, list[str]] = {}
@@ -123,7 +125,7 @@ def _schedule(
     needs = {cell.id: [other for name in cell.job.needs for other in by_job[name]] for cell in cells}
     waiting = [cell for cell in cells if cell.id not in done]
     if 1 < workers < len(waiting):
-        waiting.sort(key=lambda cell: -_last_seconds(plan.root, cell))
+        waiting.sort(key=lambda cell: -_last_seconds(workspace.root, cell))
     running: dict[str, Cell] = {}
     raised: list[BaseException] = []
 
@@ -136,7 +138,7 @@ def _schedule(
     def ready(cell: Cell) -> bool:
         """A GPU cell that would only wait for its siblings leaves its place to a CPU cell."""
         on_gpus = sum(other.job.device is Device.GPU for other in running.values())
-        has_room = cell.job.device is Device.CPU or on_gpus < len(plan.memo("gpus", gpus.discover))
+        has_room = cell.job.device is Device.CPU or on_gpus < len(workspace.machine.gpus())
         return has_room and all(other in done for other in needs[cell.id])
 
     while True:
@@ -155,18 +157,18 @@ def _schedule(
             del running[cell.id]
             if isinstance(outcome, Result):
                 done[cell.id] = outcome
-                display.finished(outcome)
+                observer.finished(outcome)
             else:
                 raised.append(outcome)
                 interrupts.requested.set()
-                display.stopped(cell, quietly=not isinstance(raised[0], KeyboardInterrupt))
+                observer.stopped(cell, quietly=not isinstance(raised[0], KeyboardInterrupt))
     if raised:
         raise raised[0]
     interrupts.check()
 
 
 def _last_seconds(root: Path, cell: Cell) -> float:
-    record = storage.read_record(model.folder_of(root, cell.id) / "result.json") or {}
+    record = history.latest(root, cell.id) or {}
     return float(record.get("seconds", math.inf))
 
 
@@ -177,13 +179,11 @@ def _default_workers(cells: int) -> int:
 
 
 def _prune(root: Path) -> None:
-    from noxrig.run.open_cell import turn_of
-
     history.prune(root)
-    for folder in storage.state_folder(root).glob("cells/*"):
+    for folder in state.cell_folder(root).glob("*"):
         with suppress(FileNotFoundError):
             if folder.stat().st_mtime < time.time() - UNUSED_SECONDS:
-                with storage.try_holding(turn_of(root, folder.name)) as free:
+                with storage.try_file_lock(state.cell_lock(root, folder.name)) as free:
                     if free:
                         storage.remove(folder)
 
@@ -192,5 +192,5 @@ def record(root: Path, outcomes: Sequence[Result], facts: Mapping[str, object]) 
     """The run as `--json` prints it, which is also kept as `.noxrig/run.json`."""
     found = {"schema": storage.SCHEMA, "cells": [result.to_json() for result in outcomes], **facts}
     with suppress(OSError):  # on a full disk, the cells' results say so
-        storage.write_record(storage.state_folder(root) / "run.json", found)
+        storage.write_record(state.folder(root) / state.RUN, found)
     return found

@@ -1,35 +1,36 @@
-"""Takes one cell through the steps before its commands: fingerprint, snapshot, wheel and environment."""
+"""Opens a cell, and takes it through the steps before its commands: snapshot, wheels and environment."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noxrig import __version__
 from noxrig.cache import fingerprint
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.cache.store import Cache
-from noxrig.config.job import ExecutorKind
+from noxrig.config.cell import Cell
 from noxrig.environments import variables
-from noxrig.errors import MachineError, ProjectError, UsageError
-from noxrig.executors import Executor, Sink
-from noxrig.locks.lock_set import Plan, Target
-from noxrig.locks.lockfile import Lock
+from noxrig.environments.variables import Variables
+from noxrig.errors import MachineError, ProjectError, Unavailable
+from noxrig.executors import Executor
+from noxrig.locks.lockfile import Locks
+from noxrig.locks.naming import Target
 from noxrig.machine import programs
 from noxrig.project.declarations import Project
-from noxrig.results import outputs
-from noxrig.run.selection import Cell
-from noxrig.system import git, masking, storage
-from noxrig.system.checkout import Manifest, Scope
-from noxrig.system.version import code_digest
-from noxrig.workspace import hypothesis_examples
+from noxrig.results import history, outputs
+from noxrig.system import masking, state, storage
+from noxrig.system.manifests import Manifest, Scope
+from noxrig.system.processes import Sink
+from noxrig.system.version import __version__, code_digest
+from noxrig.workspace import Workspace, hypothesis_examples, toolchain
 
 if TYPE_CHECKING:
-    from noxrig.builds.backend import Answer
+    from noxrig.builds.backend import Answer, Backend
     from noxrig.environments.virtualenv import Environment
     from noxrig.environments.wheel import Wheel
     from noxrig.workspace.source_map import Twins
@@ -38,85 +39,95 @@ if TYPE_CHECKING:
 BUILD_TIMEOUT = 600
 
 
-@dataclass(frozen=True)
-class Locks:
-    tests: Lock
-    build: Lock = field(default_factory=Lock)
+@contextmanager
+def open_cell(
+    workspace: Workspace,
+    cell: Cell,
+    locks: Locks,
+    purpose: str = "",
+    *,
+    cache: Cache | None = None,
+    arguments: Sequence[str] = (),
+    needed: Sequence[str] | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Iterator[OpenCell]:
+    """Locks a folder for the cell and starts its executor.
 
-
-def folder_of(root: Path, cell_id: str) -> Path:
-    """With links resolved, since that is how the cell's own programs spell its paths."""
-    return (storage.state_folder(root) / "cells" / cell_id).resolve()
-
-
-def turn_of(root: Path, cell_id: str) -> Path:
-    """The lock file that guards a cell's folder, results and outputs."""
-    return storage.state_folder(root) / "turns" / cell_id
-
-
-def executor_for(
-    plan: Plan, cell: Cell, folder: Path, progress: Callable[[str], None], in_place: bool = False
-) -> Executor:
-    """With `in_place`, commands can reach the checkout too."""
-    if os.pathsep in str(folder):
-        raise MachineError(
-            f"the project's path holds `{os.pathsep}`, so no environment in it can be put on PATH",
-            "move or rename the folder",
+    A `purpose`, such as "shell", gets a folder of its own, so that it holds up no test run. `needed` has the
+    ids of the cells whose outputs it receives; by default, those whose latest run passed.
+    """
+    root, job = workspace.root, cell.job
+    if needed is None:
+        jobs = (workspace.config.jobs[name] for name in job.needs)
+        others = (Cell(other, python).id for other in jobs for python in workspace.projects.pythons(other))
+        needed = [other for other in others if history.passed_last_time(root, other)]
+    with ExitStack() as stack:
+        if purpose:
+            folder = lock_free_folder(root, f"{cell.id}.{purpose}", stack)
+        else:
+            stack.enter_context(storage.file_lock(state.cell_lock(root, cell.id)))
+            folder = state.cell_folder(root, cell.id)
+        try:
+            executor = workspace.executors.for_cell(cell, folder, progress, in_place=purpose == "in-place")
+        except MachineError as error:
+            raise Unavailable(error.message, error.hint) from None
+        yield OpenCell(
+            workspace,
+            cell,
+            locks,
+            stack.enter_context(closing(executor)),
+            folder,
+            cache or Cache(root),
+            workspace.checkout.manifest(Scope(job.inputs, job.project_paths)),
+            variables.for_job(job, executor),
+            arguments,
+            {name: outputs.digest(state.outputs(root, name)) for name in needed},
         )
-    if cell.job.executor is ExecutorKind.DOCKER:
-        from noxrig.executors import container
-
-        return container.for_cell(plan, cell, folder, progress, in_place)
-    from noxrig.executors.host import Host
-
-    if cell.job.services:
-        raise UsageError(f"`{cell.job.name}` has services, which need containers", "set `executor: docker`")
-    return Host(plan.interpreters.require(cell.python), folder)
 
 
-@dataclass
-class Stage:
-    """One cell in its folder. The caller holds the cell's turn."""
+def lock_free_folder(root: Path, name: str, stack: ExitStack) -> Path:
+    """The first cell folder of this name, or of this name and a number, that no other process is using."""
+    names = (f"{name}{number or ''}" for number in itertools.count())
+    free = next(n for n in names if stack.enter_context(storage.try_file_lock(state.cell_lock(root, n))))
+    return state.cell_folder(root, free)
 
-    plan: Plan
+
+@dataclass(frozen=True)
+class OpenCell:
+    """All that goes into one run of a cell. To vary it, make a copy with `dataclasses.replace`."""
+
+    workspace: Workspace
     cell: Cell
     locks: Locks
     executor: Executor
     folder: Path
     cache: Cache
-    arguments: Sequence[str] = ()
-    # The ids of the cells whose outputs this one receives.
-    needed: Sequence[str] = ()
-    # For a run of other files than the checkout's: where their bytes are, by entry.
+    manifest: Manifest
+    variables: Variables
+    arguments: Sequence[str]
+    # A digest of the outputs that it receives, by cell id.
+    needs: Mapping[str, str]
+    gpu: str | None = None  # its model and driver
+    # For a run of other files than the checkout's: where their bytes are, by manifest entry.
     elsewhere: Mapping[str, Path] = field(default_factory=dict)
     # More files of noxrig's own for site-packages.
     modules: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def root(self) -> Path:
+        return self.workspace.root
+
+    @property
     def tree(self) -> Path:
+        """The snapshot."""
         return self.folder / "tree"
 
     @cached_property
-    def projects(self) -> list[Project]:
-        return self.plan.built(self.cell.job)
-
-    @cached_property
-    def variables(self) -> variables.Variables:
-        return variables.for_job(self.cell.job, self.executor)
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        """Of the checkout until `take_snapshot`, and from then on of the snapshot."""
-        job = self.cell.job
-        return self.plan.checkout.manifest(Scope(job.inputs, tuple(p.path for p in self.plan.projects(job))))
-
-    @cached_property
-    def parts(self) -> Fingerprint:
-        plan, job = self.plan, self.cell.job
-        interpreter = {
-            name: value for name, value in asdict(self.executor.interpreter).items() if name != "executable"
-        }
-        versioned = any(project.versioned_by_git for project in plan.built(job))
+    def fingerprint(self) -> Fingerprint:
+        job, python, on_host = self.cell.job, self.executor.interpreter, self.executor.on_host
+        versioned = any(project.versioned_by_git for project in self.workspace.projects.built(job))
+        arguments = masking.storable("", " ".join(self.arguments)), *map(len, self.arguments)
+        machine, env = self.workspace.machine, self.variables.for_build
         return Fingerprint(
             noxrig=f"{__version__}+{code_digest()}",
             files=self.manifest.digest,
@@ -125,80 +136,82 @@ class Stage:
             build_packages=fingerprint.of_packages(self.locks.build),
             build_lock=fingerprint.of_lock(self.locks.build),
             job=fingerprint.of_job(self.cell),
-            arguments=storage.digest(
-                [masking.storable("", " ".join(self.arguments)), *map(len, self.arguments)]
-            )[:16],
-            needs={name: outputs.digest(outputs.folder_of(plan.root, name)) for name in self.needed},
-            interpreter=interpreter,
-            variables={
-                name: masking.storable(name, value) for name, value in self.variables.fingerprinted.items()
-            },
+            arguments=storage.digest(arguments)[:16],
+            needs=self.needs,
+            interpreter={name: value for name, value in asdict(python).items() if name != "executable"},
+            variables={name: masking.storable(name, v) for name, v in self.variables.fingerprinted.items()},
             images=dict(self.executor.images),
-            programs=self._programs(),
-            compilers=self._compilers(),
-            git_version=plan.memo("git", lambda: git.describe(plan.root)) if versioned else None,
-            gpu=None,
+            programs=toolchain.programs(job, env["PATH"]) if on_host else {},
+            compilers=toolchain.compilers(machine, python, self.manifest, env) if on_host else {},
+            git_version=self.workspace.checkout.git_version() if versioned else None,
+            gpu=self.gpu,
         )
 
-    def take_snapshot(self) -> None:
-        """Copies the files and the needed outputs, and makes the fingerprint that of the copies."""
+    def take_snapshot(self) -> OpenCell:
+        """Copies the files and the needed outputs. Returns the cell with the digests of the copies."""
         from noxrig.system import snapshot
 
-        root, parts = self.plan.root, self.parts
+        self.executor.end_strays()
         snapshot.fence(self.folder)
-        self.manifest = snapshot.sync(
-            root, self.manifest, self.tree, self.folder / "tree.stamps", self.elsewhere
+        copied = snapshot.sync(
+            self.root, self.manifest, self.tree, self.folder / "tree.stamps", self.elsewhere
         )
         received = {}
-        for name in self.needed:
-            with storage.holding(turn_of(root, name)):
-                received[name] = outputs.receive(
-                    outputs.folder_of(root, name), self.tree / "needs" / name, root, self.tree
-                )
-        self.parts = replace(parts, files=self.manifest.digest, needs=received)
+        for name in self.needs:
+            with storage.file_lock(state.cell_lock(self.root, name)):
+                target = self.tree / "needs" / name
+                received[name] = outputs.receive(state.outputs(self.root, name), target, self.root, self.tree)
         storage.empty_folder(self.folder / "home")
-        hypothesis_examples.restore(hypothesis_examples.folder_of(root, self.cell.id), self.tree)
+        hypothesis_examples.restore(state.examples(self.root, self.cell.id), self.tree)
+        same = copied is self.manifest and received == self.needs
+        return self if same else replace(self, manifest=copied, needs=received)
 
-    def build(self, sink: Sink) -> dict[Project, Wheel]:
-        from noxrig.builds import wheel_cache
-        from noxrig.environments import wheel
+    def build(self, sink: Sink = lambda _: None) -> dict[Project, Wheel]:
+        """The wheels of the snapshot's projects, from the cache where it has them."""
+        from noxrig.builds import declarative, wheel_cache
+        from noxrig.environments.wheel import check_siblings
 
-        turns = storage.state_folder(self.plan.root) / "turns" / ".wheels"
+        copies = (Project(self.root, path, self.tree) for path in self.cell.job.project_paths)
+        projects = [project for project in copies if project.buildable]
+        plain = all(map(declarative.is_declarative, projects))
         wheels = {}
-        for number, project in enumerate(self.projects):
-            shelf = wheel_cache.Shelf(
-                self.cache, project, self.manifest, self.folder / "wheels" / str(number)
-            )
-            recipe = wheel_cache.recipe(project, self.parts, self.locks.build, self.manifest)
-            wheels[project] = shelf.obtain(recipe, turns, partial(self._make, project, sink))
-            self.plan.confirm(project, self.cell.python, wheels[project].metadata)
-            wheels[project].check_python(self.executor.interpreter.version)
+        for number, project in enumerate(projects):
+            folder = self.folder / "wheels" / str(number)
+            recipe = wheel_cache.recipe(project, self.fingerprint, self.locks.build, self.manifest)
+            cached = wheel_cache.WheelCache(self.cache, project, self.manifest, folder, plain)
+            wheel = cached.obtain(recipe, state.wheel_locks(self.root), partial(self._build, project, sink))
+            self.workspace.projects.confirm(project, self.cell.python, wheel.metadata)
+            wheel.check_python(self.executor.interpreter.version)
+            wheels[project] = wheel
         if len(wheels) > 1:
-            wheel.check_siblings({found.metadata.name: found for found in wheels.values()})
+            check_siblings({wheel.metadata.name: wheel for wheel in wheels.values()})
         return wheels
 
     def install(self, wheels: Mapping[Project, Wheel]) -> Twins:
         from noxrig.workspace import runner_hooks, source_map
 
-        environment = self.environment("env")
-        paired = source_map.match(wheels, self.manifest, self.tree, environment.site)
-        modules = {**runner_hooks.plugin_files(), **self.modules, **(paired.guard_files() if wheels else {})}
+        environment = self.environment()
+        sources = source_map.match(wheels, self.manifest, self.tree, environment.site)
+        modules = {**runner_hooks.plugin_files(), **self.modules, **(sources.guard_files() if wheels else {})}
         environment.prepare(self.locks.tests, list(wheels.values()), modules)
-        return paired
+        return sources
 
-    def environment(self, name: str) -> Environment:
+    def environment(self, name: str = "env") -> Environment:
         from noxrig.environments.virtualenv import Environment
-        from noxrig.locks.update import demand_of
 
-        demand = demand_of(self.plan, Target(self.plan.lock_name(self.cell.job, self.cell.python)))
-        environment = Environment(
-            self.folder / name, self.executor, self.plan.root, demand.indexes.over(self.plan.indexes)
-        )
-        return (
-            environment
-            if name.startswith("build")
-            else replace(environment, options=demand.options, local=demand.local)
-        )
+        locks = self.workspace.locks
+        spec = locks.spec(Target(locks.name(self.cell.job, self.cell.python)))
+        indexes = spec.indexes.over(self.workspace.machine.indexes())
+        plain = Environment(self.folder / name, self.executor, self.root, indexes)
+        return plain if name.startswith("build") else replace(plain, options=spec.options, local=spec.local)
+
+    def backend(self) -> Backend:
+        from noxrig.builds.backend import Backend
+
+        (self.folder / "build").mkdir(parents=True, exist_ok=True)
+        timeout = self.cell.job.timeout and max(self.cell.job.timeout, BUILD_TIMEOUT)
+        env = {"HOME": str(self.folder / "home"), **self.variables.for_build}
+        return Backend(self.folder / "build", self.environment("build/env"), env, timeout)
 
     def command_variables(self, environment: Environment) -> dict[str, str]:
         ours = {"HOME": str(self.folder / "home"), "PYTHONUNBUFFERED": "1"}
@@ -208,60 +221,20 @@ class Stage:
             env["PATH"] = programs.behind_refusals(self.folder / "refused", env["PATH"])
         return environment.activate({**env, "GIT_CEILING_DIRECTORIES": str(self.folder)})
 
-    def resolve(self, argv: Sequence[str], environment: Environment, env: Mapping[str, str]) -> list[str]:
-        """The command with its program's path. A Python tool comes from the cell's environment alone."""
-        import shutil
-
+    def resolve(self, argv: Sequence[str]) -> list[str]:
+        """The command with its program's path."""
         from noxrig.results.verdicts import runs_pytest
 
-        name = argv[0]
-        own = shutil.which(name, path=environment.scripts) if not os.path.dirname(name) else None
-        if not own and not os.path.dirname(name) and (environment.scripts / name).is_symlink():
-            own = str(environment.scripts / name)  # a container's Python: the link leads nowhere on the host
-        missing = "pytest" if runs_pytest(argv) and not any(environment.site.glob("_pytest")) else None
-        if not missing and (own or os.path.dirname(name)):
-            return [own or name, *argv[1:]]
-        if not missing and (found := self.executor.program(name, self.variables.passed["PATH"])):
+        environment, job = self.environment(), self.cell.job
+        lacks_pytest = runs_pytest(argv) and not any(environment.site.glob("_pytest"))
+        if not lacks_pytest and (found := environment.program(argv[0], self.variables.passed["PATH"])):
             return [found, *argv[1:]]
-        lock = self.plan.lock_name(self.cell.job, self.cell.python).path
-        sources = self.plan.choice(self.cell.job).files
+        lock = self.workspace.locks.name(job, self.cell.python).path
+        sources = self.workspace.projects.requirements(job).files
         hint = f"add it to {sources[0] if sources else 'the `requirements` of the job'}"
-        raise ProjectError(f"{missing or name} is not in its lock, {lock}", hint)
+        raise ProjectError(f"{'pytest' if lacks_pytest else argv[0]} is not in its lock, {lock}", hint)
 
-    def _make(self, project: Project, sink: Sink) -> Answer:
-        from noxrig.builds.backend import Workshop
-
-        environment = self.environment("build/env")
-        (self.folder / "build").mkdir(exist_ok=True)
-        environment.prepare(self.locks.build)
-        timeout = self.cell.job.timeout and max(self.cell.job.timeout, BUILD_TIMEOUT)
-        env = {"HOME": str(self.folder / "home"), **self.variables.for_build}
-        return Workshop(self.folder / "build", environment, env, timeout).call(
-            "wheel", project, self.tree, self.manifest, sink
-        )
-
-    def _programs(self) -> dict[str, str]:
-        if not self.executor.on_host:
-            return {}
-        path = self.variables.passed["PATH"]
-        names = {argv[0] for argv in self.cell.job.command}
-        found = {name: name if os.path.isabs(name) else programs.system_program(name, path) for name in names}
-        return {
-            name: storage.file_digest(path)[:16]
-            for name, path in found.items()
-            if path and os.path.isfile(path)
-        }
-
-    def _compilers(self) -> dict[str, str]:
-        env, plan = self.variables.for_build, self.plan
-        if not self.executor.on_host:
-            return {}
-        compiles = plan.memo(("compiles", self.manifest.digest), lambda: fingerprint.compiles(self.manifest))
-        usual = {"CC": self.executor.interpreter.compiler or "cl", "CXX": "c++"} if compiles else {}
-        named = {**usual, **{name: env[name] for name in ("CC", "CXX", "FC") if env.get(name)}}
-        if compiles and any(path.endswith("Cargo.toml") for path in self.manifest.entries):
-            named["rustc"] = "rustc"
-        return {
-            name: plan.memo(("compiler", command, env["PATH"]), programs.compiler, command, env, plan.root)
-            for name, command in named.items()
-        }
+    def _build(self, project: Project, sink: Sink) -> Answer:
+        backend = self.backend()
+        backend.environment.prepare(self.locks.build)
+        return backend.call("wheel", project, self.tree, self.manifest, sink)

@@ -6,33 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from noxrig.config.cell import Cell
 from noxrig.config.job import ExecutorKind, Job, Tier
 from noxrig.errors import UsageError, did_you_mean
-from noxrig.locks.lock_set import Plan
 from noxrig.machine.python_versions import Python
-
-
-@dataclass(frozen=True)
-class Cell:
-    job: Job
-    python: Python
-
-    @property
-    def id(self) -> str:
-        return f"{self.job.name}-{self.python}"
-
-    def describe(self) -> dict[str, object]:
-        return {
-            "id": self.id,
-            "job": self.job.name,
-            "python": str(self.python),
-            "device": self.job.device.value,
-            "tier": self.job.tier.value,
-            "optional": self.job.optional,
-            "platforms": [platform.value for platform in self.job.platforms],
-            "needs": list(self.job.needs),
-            "executor": self.job.executor.value,
-        }
+from noxrig.project.projects import Projects
 
 
 @dataclass(frozen=True)
@@ -44,20 +22,20 @@ class Selection:
     executor: ExecutorKind | None = None
 
 
-def select(plan: Plan, selection: Selection, with_needs: bool = True) -> list[Cell]:
+def select(projects: Projects, selection: Selection, with_needs: bool = True) -> list[Cell]:
     """The selected cells, and the cells that they need, in the order of the configuration."""
-    jobs = plan.config.jobs
+    jobs = projects.config.jobs
     chosen: dict[str, set[Python]] = {}
     if selection.names:
         for name in selection.names:
-            job, python = _named(plan, name)
-            pythons = [python] if python else _pythons(plan, job, selection)
+            job, python = _named(projects, name)
+            pythons = [python] if python else _pythons(projects, job, selection)
             chosen.setdefault(job.name, set()).update(p for p in pythons if p in (selection.pythons or [p]))
     else:
         in_tier = [
             job for job in jobs.values() if selection.tier is None or selection.tier.includes(job.tier)
         ]
-        chosen = {job.name: set(_pythons(plan, job, selection)) for job in in_tier}
+        chosen = {job.name: set(_pythons(projects, job, selection)) for job in in_tier}
     _refuse_empty(chosen, selection)
     waiting = [name for name, pythons in chosen.items() if pythons and with_needs]
     needed: set[str] = set()
@@ -65,7 +43,9 @@ def select(plan: Plan, selection: Selection, with_needs: bool = True) -> list[Ce
         for name in set(jobs[waiting.pop()].needs) - needed:
             needed.add(name)
             waiting.append(name)
-            chosen.setdefault(name, set()).update(_pythons(plan, jobs[name], selection) or jobs[name].python)
+            chosen.setdefault(name, set()).update(
+                _pythons(projects, jobs[name], selection) or jobs[name].python
+            )
     return [
         Cell(replace(job, executor=selection.executor or job.executor), python)
         for job in jobs.values()
@@ -73,8 +53,8 @@ def select(plan: Plan, selection: Selection, with_needs: bool = True) -> list[Ce
     ]
 
 
-def one(plan: Plan, name: str, executor: ExecutorKind | None = None) -> Cell:
-    found = select(plan, Selection([name], executor=executor), with_needs=False)
+def one(projects: Projects, name: str, executor: ExecutorKind | None = None) -> Cell:
+    found = select(projects, Selection([name], executor=executor), with_needs=False)
     if len(found) > 1:
         raise UsageError(
             f"`{name}` is a job with several cells", f"name one: {', '.join(c.id for c in found)}"
@@ -82,14 +62,14 @@ def one(plan: Plan, name: str, executor: ExecutorKind | None = None) -> Cell:
     return found[0]
 
 
-def _pythons(plan: Plan, job: Job, selection: Selection) -> list[Python]:
+def _pythons(projects: Projects, job: Job, selection: Selection) -> list[Python]:
     if not selection.pythons:
-        return plan.pythons(job)
+        return projects.pythons(job)
     return [python for python in selection.pythons if python in job.python or not job.python]
 
 
-def _named(plan: Plan, name: str) -> tuple[Job, Python | None]:
-    jobs = plan.config.jobs
+def _named(projects: Projects, name: str) -> tuple[Job, Python | None]:
+    jobs = projects.config.jobs
     if name in jobs:
         return jobs[name], None
     match = re.fullmatch(r"(.+)-((?:pypy)?3\.\d+t?)", name)
@@ -99,7 +79,7 @@ def _named(plan: Plan, name: str) -> tuple[Job, Python | None]:
             return job, python
     known = [*jobs, *(f"{job.name}-{python}" for job in jobs.values() for python in job.python)]
     hint = did_you_mean(name, known)
-    if (plan.root / name.partition("::")[0]).exists():
+    if (projects.root / name.partition("::")[0]).exists():
         hint = f"to pass it to the command, write `-- {name}`"
     raise UsageError(f"no job or cell is named `{name}`", hint)
 

@@ -7,90 +7,50 @@ import marshal
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from fnmatch import translate
-from functools import cached_property, partial
-from operator import attrgetter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noxrig.errors import UsageError, did_you_mean
-from noxrig.system import git, interrupts, storage
-from noxrig.system.memo import Memo
+from noxrig.system import git, interrupts, revisions, state, storage
+from noxrig.system.manifests import LINK, Manifest, Scope, entry, load_stamps, stamp
+from noxrig.system.memo import once
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-# An entry is one of these letters, then the SHA-256 of the bytes or the target of the link.
-PLAIN, EXECUTABLE, LINK = "f", "x", "l"
-NEVER = {".git", ".noxrig", "__pycache__"}
+NEVER = {".git", state.NAME, "__pycache__"}
 CACHES = {
     *(".hg", ".svn", ".venv", ".tox", ".nox", ".eggs", ".hypothesis", "node_modules", "htmlcov"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".DS_Store"),
 }
 
 
-@dataclass(frozen=True)
-class Manifest:
-    """Each file's entry by its path from the root, in order of path."""
-
-    entries: Mapping[str, str]
-
-    @cached_property
-    def digest(self) -> str:
-        text = "\0".join(self.entries) + "\0\0" + "\0".join(self.entries.values())
-        return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Which files a job sees: all of them, or its `inputs` and the top-level files of its projects."""
-
-    inputs: tuple[str, ...] = ()
-    projects: tuple[str, ...] = ()
-
-    def select(self, paths: Sequence[str]) -> list[str]:
-        if not self.inputs or "." in self.inputs:
-            return list(paths)
-        import re
-
-        globs = (translate(glob.replace("**/", "*") + end) for glob in self.inputs for end in ("", "/*"))
-        tops = (("" if path == "." else re.escape(f"{path}/")) + r"[^/]+\Z" for path in self.projects)
-        literal = (re.escape(path) + r"(/|\Z)" for path in self.inputs)
-        return list(filter(re.compile("|".join([*globs, *tops, *literal])).match, paths))
-
-
-# Changes with every write: no program can set a file's change time back.
-stamp = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
-
-
-def entry(mode: int, digest: str) -> str:
-    return (EXECUTABLE if mode & stat.S_IXUSR else PLAIN) + digest
-
-
-def load_stamps(path: Path) -> dict[str, Any]:
-    try:
-        return dict(marshal.loads(path.read_bytes()))
-    except FileNotFoundError:
-        return {}
-    except (EOFError, ValueError, TypeError):
-        storage.discard_damaged(path)
-        return {}
-
-
 class Checkout:
+    """Each answer is cached. After writing to the checkout, call `memo.forget` on this object."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._memo = Memo()
 
-    def forget(self) -> None:
-        """Call after writing to the checkout."""
-        self._memo = Memo()
-
+    @once
     def paths(self) -> list[str]:
-        return self._memo("paths", lambda: sorted(dict.fromkeys(_listing(self.root, ""))))
+        return sorted(dict.fromkeys(_listing(self.root, "")))
+
+    @once
+    def head(self) -> str | None:
+        commit = revisions.head(self.root)
+        return commit if commit and git.is_checkout(self.root) else None
+
+    @once
+    def uncommitted(self, commit: str, paths: tuple[str, ...]) -> list[str]:
+        """Those of `paths` whose bytes are not the commit's."""
+        return revisions.differing(self.root, commit, revisions.files_at(self.root, commit), paths)
+
+    @once
+    def git_version(self) -> str | None:
+        return git.describe(self.root)
 
     def names_digest(self, folder: str) -> str:
         """Of the names in a folder, given with a final `/`. Locks, which noxrig itself adds, do not count."""
@@ -99,8 +59,7 @@ class Checkout:
         return storage.digest(sorted({path[len(start) :].partition("/")[0] for path in inside}))
 
     def manifest(self, scope: Scope) -> Manifest:
-        scope = scope if scope.inputs else Scope()
-        return self._memo(scope, lambda: self._hash(scope))
+        return self._hash(scope if scope.inputs else Scope())
 
     def _in_scope(self, scope: Scope) -> list[str]:
         paths = scope.select(self.paths())
@@ -119,8 +78,9 @@ class Checkout:
                 paths = sorted({*paths, *(path for name in names for path in _everything(self.root, name))})
         return paths
 
+    @once
     def _hash(self, scope: Scope) -> Manifest:
-        store = storage.state_folder(self.root) / "hashes" / storage.digest(scope)[:16]
+        store = state.hashes(self.root, storage.digest(scope)[:16])
         summary = store.with_suffix(".whole")
         # Where nothing has changed, one digest of all stamps says so. git lists the files meanwhile.
         tasks: list[Callable[[], Any]] = [partial(self._in_scope, scope), partial(self._unchanged, summary)]
@@ -207,8 +167,8 @@ def _listing(folder: Path, prefix: str) -> Iterable[str]:
     if (folder / ".gitmodules").exists():
         staged = git.paths(folder, "ls-files", "--stage")
         inner.update(line.partition("\t")[2] for line in staged if line.startswith("160000"))
-    if (folder / ".noxrig").is_symlink():  # git lists one that was committed
-        paths = [path for path in paths if path != ".noxrig"]
+    if (folder / state.NAME).is_symlink():  # git lists one that was committed
+        paths = [path for path in paths if path != state.NAME]
     found = [prefix + path for path in paths if path not in inner] if prefix or inner else paths
     for path in inner:
         found += _in_repository(folder / path, f"{prefix}{path.rstrip('/')}/")
@@ -238,7 +198,7 @@ def _walk(folder: Path, prefix: str, rules: list[tuple[str, GitIgnoreSpec]]) -> 
         rules = [(prefix, GitIgnoreSpec.from_lines(lines)), *rules]
     for item in list(os.scandir(folder)):
         is_folder = item.is_dir(follow_symlinks=False)
-        path = prefix + item.name + "/" * is_folder
+        path = prefix + item.name + ("/" if is_folder else "")
         verdicts = (spec.check_file(path[len(start) :]).include for start, spec in rules)
         if item.name in NEVER or item.name in CACHES or item.name.endswith(".noxrig-tmp"):
             continue

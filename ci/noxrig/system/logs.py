@@ -8,8 +8,8 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from pathlib import Path
 
-from noxrig.executors import Sink
 from noxrig.system import storage
+from noxrig.system.processes import Sink
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
 

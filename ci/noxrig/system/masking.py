@@ -112,7 +112,7 @@ def storable(name: str, value: str) -> str:
 def _key() -> bytes:
     """Kept apart from the project's state, which gets uploaded. Where it cannot be kept, the cache misses."""
     path = storage.user_cache() / "key"
-    with suppress(OSError), storage.holding(path.with_suffix(".lock")):
+    with suppress(OSError), storage.file_lock(path.with_suffix(".lock")):
         if not path.is_file() or path.stat().st_size != 32:
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(os.urandom(32))

@@ -1,30 +1,36 @@
-"""Lets many threads ask one question, and has it answered once."""
+"""Caches a method's results so that threads which ask at the same time share one call."""
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from noxrig.errors import RigError
 
-T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., object])
 
 
-class Memo:
-    def __init__(self) -> None:
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._answers: dict[Hashable, Any] = {}
+def once(method: F) -> F:
+    """Caches the result, or the `RigError`, by object and positional arguments. Keywords do not count."""
 
-    def __call__(self, key: Hashable, work: Callable[..., T], *arguments: object) -> T:
-        """The result of `work` for this key, or its error."""
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._answers:
+    @functools.wraps(method)
+    def cached(self: object, *arguments: object, **options: object) -> object:
+        calls: dict[object, Any] = vars(self).setdefault("_once", {})
+        lock, outcome = calls.setdefault((method, arguments), (threading.Lock(), []))
+        with lock:
+            if not outcome:
                 try:
-                    self._answers[key] = work(*arguments)
+                    outcome.append(method(self, *arguments, **options))
                 except RigError as error:
-                    self._answers[key] = error
-        answer: T = self._answers[key]
-        if isinstance(answer, RigError):
-            raise answer
-        return answer
+                    outcome.append(error)
+        if isinstance(outcome[0], RigError):
+            raise outcome[0]
+        return outcome[0]
+
+    return cast(F, cached)
+
+
+def forget(owner: object) -> None:
+    vars(owner).pop("_once", None)

@@ -10,11 +10,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from noxrig.executors import Command, Exit, Sink
-from noxrig.system import interrupts
+from noxrig.system import interrupts, storage
 
 # Marks a cell's processes, so that one which left its process group can still be found.
 OWNER = "NOXRIG_OWNER"
@@ -28,6 +27,30 @@ read group; read done && exit
   kill -s KILL $(grep -lzxF -e "$1" /proc/[0-9]*/environ | cut -d/ -f3)
 done
 """
+
+
+Sink = Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    timed_out: bool = False
+    # What ended the command from outside, such as running out of memory.
+    cause: str | None = None
+
+
+def owner_tag(folder: Path) -> str:
+    """The value of `OWNER` for the processes that work in a cell's folder."""
+    return storage.digest(folder)[:24]
 
 
 def run(command: Command, sink: Sink) -> Exit:

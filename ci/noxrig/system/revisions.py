@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from noxrig.errors import UsageError
 from noxrig.system import git
 
 SUBMODULE = "160000"
@@ -86,3 +87,29 @@ def differing(root: Path, commit: str, committed: Mapping[str, Blob], paths: Ite
         or path not in committed
         or (committed[path].within and not named.isdisjoint(p.as_posix() for p in Path(path).parents))
     ]
+
+
+def resolve(root: Path, revision: str) -> str:
+    commit = git.attempt(
+        root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+    )
+    if commit is None:
+        raise UsageError(f"git knows no commit `{revision}`", "fetch it first; a shallow clone may lack it")
+    return commit
+
+
+def fork_point(root: Path, revision: str) -> str:
+    """The commit at which HEAD left this revision."""
+    if not git.is_checkout(root):
+        raise UsageError("there is no history to compare with, because this folder is not in git")
+    commit = resolve(root, revision)
+    return git.attempt(root, "merge-base", commit, "HEAD") or commit
+
+
+def changed_paths(root: Path, commit: str) -> list[str]:
+    """Paths from the root that differ from the commit, whether committed, edited, deleted or new."""
+    # Not `git diff` against the work tree, which would write the index to refresh it.
+    committed = git.paths(root, "diff", "--name-only", "--relative", *_AS_THEY_ARE, commit, "HEAD")
+    start = len("XY ") + len(git.prefix(root))
+    edited = git.paths(root, "status", "--porcelain", "--untracked-files=all", *_AS_THEY_ARE, ".")
+    return list(dict.fromkeys([*committed, *(line[start:] for line in edited)]))

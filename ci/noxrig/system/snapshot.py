@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from noxrig.system import checkout, interrupts, storage
-from noxrig.system.checkout import LINK, Manifest
+from noxrig.system import interrupts, manifests, storage
+from noxrig.system.manifests import LINK, Manifest
 
 # The source's stem, which may hold dots, then the tags of the interpreter, pytest and `-O`.
 _BYTECODE = re.compile(r"(.+)\.(?:cpython-|pypy)\d+(?:-pytest-[\w.+]+|\.opt-\d)?\.pyc")
@@ -32,7 +32,7 @@ def sync(
     `record` keeps the stamps of the copies, by which one that a test has altered is known.
     `elsewhere` has, by their entry, the files whose bytes are not in `source`.
     """
-    known = checkout.load_stamps(record)
+    known = manifests.load_stamps(record)
     if tree.is_symlink() or not tree.is_dir():
         storage.empty_folder(tree)
     kept: dict[str, Any] = {}
@@ -43,7 +43,7 @@ def sync(
             interrupts.check()
             copied[path] = actual = _copy((elsewhere or {}).get(entry) or source / path, tree / path, entry)
             if actual:
-                kept[path] = checkout.stamp(os.lstat(tree / path)), actual
+                kept[path] = manifests.stamp(os.lstat(tree / path)), actual
     if kept != known:
         storage.write_atomically(record, marshal.dumps(kept))
     if all(manifest.entries[path] == actual for path, actual in copied.items()):
@@ -62,7 +62,7 @@ def _prune(
     for item in list(os.scandir(folder)):
         path = prefix + item.name
         if not item.is_dir(follow_symlinks=False):
-            if known.get(path) == (checkout.stamp(item.stat(follow_symlinks=False)), wanted.get(path)):
+            if known.get(path) == (manifests.stamp(item.stat(follow_symlinks=False)), wanted.get(path)):
                 kept[path] = known[path]
             else:
                 os.unlink(item.path)
@@ -95,7 +95,7 @@ def _copy(source: Path, copy: Path, entry: str) -> str | None:
                 writing.write(block)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
-    actual = checkout.entry(status.st_mode, digest.hexdigest())
-    os.chmod(copy, 0o755 if actual.startswith(checkout.EXECUTABLE) else 0o644)
+    actual = manifests.entry(status.st_mode, digest.hexdigest())
+    os.chmod(copy, 0o755 if actual.startswith(manifests.EXECUTABLE) else 0o644)
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
     return actual

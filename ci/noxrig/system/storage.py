@@ -40,14 +40,6 @@ def user_cache() -> Path:
     return Path(base, "noxrig")
 
 
-def state_folder(root: Path) -> Path:
-    """The project's `.noxrig/`, which ignores itself."""
-    folder = root / ".noxrig"
-    if not (folder / ".gitignore").is_file():
-        write_atomically(folder / ".gitignore", b"*\n")
-    return folder
-
-
 def scratch_name(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.noxrig-tmp")
 
@@ -95,6 +87,10 @@ def discard_damaged(path: Path) -> None:
         remove(path)
 
 
+def listing(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
 def remove(path: Path | str) -> None:
     """Removes a file, a link or a tree, read-only folders included. An absent one is no error."""
     if os.path.islink(path) or not os.path.isdir(path):
@@ -118,7 +114,7 @@ def empty_folder(path: Path) -> Path:
 
 
 @contextmanager
-def try_holding(path: Path) -> Iterator[bool]:
+def try_file_lock(path: Path) -> Iterator[bool]:
     """Takes a lock file if no other thread or process has it. The system frees it after a kill.
 
     Importing filelock would add half to the time of a cached run.
@@ -144,10 +140,10 @@ def try_holding(path: Path) -> Iterator[bool]:
 
 
 @contextmanager
-def holding(path: Path) -> Iterator[None]:
+def file_lock(path: Path) -> Iterator[None]:
     """Waits for a lock file."""
     while True:
-        with try_holding(path) as held:
+        with try_file_lock(path) as held:
             if held:
                 yield
                 return

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from functools import cache
-from importlib.util import find_spec
 
-_PACKAGES = ("noxrig", "noxrig_bot", "noxrig_licenses")
+__version__ = "0.1.0"
+PACKAGES = ("noxrig", "noxrig_bot", "noxrig_licenses")
 
 
 @cache
 def code_digest() -> str:
+    import hashlib
+    from importlib.util import find_spec
+
     found = hashlib.sha256()
-    for spec in filter(None, map(find_spec, _PACKAGES)):
+    for spec in filter(None, map(find_spec, PACKAGES)):
         top = os.path.dirname(spec.origin or "")
         for folder, folders, names in os.walk(top):
             folders[:] = sorted(name for name in folders if name != "__pycache__")

@@ -11,14 +11,12 @@ from noxrig.cache.fingerprint import Fingerprint
 from noxrig.config.job import ExecutorKind, Job
 from noxrig.errors import UsageError
 from noxrig.locks import lockfile
-from noxrig.locks.lockfile import Lock
+from noxrig.locks.lockfile import Lock, Locks
 from noxrig.results import history
-from noxrig.run.open_cell import Locks, Stage
-from noxrig.system import git, masking, revisions
+from noxrig.run.open_cell import OpenCell
+from noxrig.system import git, masking, revisions, state
 from noxrig.why.model import Unproven
 from noxrig.why.old_files import Shelf
-
-__all__ = ["Baseline", "at_revision", "job_in", "last_pass"]
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,13 @@ class Baseline:
     unproven: tuple[Unproven, ...] = ()
 
 
-def last_pass(now: Stage) -> Baseline | None:
-    root = now.plan.root
+def last_pass(now: OpenCell) -> Baseline | None:
+    root = now.root
     record = history.last_pass(root, now.cell.id)
     parts = record and Fingerprint.from_json(record["parts"])
     if not record or not parts or not (entries := history.manifest_of(root, parts.files)):
         return None
-    paths = [history.kept_path(root, digest) for digest in (parts.lock, parts.build_lock)]
+    paths = [state.kept(root, digest) for digest in (parts.lock, parts.build_lock)]
     if not all(path.is_file() for path in paths):
         return None
     locks = Locks(*(lockfile.parse(path.read_text(encoding="utf-8"), path.name) for path in paths))
@@ -57,22 +55,21 @@ def last_pass(now: Stage) -> Baseline | None:
 
 
 def at_revision(
-    now: Stage, revision: str, shelf: Shelf, select: Callable[[Sequence[str]], Collection[str]]
+    now: OpenCell, revision: str, shelf: Shelf, select: Callable[[Sequence[str]], Collection[str]]
 ) -> Baseline:
     """The commit's files, locks and `env`, on the machine as it is now."""
-    root, job = now.plan.root, now.cell.job
+    root, job = now.root, now.cell.job
     if not git.is_checkout(root):
         raise UsageError("`--good` names a commit, but this folder is not in git", "leave `--good` out")
-    commit = git.attempt(
-        root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
-    )
-    if commit is None:
-        raise UsageError(f"git knows no commit `{revision}`", "fetch it first; a shallow clone may lack it")
+    commit = revisions.resolve(root, revision)
     committed = revisions.files_at(root, commit)
     seen = select(list(committed))
     differing = revisions.differing(root, commit, committed, seen)
     # No commit has the files that git ignores and `inputs` adds, nor noxrig's own from before it was adopted.
-    listed, targets = set(now.plan.checkout.paths()), now.plan.targets([(job, now.cell.python)])
+    listed, targets = (
+        set(now.workspace.checkout.paths()),
+        now.workspace.locks.targets([(job, now.cell.python)]),
+    )
     ours = {config.PATH, *(target.path for target in targets)}
     entries = {
         path: entry
@@ -88,14 +85,16 @@ def at_revision(
             unproven.append(
                 Unproven("package", target.path, f"{revision} has no such lock, so today's is used")
             )
-    for path in revisions.differing(root, commit, committed, committed.keys() & now.parts.images.keys()):
+    for path in revisions.differing(
+        root, commit, committed, committed.keys() & now.fingerprint.images.keys()
+    ):
         unproven.append(Unproven("image", path, f"{revision} has another Dockerfile, but today's is used"))
     then = job_in(shelf, entries.get(config.PATH), job)
-    variables = {name: value for name, value in now.parts.variables.items() if name not in job.env}
+    variables = {name: value for name, value in now.fingerprint.variables.items() if name not in job.env}
     variables.update({name: masking.storable(name, value) for name, value in then.env.items()})
     return Baseline(
         f"{revision} ({commit[:12]})" if not commit.startswith(revision) else commit[:12],
-        replace(now.parts, variables=variables),
+        replace(now.fingerprint, variables=variables),
         commit,
         entries,
         Locks(*locks),

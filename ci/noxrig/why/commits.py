@@ -9,8 +9,6 @@ from pathlib import Path
 from noxrig.system import git, revisions
 from noxrig.system.revisions import Blob
 
-__all__ = ["Commit", "since"]
-
 Edits = dict[str, tuple[Blob | None, Blob | None]]
 
 

@@ -12,20 +12,18 @@ from noxrig.cache import fingerprint
 from noxrig.config.job import ExecutorKind, Job
 from noxrig.dumps.redaction import Censor
 from noxrig.machine.interpreters import Interpreter
-from noxrig.run.open_cell import Stage
+from noxrig.run.open_cell import OpenCell
 from noxrig.system import masking
 from noxrig.why.baselines import Baseline
 from noxrig.why.model import Change, Kind, Place, Route, Setup, Step, Unproven
 from noxrig_bot import MASK
 
-__all__ = ["of_place", "of_variables", "unrestorable"]
 
-
-def of_variables(good: Baseline, now: Stage) -> Route:
+def of_variables(good: Baseline, now: OpenCell) -> Route:
     values, censor = now.variables.fingerprinted, Censor(now.variables.passed)
     start: dict[str, str | None] = dict(values)
     steps, unproven = [], []
-    for name in fingerprint.changed_keys(good.parts.variables, now.parts.variables):
+    for name in fingerprint.changed_keys(good.parts.variables, now.fingerprint.variables):
         old, new = good.parts.variables.get(name), values.get(name)
         if old and old.startswith(masking.HASHED):
             unproven.append(Unproven("variable", name, "it is a secret, of which only a hash was kept"))
@@ -38,14 +36,14 @@ def of_variables(good: Baseline, now: Stage) -> Route:
     return Route(Setup(variables=start), tuple(steps), tuple(unproven))
 
 
-def of_place(good: Baseline, now: Stage, then: Job) -> Route:
+def of_place(good: Baseline, now: OpenCell, then: Job) -> Route:
     """`then` is the job as it was configured on the good side."""
     present = Setup(
         place=Place(now.cell.job.executor, now.executor.interpreter if now.executor.on_host else None)
     )
     if good.executor is ExecutorKind.DOCKER:
         return _from_images(good, now, then, present)
-    old, new = good.parts.interpreter, now.parts.interpreter
+    old, new = good.parts.interpreter, now.fingerprint.interpreter
     if now.executor.on_host and old == new:
         return Route(present)
     found = _interpreter(good, now)
@@ -57,35 +55,33 @@ def of_place(good: Baseline, now: Stage, then: Job) -> Route:
         change = Change(Kind.INTERPRETER, "python", old[key], new[key])
         remedy = f'PATH={shlex.quote(os.path.dirname(found.executable))}:"$PATH" noxrig test {now.cell.id}'
     else:
-        images = _by_role(now.parts.images, now.cell.job, now)
+        images = _by_role(now.fingerprint.images, now.cell.job, now)
         change, remedy = Change(Kind.IMAGE, images[""][0], "host", images[""][1]), "executor: host"
         present = replace(present, images={role: id_ for role, (_, id_) in images.items()})
     return Route(Setup(place=Place(ExecutorKind.HOST, found)), (Step((change,), present, remedy=(remedy,)),))
 
 
-def _interpreter(good: Baseline, now: Stage) -> Interpreter | None:
+def _interpreter(good: Baseline, now: OpenCell) -> Interpreter | None:
     wanted = {**good.parts.interpreter, "executable": ""}
-    installed = now.plan.interpreters.every(now.cell.python, good.executable)
+    installed = now.workspace.machine.interpreters.every(now.cell.python, good.executable)
     return next((found for found in installed if {**asdict(found), "executable": ""} == wanted), None)
 
 
-def _by_role(images: Mapping[str, str], job: Job, now: Stage) -> dict[str, tuple[str, str]]:
+def _by_role(images: Mapping[str, str], job: Job, now: OpenCell) -> dict[str, tuple[str, str]]:
     """The name and id of the job's own image, under "", and of each service's, under the service's name."""
     names = {own.name: own.image.strip().replace("{python}", str(now.cell.python)) for own in job.services}
     names.update({"": next(iter(images))} if images else {})
     return {role: (name, images[name]) for role, name in names.items() if name in images}
 
 
-def _from_images(good: Baseline, now: Stage, then: Job, present: Setup) -> Route:
-    from noxrig.executors.container.engine import Engine
-
-    old, new = _by_role(good.parts.images, then, now), _by_role(now.parts.images, now.cell.job, now)
+def _from_images(good: Baseline, now: OpenCell, then: Job, present: Setup) -> Route:
+    old, new = _by_role(good.parts.images, then, now), _by_role(now.fingerprint.images, now.cell.job, now)
     start: dict[str, str | None] = {}
     steps, unproven = [], []
-    for role, (name, was) in old.items() if good.parts.images != now.parts.images else ():
+    for role, (name, was) in old.items() if good.parts.images != now.fingerprint.images else ():
         # On the host there is no new image. A service that has gone is a change to the configuration.
         current_name, current = new.get(role, (name, "host" if now.executor.on_host and not role else was))
-        if current != was and now.plan.memo("engine", Engine).image(was) is None:
+        if current != was and now.workspace.executors.images().engine.image(was) is None:
             unproven.append(Unproven("image", name, f"the engine no longer has {was[:19]}"))
             start[role] = new[role][1] if role in new else None
         elif current != was:
@@ -93,14 +89,14 @@ def _from_images(good: Baseline, now: Stage, then: Job, present: Setup) -> Route
             patch = present if now.executor.on_host else Setup(images={role: current})
             setting = f"image: {json.dumps(was)}"
             remedy = f"services: {{{role}: {{{setting}}}}}" if role else setting
-            remedies = (*["executor: docker"] * now.executor.on_host, remedy)
+            remedies = (*(["executor: docker"] if now.executor.on_host else []), remedy)
             steps.append(Step((Change(Kind.IMAGE, current_name, was, current),), patch, remedy=remedies))
     place = Place(ExecutorKind.DOCKER) if steps else present.place
     return Route(Setup(images=start, place=place), tuple(steps), tuple(unproven))
 
 
-def unrestorable(good: Baseline, now: Stage) -> Iterator[Unproven]:
-    old, new = good.parts, now.parts
+def unrestorable(good: Baseline, now: OpenCell) -> Iterator[Unproven]:
+    old, new = good.parts, now.fingerprint
     for kind, part in (("compiler", "compilers"), ("program", "programs"), ("needs", "needs")):
         before, after = getattr(old, part), getattr(new, part)
         for name in fingerprint.changed_keys(before, after):

@@ -5,32 +5,24 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from noxrig import config
 from noxrig.cache import fingerprint
-from noxrig.cache.store import Cache
+from noxrig.config.cell import Cell
 from noxrig.config.job import Device
-from noxrig.errors import RigError
-from noxrig.locks.lock_set import Plan
 from noxrig.locks.lockfile import Lock
-from noxrig.locks.refresh import ensure
-from noxrig.machine import gpus
-from noxrig.results import history
-from noxrig.results.model import Counts, Failure, Result, Status
-from noxrig.run import open_cell, selection
-from noxrig.run.open_cell import Stage
-from noxrig.run.selection import Cell, Selection
-from noxrig.system import checkout, storage
+from noxrig.locks.refresh import ensure_one
+from noxrig.results import Counts, Failure, Result, Status, history
+from noxrig.run.open_cell import OpenCell, open_cell
+from noxrig.system import manifests, storage
 from noxrig.why import baselines, environment_changes, pin_changes, source_changes
 from noxrig.why.baselines import Baseline
 from noxrig.why.model import Change, Kind, Route, Setup, Step, Unproven
 from noxrig.why.old_files import Shelf
 from noxrig.why.search import Conclusion, Outcome, Search, Verdict
 from noxrig.why.trials import Trials, outcome_of
-
-__all__ = ["Finding", "inquire"]
+from noxrig.workspace import Workspace
 
 Say = Callable[[str], None]
 _LOCK = re.compile(r"_lock_(pypy)?3_\d+t?\.txt$")
@@ -47,11 +39,14 @@ class Finding:
     unproven: tuple[Unproven, ...] = ()
 
 
-def inquire(plan: Plan, cell: Cell, revision: str | None, arguments: Sequence[str], say: Say) -> Finding:
-    cards = gpus.discover() if cell.job.device is Device.GPU else []
-    with _present(plan, cell, arguments, say) as now:
-        now.parts = replace(now.parts, gpu=cards[0].kind if cards else None)
-        shelf = Shelf(plan.root, now.folder / "old", _with_config(now))
+def inquire(
+    workspace: Workspace, cell: Cell, revision: str | None, arguments: Sequence[str], say: Say
+) -> Finding:
+    gpu = workspace.machine.gpus()[0].kind if cell.job.device is Device.GPU else None
+    locks = ensure_one(workspace.locks, cell, True, say)
+    with open_cell(workspace, cell, locks, "why", arguments=arguments, progress=say) as opened:
+        now = replace(opened, gpu=gpu)
+        shelf = Shelf(workspace.root, now.folder / "old", _with_config(now))
         good = (
             baselines.at_revision(now, revision, shelf, _selector(now))
             if revision
@@ -59,7 +54,7 @@ def inquire(plan: Plan, cell: Cell, revision: str | None, arguments: Sequence[st
         )
         if good is None:
             return Finding(cell, Conclusion(Verdict.NO_PASS))
-        trials = Trials(now, shelf, cards, say)
+        trials = Trials(now, shelf, say)
         routes = [
             environment_changes.of_place(
                 good, now, baselines.job_in(shelf, good.files.get(config.PATH), cell.job)
@@ -90,44 +85,25 @@ def inquire(plan: Plan, cell: Cell, revision: str | None, arguments: Sequence[st
         )
 
 
-@contextmanager
-def _present(plan: Plan, cell: Cell, arguments: Sequence[str], say: Say) -> Iterator[Stage]:
-    """The cell as `noxrig test` would run it now, but with no lock written."""
-    locks = ensure(plan, [cell], True, say)[cell.id]
-    if isinstance(locks, RigError):
-        raise locks
-    others = (
-        other for other in selection.select(plan, Selection([cell.id])) if other.job.name in cell.job.needs
-    )
-    statuses = {other.id: (history.latest(plan.root, other.id) or {}).get("status") for other in others}
-    needed = [name for name, status in statuses.items() if status and Status(status).good]
-    folder = open_cell.folder_of(plan.root, f"{cell.id}.why")
-    with (
-        storage.holding(open_cell.turn_of(plan.root, folder.name)),
-        closing(open_cell.executor_for(plan, cell, folder, say)) as executor,
-    ):
-        yield Stage(plan, cell, locks, executor, folder, Cache(plan.root), arguments, needed)
-
-
-def _with_config(now: Stage) -> dict[str, str]:
-    path = now.plan.root / config.PATH
-    own = {config.PATH: checkout.PLAIN + storage.file_digest(path)} if path.is_file() else {}
+def _with_config(now: OpenCell) -> dict[str, str]:
+    path = now.root / config.PATH
+    own = {config.PATH: manifests.PLAIN + storage.file_digest(path)} if path.is_file() else {}
     return {**own, **now.manifest.entries}
 
 
-def _selector(now: Stage) -> Callable[[Sequence[str]], Collection[str]]:
+def _selector(now: OpenCell) -> Callable[[Sequence[str]], Collection[str]]:
     job = now.cell.job
     inputs = job.inputs and (*job.inputs, config.PATH)
-    return checkout.Scope(inputs, tuple(project.path for project in now.plan.projects(job))).select
+    return manifests.Scope(inputs, job.project_paths).select
 
 
-def _listings(good: Baseline, now: Stage, shelf: Shelf) -> list[str]:
-    inputs = now.plan.choice(now.cell.job).files
+def _listings(good: Baseline, now: OpenCell, shelf: Shelf) -> list[str]:
+    inputs = now.workspace.projects.requirements(now.cell.job).files
     changed = fingerprint.changed_keys(good.files, shelf.present)
     return [path for path in changed if path in inputs or _LOCK.search(path)]
 
 
-def _of_pins(good: Baseline, now: Stage, trials: Trials) -> Iterator[Route]:
+def _of_pins(good: Baseline, now: OpenCell, trials: Trials) -> Iterator[Route]:
     for old, new, build in (
         (good.locks.build, now.locks.build, True),
         (good.locks.tests, now.locks.tests, False),
@@ -148,10 +124,10 @@ def _between(old: Lock, new: Lock, build: bool, trials: Trials) -> Route:
     return replace(pin_changes.route(side, trials.side(new, build), build), unproven=tuple(unproven))
 
 
-def _search(routes: Sequence[Route], good: Baseline, now: Stage, trials: Trials, say: Say) -> Conclusion:
+def _search(routes: Sequence[Route], good: Baseline, now: OpenCell, trials: Trials, say: Say) -> Conclusion:
     start, steps = Setup().patched(route.start for route in routes), _ordered(routes)
     kinds = Counter(_NOUNS.get(change.kind, change.kind.value) for step in steps for change in step.changes)
-    counted = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in kinds.items())
+    counted = ", ".join(f"{count} {noun}{'s' if count != 1 else ''}" for noun, count in kinds.items())
     say(f"Comparing {now.cell.id} with {good.title}. Changes to try: {counted or 'none'}.")
 
     first_runs: dict[frozenset[Step], int] = {}
@@ -177,10 +153,10 @@ def _label(applied: frozenset[Step], steps: Sequence[Step], first_runs: Mapping[
     first, *more = changes(applied)
     if not more:
         name = first.name[: 12 if first.kind is Kind.COMMIT else None]
-        return f"with only {'the image ' * (first.kind is Kind.IMAGE)}{name} changed"
+        return f"with only {'the image ' if first.kind is Kind.IMAGE else ''}{name} changed"
     count = 1 + len(more)
     another = any(len(changes(other)) == count for other in first_runs)
-    return f"with {'another ' * another}{count} of {len(changes(steps))} changes"
+    return f"with {'another ' if another else ''}{count} of {len(changes(steps))} changes"
 
 
 def _ordered(routes: Sequence[Route]) -> list[Step]:
@@ -194,10 +170,10 @@ def _ordered(routes: Sequence[Route]) -> list[Step]:
     return sorted(steps, key=lambda step: removes(step) and step not in needed)
 
 
-def _recorded(now: Stage) -> Outcome | None:
+def _recorded(now: OpenCell) -> Outcome | None:
     """How the cell's latest run failed, if that was of this very fingerprint."""
-    record = history.latest(now.plan.root, now.cell.id)
-    if not record or record["fingerprint"] != now.parts.digest or not record["log"]:
+    record = history.latest(now.root, now.cell.id)
+    if not record or record["fingerprint"] != now.fingerprint.digest or not record["log"]:
         return None
     if (status := Status(record["status"])) not in (Status.FAILED, Status.TIMEOUT, Status.FLAKY):
         return None
@@ -206,4 +182,4 @@ def _recorded(now: Stage) -> Outcome | None:
         [Failure(**f) for f in record["failures"]],
     )
     result = Result(now.cell, status, record["reason"], tests=counts, failures=failures)
-    return outcome_of(now.cell.job, result, now.plan.root / record["log"])
+    return outcome_of(now.cell.job, result, now.root / record["log"])

@@ -6,12 +6,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from noxrig.results import history
-from noxrig.system import checkout, git, storage
+from noxrig.system import git, manifests, state, storage
 from noxrig.system.revisions import Blob
 from noxrig.why.model import Content
-
-__all__ = ["Shelf"]
 
 
 class Shelf:
@@ -24,10 +21,10 @@ class Shelf:
         self._exports = 0
 
     def has(self, path: str, entry: str) -> bool:
-        if entry.startswith(checkout.LINK) or entry in self.places or self.present.get(path) == entry:
+        if entry.startswith(manifests.LINK) or entry in self.places or self.present.get(path) == entry:
             return True
-        kept = history.kept_path(self.root, entry)
-        if kept.is_file() and checkout.entry(kept.stat().st_mode, storage.file_digest(kept)) == entry:
+        kept = state.kept(self.root, entry)
+        if kept.is_file() and manifests.entry(kept.stat().st_mode, storage.file_digest(kept)) == entry:
             self.places[entry] = kept
         return entry in self.places
 
@@ -66,7 +63,7 @@ class Shelf:
             parent = (self.root / path).parent
             target = Path(os.path.normpath(parent / os.readlink(copy)))
             inner = target.is_relative_to(self.root)
-            return checkout.LINK + (os.path.relpath(target, parent) if inner else str(target))
-        entry = checkout.entry(copy.stat().st_mode, storage.file_digest(copy))
+            return manifests.LINK + (os.path.relpath(target, parent) if inner else str(target))
+        entry = manifests.entry(copy.stat().st_mode, storage.file_digest(copy))
         self.places[entry] = copy
         return entry

@@ -8,12 +8,10 @@ from dataclasses import asdict
 
 from noxrig import config
 from noxrig.console import terminal
-from noxrig.locks.lock_set import Plan
+from noxrig.project.projects import Projects
 from noxrig.why.investigation import Finding
 from noxrig.why.model import Change, Kind
 from noxrig.why.search import Fault, Outcome, Verdict
-
-__all__ = ["text", "to_json"]
 
 _VERDICTS = {
     Verdict.PASSES: "{cell} passes as it is now, so there is nothing to explain.",
@@ -42,7 +40,7 @@ def to_json(finding: Finding) -> dict[str, object]:
     }
 
 
-def text(plan: Plan, finding: Finding) -> str:
+def text(projects: Projects, finding: Finding) -> str:
     conclusion = finding.conclusion
     blocks = [list(_fault(fault)) for fault in conclusion.faults] or [list(_verdict(finding))]
     if finding.unproven:
@@ -52,11 +50,11 @@ def text(plan: Plan, finding: Finding) -> str:
         changes = [change for fault in conclusion.faults for change in _changes(fault)]
         undone = "this" if len(changes) == 1 else "these"
         # Only states that the history really had are tried.
-        later = " and all later edits" * any(change.kind is Kind.COMMIT for change in changes)
+        later = " and all later edits" if any(change.kind is Kind.COMMIT for change in changes) else ""
         blocks.append(
             [f"Proved in {finding.runs} runs: {finding.cell.id} passes with {undone}{later} undone."]
         )
-        blocks[-1] += _remedies(plan, finding)
+        blocks[-1] += _remedies(projects, finding)
     return terminal.printable("\n\n".join("\n".join(lines) for lines in blocks))
 
 
@@ -65,11 +63,11 @@ def _changes(fault: Fault) -> list[Change]:
 
 
 def _verdict(finding: Finding) -> Iterator[str]:
-    verdict, but = finding.conclusion.verdict, " that can be tried" * bool(finding.unproven)
+    verdict, but = finding.conclusion.verdict, " that can be tried" if finding.unproven else ""
     yield _VERDICTS[verdict].format(cell=finding.cell.id, good=finding.good, but=but)
     yield from _evidence(finding.conclusion.outcome)
     if verdict in (Verdict.SAME, Verdict.OUTSIDE):
-        yield f"The cause is {'listed below, or ' * bool(finding.unproven)}{_ELSEWHERE}."
+        yield f"The cause is {'listed below, or ' if finding.unproven else ''}{_ELSEWHERE}."
 
 
 def _fault(fault: Fault) -> Iterator[str]:
@@ -102,26 +100,26 @@ def _described(change: Change) -> str:
         return f"commit {change.name[:12]}, {change.detail}"
     if change.kind is Kind.SOURCE:
         return f"file {change.name}, {'added' if good is None else 'deleted' if bad is None else 'edited'}"
-    start = f"{'build ' * (change.detail == 'build')}{change.kind.value} {change.name}"
+    start = f"{'build ' if change.detail == 'build' else ''}{change.kind.value} {change.name}"
     if good is None or bad is None:
         return f"{start} {good or bad}, {'added' if good is None else 'removed'}"
     return f"{start} {good} -> {bad}"
 
 
-def _remedies(plan: Plan, finding: Finding) -> list[str]:
+def _remedies(projects: Projects, finding: Finding) -> list[str]:
     groups: dict[str, list[str]] = {}
     for fault in finding.conclusion.faults:
         step = fault.steps[0]
-        groups.setdefault(_heading(plan, finding, step.changes[0], step.remedy), []).extend(step.remedy)
+        groups.setdefault(_heading(projects, finding, step.changes[0], step.remedy), []).extend(step.remedy)
     return [line for heading, lines in groups.items() for line in (heading, *dict.fromkeys(lines))]
 
 
-def _heading(plan: Plan, finding: Finding, change: Change, remedy: Sequence[str]) -> str:
+def _heading(projects: Projects, finding: Finding, change: Change, remedy: Sequence[str]) -> str:
     if not remedy:
         verbs = {Kind.PACKAGE: "stop requiring", Kind.VARIABLE: "unset"} if change.good is None else {}
         return f"To get around it, {verbs.get(change.kind, 'restore the old')} {change.name}."
     if change.kind is Kind.PACKAGE:
-        inputs = plan.choice(finding.cell.job).files
+        inputs = projects.requirements(finding.cell.job).files
         if inputs and change.detail != "build":
             return f"To pin around it, put this in {inputs[0]} and run `noxrig lock`:"
         return "To pin around it, give this to `noxrig lock --upgrade-package`:"

@@ -14,8 +14,6 @@ from noxrig.locks.lockfile import Lock, Pin
 from noxrig.project.declarations import normalise
 from noxrig.why.model import Change, Kind, Route, Setup, Step
 
-__all__ = ["Side", "by_name", "renewed", "route", "setup", "uninstallable"]
-
 
 @dataclass(frozen=True)
 class Side:

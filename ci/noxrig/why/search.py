@@ -8,8 +8,6 @@ from enum import Enum
 
 from noxrig.why.model import Kind, Step
 
-__all__ = ["Conclusion", "Fault", "Outcome", "Search", "Verdict"]
-
 # Runs that bisection leaves over, of this many, repeat the proof, so that luck is not taken for one.
 BUDGET = 8
 SIGHTINGS = 3

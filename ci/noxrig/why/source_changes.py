@@ -7,13 +7,11 @@ import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from noxrig.cache import fingerprint
-from noxrig.system import checkout, revisions
+from noxrig.system import manifests, revisions
 from noxrig.why import commits
 from noxrig.why.model import Change, Content, Kind, Route, Setup, Step, Unproven
 from noxrig.why.old_files import Shelf
 from noxrig_bot import mask_secrets
-
-__all__ = ["route"]
 
 
 def route(
@@ -38,7 +36,7 @@ def route(
             change = Change(
                 Kind.COMMIT, made.id, next(iter(made.parents), None), made.id, mask_secrets(made.subject)
             )
-            revert = f"git revert {'-m 1 ' * (len(made.parents) > 1)}{made.id[:12]}"
+            revert = f"git revert {'-m 1 ' if len(made.parents) > 1 else ''}{made.id[:12]}"
             steps.append(Step((change,), Setup(files=patch), tuple(steps[-1:]), (revert,)))
             reached.update(patch)
     last, before = tuple(steps[-1:]), shelf.entries(reached)
@@ -59,14 +57,14 @@ def _lost(shelf: Shelf, entries: Mapping[str, str], commit: str | None) -> list[
 
 
 def _short(entry: str | None) -> str | None:
-    if entry is None or entry.startswith(checkout.LINK):
+    if entry is None or entry.startswith(manifests.LINK):
         return entry and f"-> {entry[1:]}"
-    return entry[1:13] + " (executable)" * entry.startswith(checkout.EXECUTABLE)
+    return entry[1:13] + (" (executable)" if entry.startswith(manifests.EXECUTABLE) else "")
 
 
 def _comparison(shelf: Shelf, path: str, old: str | None) -> tuple[str, ...]:
     """Putting a file back would lose the user's work, so the line only shows the edit."""
-    if old and old.startswith(checkout.LINK):
+    if old and old.startswith(manifests.LINK):
         return ()
     before = os.path.relpath(shelf.place(path, old)) if old else os.devnull
     return (shlex.join(["diff", "-uN", before, os.path.relpath(shelf.root / path)]),)

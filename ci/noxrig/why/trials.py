@@ -6,32 +6,28 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from noxrig import config, scripts
 from noxrig.config.job import Job
+from noxrig.environments import variables
 from noxrig.errors import MachineError, ProjectError
-from noxrig.executors.host import Host
-from noxrig.locks.lockfile import Lock, Pin
-from noxrig.machine.gpus import Gpu
-from noxrig.project.declarations import Project, normalise
-from noxrig.results import verdicts
-from noxrig.results.model import Failure, Result, Status
-from noxrig.run import open_cell, pipeline
-from noxrig.run.open_cell import Locks, Stage
-from noxrig.run.selection import Cell
+from noxrig.executors.host import HostExecutor
+from noxrig.locks.lockfile import Lock, Locks, Pin
+from noxrig.project.declarations import normalise
+from noxrig.results import Failure, Result, Status, verdicts
+from noxrig.run import pipeline
+from noxrig.run.open_cell import OpenCell
 from noxrig.scripts import environment_probe
 from noxrig.system import logs, storage
-from noxrig.system.checkout import Manifest
+from noxrig.system.manifests import Manifest
 from noxrig.why import baselines
 from noxrig.why.model import Setup
 from noxrig.why.old_files import Shelf
 from noxrig.why.pin_changes import Side
 from noxrig.why.search import Outcome
-
-__all__ = ["Trials", "outcome_of"]
 
 _NARROW = "_noxrig.pytest_select"
 _EXCEPTION = re.compile(
@@ -39,55 +35,26 @@ _EXCEPTION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Copied(Project):
-    """A project whose build settings are read from a snapshot."""
-
-    tree: Path
-
-    @property
-    def folder(self) -> Path:
-        return self.tree / self.path
-
-
-class _Stage(Stage):
-    @cached_property
-    def projects(self) -> list[Project]:
-        copies = (_Copied(own.root, own.path, self.tree) for own in self.plan.projects(self.cell.job))
-        return [project for project in copies if project.buildable]
-
-
-class _Silent:
-    colour = False
-
-    def phase(self, cell: Cell, name: str) -> None:
-        pass
-
-    def output(self, cell: Cell, chunk: bytes) -> None:
-        pass
-
-
 class Trials:
-    def __init__(self, now: Stage, shelf: Shelf, cards: Sequence[Gpu], say: Callable[[str], None]) -> None:
+    def __init__(self, now: OpenCell, shelf: Shelf, say: Callable[[str], None]) -> None:
         self.runs = 0
-        self._now, self._shelf, self._cards, self._say = now, shelf, cards, say
+        self._now, self._shelf, self._say = now, shelf, say
         self._logs = storage.empty_folder(now.folder / "logs")
 
     def run(self, setup: Setup, tests: Sequence[str], label: str) -> Outcome:
         now = self._now
         with self._staged(setup, tests) as stage:
-            wanted = stage.manifest
-            result = pipeline.run_aside(pipeline.Run(now.plan, now.cache, _Silent()), stage, self._cards)
-            if stage.manifest.digest != wanted.digest:
+            result = pipeline.run_unrecorded(stage)
+            if result.fingerprint and result.fingerprint.files != stage.manifest.digest:
                 raise MachineError("the checkout changed while noxrig was using it", "run it again")
         self.runs += 1
-        log = (now.plan.root / (result.log or "")).replace(self._logs / f"{self.runs}.txt")
+        log = (now.root / (result.log or "")).replace(self._logs / f"{self.runs}.txt")
         narrowed = len(stage.arguments) > len(now.arguments)
         # A threshold such as coverage's fails any part of a suite, so a part is judged by its tests.
         counts, timely = result.tests, result.status is not Status.TIMEOUT
         ran_well = narrowed and timely and counts and counts.passed + counts.skipped and not result.failures
         outcome = Outcome() if result.status.good or ran_well else outcome_of(stage.cell.job, result, log)
-        only = f", {len(tests)} test{'s' * (len(tests) != 1)}" if narrowed else ""
+        only = f", {len(tests)} test{'s' if len(tests) != 1 else ''}" if narrowed else ""
         self._say(f"  run {self.runs}: {label}{only}: {'failed' if outcome.signs else 'passed'}")
         return outcome
 
@@ -122,16 +89,16 @@ class Trials:
         return markers.environment(self._now.cell.python, (system, interpreter.machine, patch), "")
 
     @contextmanager
-    def _staged(self, setup: Setup, tests: Sequence[str]) -> Iterator[Stage]:
+    def _staged(self, setup: Setup, tests: Sequence[str]) -> Iterator[OpenCell]:
         now, entries = self._now, self._shelf.entries(setup.files)
         cell = replace(now.cell, job=self._job(setup, entries.get(config.PATH)))
         if config.PATH not in now.manifest.entries and now.cell.job.inputs:
             entries.pop(config.PATH, None)
         interpreter = setup.place and setup.place.interpreter
         executor = (
-            Host(interpreter, now.folder)
+            HostExecutor(interpreter, now.folder)
             if interpreter
-            else open_cell.executor_for(now.plan, cell, now.folder, lambda _: None)
+            else now.workspace.executors.for_cell(cell, now.folder, lambda _: None)
         )
         with closing(executor):
             locks = Locks(_lock(setup.pins, now.locks.tests), _lock(setup.build_pins, now.locks.build))
@@ -140,22 +107,18 @@ class Trials:
                 **scripts.package("pytest_select"),
                 "_noxrig/pytest_select.json": json.dumps(list(tests)),
             }
-            stage = _Stage(
-                now.plan,
-                cell,
-                locks,
-                executor,
-                now.folder,
-                now.cache,
-                [*now.arguments, *narrow],
-                now.needed,
-                self._shelf.places,
-                modules,
-            )
-            stage.manifest = Manifest(_without_clashes(entries))
             values = {name: value for name, value in setup.variables.items() if value is not None}
-            stage.variables = replace(stage.variables, fingerprinted=values)
-            yield stage
+            yield replace(
+                now,
+                cell=cell,
+                locks=locks,
+                executor=executor,
+                manifest=Manifest(_without_clashes(entries)),
+                variables=replace(variables.for_job(cell.job, executor), fingerprinted=values),
+                arguments=[*now.arguments, *narrow],
+                elsewhere=self._shelf.places,
+                modules=modules,
+            )
 
     def _job(self, setup: Setup, entry: str | None) -> Job:
         job = baselines.job_in(self._shelf, entry, self._now.cell.job)

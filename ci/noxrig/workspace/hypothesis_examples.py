@@ -5,19 +5,14 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from noxrig.results import outputs
 from noxrig.system import storage
 
 STORAGE = ".hypothesis"
 
 
-def folder_of(root: Path, cell_id: str) -> Path:
-    return storage.state_folder(root) / "examples" / cell_id
-
-
 def names(kept: Path) -> list[str]:
     """Hypothesis names each example after its test and a digest of its value."""
-    return list(outputs.listing(kept))
+    return list(storage.listing(kept))
 
 
 def restore(kept: Path, tree: Path) -> None:
@@ -27,7 +22,7 @@ def restore(kept: Path, tree: Path) -> None:
 
 def keep(tree: Path, kept: Path) -> None:
     """Examples that no longer fail are gone from the snapshot, and so go from `kept`."""
-    found = outputs.listing(tree / STORAGE / "examples")
+    found = storage.listing(tree / STORAGE / "examples")
     for name, path in found.items():
         if path.resolve().is_relative_to(tree) and not (kept / name).exists():
             storage.write_atomically(kept / name, path.read_bytes())

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from noxrig import scripts
-from noxrig.system.checkout import Manifest
+from noxrig.system.manifests import Manifest
 
 PLUGIN = "_noxrig.pytest_plugin"
 _SETTINGS_FILES = (

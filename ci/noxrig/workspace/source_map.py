@@ -11,7 +11,7 @@ from pathlib import Path
 from noxrig import scripts
 from noxrig.environments.wheel import Wheel
 from noxrig.project.declarations import Project
-from noxrig.system.checkout import Manifest
+from noxrig.system.manifests import Manifest
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import yaml
 from noxrig import config
 from noxrig.adoption import pipelines
 from noxrig.adoption.draft import Draft
-from noxrig.locks.lock_set import Plan
+from noxrig.workspace import Workspace
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 WORKFLOWS = sorted((REPOSITORY / ".github" / "workflows").glob("noxrig*.yaml"))
@@ -48,7 +48,7 @@ def test_this_repository_uses_the_generated_workflows(tmp_path):
     draft = Draft(tmp_path)
     (tmp_path / "ci").mkdir()
     (tmp_path / "ci" / "noxrig.txt").touch()
-    pipelines.draft_pipelines(draft, Plan(config.load(tmp_path)), "github")
+    pipelines.draft_pipelines(draft, Workspace(config.load(tmp_path)).projects, "github")
     generated = {Path(path).name: data for path, data in draft.files.items() if "workflows" in path}
     assert generated == {path.name: path.read_bytes() for path in WORKFLOWS}
 

@@ -8,8 +8,8 @@ from noxrig import config
 from noxrig.adoption.draft import Draft
 from noxrig.adoption.rig_yaml import draft_config
 from noxrig.errors import UsageError
-from noxrig.locks.lock_set import Plan
 from noxrig.project import tox_ini
+from noxrig.workspace import Workspace
 
 TOX = r"""
 [tox]
@@ -56,7 +56,7 @@ def carried(folder, text, encode=str.encode):
     (folder / "pyproject.toml").write_text('[project]\nname = "pkg"\nversion = "1"\n')
     (folder / "more.txt").touch()
     (folder / "tox.ini").write_bytes(encode(textwrap.dedent(text)))
-    draft_config(draft := Draft(folder), Plan(config.load(folder)))
+    draft_config(draft := Draft(folder), Workspace(config.load(folder)).projects)
     draft.write()
     return config.load(folder).jobs, draft
 

@@ -12,8 +12,8 @@ import pytest
 
 from noxrig import config
 from noxrig.executors.container import dockerfile
-from noxrig.locks.lock_set import Plan
 from noxrig.machine.python_versions import Python
+from noxrig.workspace import Workspace
 
 DOCKERFILE = """
 ARG PYTHON
@@ -149,7 +149,7 @@ def read(project, monkeypatch):
 
     def read(text, path="ci/Dockerfile"):
         project.write({path: text})
-        return dockerfile.read(Plan(config.load()), path, Python(12))
+        return dockerfile.read(Workspace(config.load()).checkout, path, Python(12))
 
     return read
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from noxrig.environments.virtualenv import site_packages
-from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.interpreters import Interpreters, site_packages
 from noxrig_bot.diagnosis import diagnose
 from noxrig_bot.settings import RulesFile
 

@@ -9,17 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from noxrig.errors import UsageError
 from noxrig.executors.container import dockerignore
 from noxrig.machine.python_versions import Python
 from noxrig.system import storage
-from noxrig.system.checkout import LINK, Scope
+from noxrig.system.checkout import Checkout
+from noxrig.system.manifests import LINK, Scope
 from noxrig.system.text_files import read_text
-
-if TYPE_CHECKING:
-    from noxrig.locks.lock_set import Plan
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])([^}]*))?\})")
 
@@ -40,21 +37,23 @@ class Recipe:
         return f"noxrig-built:{key[:24]}"
 
 
-def read(plan: Plan, path: str, python: Python) -> Recipe:
-    text = read_text(plan.root / path, UsageError).replace("\r\n", "\n")
+def read(checkout: Checkout, path: str, python: Python) -> Recipe:
+    text = read_text(checkout.root / path, UsageError).replace("\r\n", "\n")
     text = re.sub(r"(?im)^[ \t]*FROM\s.*", lambda line: line[0].replace("{python}", str(python)), text)
     steps = list(_steps(text))
     declared = {word.partition("=")[0] for verb, rest in steps if verb == "ARG" for word in rest.split()}
     arguments = {"PYTHON": str(python)} if "PYTHON" in declared else {}
     sources = [source for verb, rest in steps if verb in ("COPY", "ADD") for source in _sources(rest)]
-    folder = _context(plan.root, path, sources)
-    ignore = [plan.root / f"{path}.dockerignore", plan.root / folder / ".dockerignore"]
+    folder = _context(checkout.root, path, sources)
+    ignore = [checkout.root / f"{path}.dockerignore", checkout.root / folder / ".dockerignore"]
     lines = next((read_text(file, UsageError).splitlines() for file in ignore if file.is_file()), [])
     is_ignored = dockerignore.ignoring(lines)
-    copied = {name: entry for name, entry in _files(plan, folder, sources).items() if not is_ignored(name)}
+    copied = {
+        name: entry for name, entry in _files(checkout, folder, sources).items() if not is_ignored(name)
+    }
     copied.pop(".dockerignore", None)  # the context has one of noxrig's own
     bases = list(dict.fromkeys(_bases(steps, arguments)))
-    return Recipe(path, text, arguments, bases, plan.root / folder, copied)
+    return Recipe(path, text, arguments, bases, checkout.root / folder, copied)
 
 
 def _steps(text: str) -> Iterator[tuple[str, str]]:
@@ -122,15 +121,13 @@ def _context(root: Path, path: str, sources: Sequence[str]) -> str:
     return beside if inside and not has_all(".") and has_all(beside) else "."
 
 
-def _files(plan: Plan, folder: str, sources: Sequence[str]) -> dict[str, str]:
+def _files(checkout: Checkout, folder: str, sources: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     start = 0 if folder == "." else len(folder) + 1
     waiting = list(sources)
     for source in waiting:
         try:
-            entries = plan.checkout.manifest(
-                Scope((posixpath.normpath(f"{folder}/{_glob(source)}"),))
-            ).entries
+            entries = checkout.manifest(Scope((posixpath.normpath(f"{folder}/{_glob(source)}"),))).entries
         except UsageError:
             continue  # it matches no file, which the engine reports with its step
         pattern = dockerignore.compiled("**" if source == "." else source)
@@ -140,5 +137,5 @@ def _files(plan: Plan, folder: str, sources: Sequence[str]) -> dict[str, str]:
                 # The engine follows a link that is named, and copies one in a folder as it is.
                 if entry.startswith(LINK) and match[0] == path and source != ".":
                     target = posixpath.normpath(posixpath.join(posixpath.dirname(path), entry[1:]))
-                    waiting += [target] * (target not in waiting and not target.startswith("../"))
+                    waiting += [target] if target not in waiting and not target.startswith("../") else []
     return found

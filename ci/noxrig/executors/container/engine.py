@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from noxrig.errors import MachineError, Unavailable
 from noxrig.executors.container import endpoint
 from noxrig.system import interrupts
-from noxrig.system.memo import Memo
+from noxrig.system.memo import once
 from noxrig_bot import mask_secrets
 
 if TYPE_CHECKING:
@@ -45,15 +45,16 @@ class Engine:
     def __init__(self) -> None:
         self.address = endpoint.address()
         self._where = self.address.rpartition("@")[2]  # with no login
-        self._memo = Memo()
 
     @property
+    @once
     def api(self) -> APIClient:
-        return self._memo("api", lambda: patiently(self._connect))
+        return patiently(self._connect)
 
     @property
+    @once
     def abilities(self) -> Abilities:
-        return self._memo("abilities", self._abilities)
+        return self._abilities()
 
     def image(self, name: str) -> dict[str, Any] | None:
         """What the engine knows of an image, or None where it lacks it. `name` is a valid reference."""

@@ -6,27 +6,26 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noxrig import scripts
-from noxrig.config.job import Job
-from noxrig.executors import Command, Exit, Sink
+from noxrig.config.cell import Cell
 from noxrig.executors.container import accounts, orphans
-from noxrig.executors.container.image_facts import USUAL_PATH, Survey
-from noxrig.executors.container.images import Image
+from noxrig.executors.container.image_facts import USUAL_PATH
+from noxrig.executors.container.images import Images, default_image
 from noxrig.executors.container.isolation import HOSTS, Confinement, Mount
 from noxrig.executors.container.ownership import Owner
-from noxrig.executors.host import owner_mark
 from noxrig.machine import programs
-from noxrig.system import git, processes, storage
+from noxrig.machine.interpreters import Interpreters
+from noxrig.system import git, processes, state, storage
+from noxrig.system.processes import Command, Exit, Sink, owner_tag
 
 if TYPE_CHECKING:
     from noxrig.executors.container.runner_client import Conversation
     from noxrig.executors.container.services import Started
-    from noxrig.locks.lock_set import Plan
     from noxrig.machine.gpus import Gpu
 
 # An image's own Python settings, which would let in packages that are not in the lock.
@@ -45,30 +44,36 @@ class _Equipment:
     services: Sequence[Started] = ()
 
 
-@dataclass
-class Contained:
-    plan: Plan
-    job: Job
-    owner: Owner
-    folder: Path
-    image: Image
-    service_images: Mapping[str, Image]
-    survey: Survey
-    progress: Callable[[str], None]
-    in_place: bool
-    on_host: bool = field(default=False, init=False)
-    _equipment: _Equipment | None = field(default=None, init=False)
+class ContainerExecutor:
+    on_host = False
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        folder: Path,
+        images: Images,
+        host_pythons: Interpreters,
+        progress: Callable[[str], None],
+        in_place: bool,
+    ) -> None:
+        self.job, self.folder, self.root = cell.job, folder, images.checkout.root
+        self.host_pythons, self.progress, self.in_place = host_pythons, progress, in_place
+        self.owner = Owner(images.engine, self.root, folder.name)
+        self.image = images.get(cell.job.image or default_image(cell.python), cell.python, progress)
+        self.service_images = {
+            own.name: images.get(own.image, cell.python, progress) for own in cell.job.services
+        }
+        self.survey = images.facts(self.image, cell.python, owner=self.owner)
+        self._equipment: _Equipment | None = None
         self.interpreter = self.survey.interpreter
         used = (self.image, *self.service_images.values())
         self.images: Mapping[str, str] = {image.name: image.id for image in used}
         own = {name: value for name, value in self.image.variables.items() if name not in _WITHHELD}
         home = str(self.folder / "home")
         self._refused = {os.path.basename(path) for path in self.survey.tools}.intersection(programs.TOOLS)
-        path = f"{_REFUSALS}:" * bool(self._refused) + own.get("PATH", USUAL_PATH)
+        path = (f"{_REFUSALS}:" if self._refused else "") + own.get("PATH", USUAL_PATH)
         self.inherited: Mapping[str, str] = {"LANG": "C.UTF-8", **own, "PATH": path, "HOME": home}
-        self.marks: Mapping[str, str] = {processes.OWNER: owner_mark(self.folder)}
+        self.marks: Mapping[str, str] = {processes.OWNER: owner_tag(self.folder)}
 
     def end_strays(self) -> None:
         processes.end_strays(self.marks[processes.OWNER])
@@ -89,8 +94,8 @@ class Contained:
         from noxrig.executors.container.git_relay import GitRelay, work_tree
 
         tree = work_tree(command.cwd, self.folder)
-        if tree is None and self.in_place and git.is_checkout(self.plan.root):
-            tree = self.plan.root
+        if tree is None and self.in_place and git.is_checkout(self.root):
+            tree = self.root
         relay = tree and GitRelay(self.folder / "git", tree, self.interpreter.executable)
         with self._conversing(self._bare) as conversation:
             if relay:
@@ -138,7 +143,7 @@ class Contained:
     def install(self, folder: Path, uv: Callable[[Sequence[str]], None]) -> None:
         from noxrig.executors.container import venvs
 
-        venvs.fill(folder, self.interpreter, self.plan.interpreters, uv)
+        venvs.fill(folder, self.interpreter, self.host_pythons, uv)
 
     def close(self) -> None:
         """Each container is gone by the end of the block that started it."""
@@ -147,12 +152,12 @@ class Contained:
     def _bare(self) -> Confinement:
         """With no network and no GPU, as for a build."""
         confinement = Confinement(self.owner.engine.abilities, self.job.memory)
-        shared = self.plan.root if self.in_place else self.folder
+        shared = self.root if self.in_place else self.folder
         mounts = [Mount(str(shared), str(shared), writable=True)]
         texts = accounts.files(self.survey, confinement.user, self.folder / "home") | {"hosts": HOSTS}
         targets = {name: f"/etc/{name}" for name in texts} | {"runner.py": "/.noxrig-runner.py"}
         # Outside the cell's folder, so that no command can swap one for a link to a file of the host's.
-        folder = self.plan.root / ".noxrig" / "mounted" / owner_mark(self.folder)
+        folder = state.mounted(self.root, owner_tag(self.folder))
         for name, text in {**texts, "runner.py": scripts.source("container_runner")}.items():
             storage.write_atomically(folder / name, os.fsencode(text))
             mounts.append(Mount(str(folder / name), targets[name], writable=False))

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from noxrig import scripts
-from noxrig.executors import Command
 from noxrig.system import storage
+from noxrig.system.processes import Command
 
 # What the tools that take a version or a list of files from git ask.
 _QUESTIONS = """

@@ -17,7 +17,7 @@ from docker.errors import APIError
 from noxrig.errors import MachineError, ProjectError, RigError
 from noxrig.executors.container.dockerfile import Recipe
 from noxrig.executors.container.engine import Engine, failure, logging_in, patiently, words
-from noxrig.system import checkout, interrupts
+from noxrig.system import interrupts, manifests
 from noxrig_bot import mask_secrets
 
 _NAME = ".noxrig.Dockerfile"
@@ -105,11 +105,11 @@ def _pack(recipe: Recipe, context: IO[bytes]) -> None:
 
 def _add(archive: tarfile.TarFile, recipe: Recipe, path: str, entry: str) -> None:
     member = tarfile.TarInfo(path)
-    if entry.startswith(checkout.LINK):
+    if entry.startswith(manifests.LINK):
         member.type, member.linkname = tarfile.SYMTYPE, entry[1:]
         archive.addfile(member)
         return
-    member.mode = 0o755 if entry.startswith(checkout.EXECUTABLE) else 0o644
+    member.mode = 0o755 if entry.startswith(manifests.EXECUTABLE) else 0o644
     # The copy is what is checked, so that the tag never names other bytes than were built.
     with open(recipe.context / path, "rb") as source, tempfile.SpooledTemporaryFile(1 << 20) as copy:
         digest = hashlib.sha256()

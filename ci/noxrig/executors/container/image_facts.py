@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from noxrig import scripts
 from noxrig.errors import MachineError
-from noxrig.executors.container.images import Image
 from noxrig.executors.container.ownership import Owner
 from noxrig.machine.interpreters import Interpreter
 from noxrig.machine.python_versions import Python
@@ -20,6 +20,23 @@ from noxrig.system import interrupts, storage
 USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SECONDS = 120
 _IN_TURN = "import sys\nfor source in sys.argv[1:]: exec(source, {'__name__': '__main__'})"
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    id: str
+    variables: Mapping[str, str] = field(hash=False)
+    # The command of its HEALTHCHECK.
+    health: tuple[str, ...]
+
+    @classmethod
+    def read(cls, name: str, facts: Mapping[str, Any]) -> Image:
+        config = facts.get("Config") or {}
+        kind, *check = (config.get("Healthcheck") or {}).get("Test") or ["NONE"]
+        pairs = (entry.partition("=") for entry in config.get("Env") or ())
+        health = ("/bin/sh", "-c", *check) if kind == "CMD-SHELL" else tuple(check)
+        return cls(name, facts["Id"], {key: value for key, _, value in pairs}, health)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from noxrig.errors import MachineError
 from noxrig.executors.container.engine import Engine
-from noxrig.executors.container.ownership import NOTE, PROJECT, notes_folder, project_mark, remove_container
+from noxrig.executors.container.ownership import NOTE, PROJECT, project_mark, remove_container
+from noxrig.system import state
 
 
 def noted(root: Path) -> list[Path]:
     """The notes whose run has gone."""
-    return [note for note in notes_folder(root).glob("noxrig-*") if not _is_held(note)]
+    return [note for note in state.containers(root).glob("noxrig-*") if not _is_held(note)]
 
 
 def remove(engine: Engine, root: Path) -> int:
@@ -20,7 +21,7 @@ def remove(engine: Engine, root: Path) -> int:
     notes = noted(root)
 
     def is_stray(labels: dict[str, str]) -> bool:
-        return not _is_held(notes_folder(root) / Path(labels.get(NOTE, "none")).name)
+        return not _is_held(state.containers(root) / Path(labels.get(NOTE, "none")).name)
 
     ours = f"{PROJECT}={project_mark(root)}"
     with engine.asked("remove the containers of a killed run") as api:

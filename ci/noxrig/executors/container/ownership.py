@@ -12,18 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from noxrig.executors.container.engine import Engine, failure, words
-from noxrig.system import interrupts, storage
+from noxrig.system import interrupts, state, storage
 
 PROJECT, NOTE = "noxrig.project", "noxrig.note"
 
 
 def project_mark(root: Path) -> str:
     return storage.digest(root)[:24]
-
-
-def notes_folder(root: Path) -> Path:
-    """Has a file for each container that may exist, so that no other run need ask the engine."""
-    return root / ".noxrig" / "containers"
 
 
 @dataclass(frozen=True)
@@ -60,8 +55,9 @@ class Owner:
     def _noted(self) -> Iterator[tuple[dict[str, str], Callable[[], None]]]:
         """Holds a lock on a note for as long as the thing is wanted. The system frees it after a kill."""
         name = f"noxrig-{re.sub(r'[^A-Za-z0-9.-]', '_', self.cell)}-{os.urandom(4).hex()}"
-        note = notes_folder(storage.state_folder(self.root).parent) / name
-        with storage.holding(storage.scratch_name(note)):
+        state.folder(self.root)
+        note = state.containers(self.root) / name
+        with storage.file_lock(storage.scratch_name(note)):
             os.rename(storage.scratch_name(note), note)  # so that it is never seen unlocked
             yield {PROJECT: project_mark(self.root), NOTE: name}, lambda: note.unlink(missing_ok=True)
 

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable
 
 from noxrig.errors import MachineError, ProjectError
-from noxrig.executors import Command, Exit, Sink
 from noxrig.executors.container.engine import Engine
 from noxrig.executors.container.isolation import PROCESSES
 from noxrig.executors.container.streams import OUT, Frames, Streams, frame
 from noxrig.scripts.container_runner import ENDED, OUTPUT, RUN, SIGNAL, UNSTARTED
 from noxrig.system import interrupts
-from noxrig.system.processes import GRACE
+from noxrig.system.processes import GRACE, Command, Exit, Sink
 
 _STOPPING = (*GRACE, (signal.SIGKILL, 2.0))
 

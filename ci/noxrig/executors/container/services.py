@@ -14,7 +14,7 @@ from docker.errors import APIError
 from noxrig.config.job import Job
 from noxrig.errors import MachineError
 from noxrig.executors.container.engine import Engine, patiently, words
-from noxrig.executors.container.images import Image
+from noxrig.executors.container.image_facts import Image
 from noxrig.executors.container.isolation import Confinement
 from noxrig.executors.container.ownership import Owner
 from noxrig.system import interrupts, masking
@@ -98,7 +98,7 @@ class Started:
         for secret in sorted(masking.spellings(self.env), key=len, reverse=True):
             said = said.replace(secret, MASK)
         return MachineError(
-            f"the service `{self.name}` {what}{':' * bool(said)}{said}",
+            f"the service `{self.name}` {what}{':' if said else ''}{said}",
             "check its `image`, `env` and `ready`",
         )
 

@@ -8,9 +8,8 @@ import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from noxrig.environments.virtualenv import site_packages
 from noxrig.errors import MachineError, ProjectError
-from noxrig.machine.interpreters import Interpreter, Interpreters
+from noxrig.machine.interpreters import Interpreter, Interpreters, site_packages
 
 # The versions of glibc 2 that uv has a name for.
 _MANYLINUX = (17, 28, *range(31, 41))

@@ -1,0 +1,31 @@
+"""A cell is one job on one Python."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from noxrig.config.job import Job
+from noxrig.machine.python_versions import Python
+
+
+@dataclass(frozen=True)
+class Cell:
+    job: Job
+    python: Python
+
+    @property
+    def id(self) -> str:
+        return f"{self.job.name}-{self.python}"
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            "job": self.job.name,
+            "python": str(self.python),
+            "device": self.job.device.value,
+            "tier": self.job.tier.value,
+            "optional": self.job.optional,
+            "platforms": [platform.value for platform in self.job.platforms],
+            "needs": list(self.job.needs),
+            "executor": self.job.executor.value,
+        }

@@ -1,0 +1,93 @@
+"""Answers, for each job: its projects, their metadata, its Pythons and its requirements."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from noxrig.config import Config
+from noxrig.config.job import Job
+from noxrig.errors import MachineError, UsageError
+from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.python_versions import Python
+from noxrig.project import default_requirements
+from noxrig.project.declarations import Metadata, Project
+from noxrig.project.default_requirements import Choice
+from noxrig.system.memo import once
+
+DEFAULT_OLDEST = 10
+
+
+class StaleMetadata(Exception):
+    """Metadata that was assumed proved wrong, so the command has to start again without assuming it."""
+
+
+class Backends(Protocol):
+    """Answers the questions that only a project's build backend can."""
+
+    @property
+    def assumed(self) -> Collection[Project]:
+        """The projects whose metadata came from before their last edit."""
+
+    def metadata(self, project: Project, python: Python | None) -> Metadata: ...
+
+    def build_requirements(self, project: Project, python: Python) -> Sequence[str]:
+        """Those that the backend asks for beyond `build-system.requires`."""
+
+    def lock_header(self, project: Project, python: Python) -> str:
+        """The metadata as a line for the build lock, from which a fresh clone reads it with no index."""
+
+
+class Projects:
+    def __init__(self, config: Config, interpreters: Interpreters, backends: Backends) -> None:
+        self.config, self.root = config, config.root
+        self.interpreters, self.backends = interpreters, backends
+
+    @once
+    def at(self, path: str) -> Project:
+        return Project(self.root, path)
+
+    def of(self, job: Job) -> list[Project]:
+        """Including those that are not packages."""
+        return [self.at(path) for path in job.project_paths]
+
+    def built(self, job: Job) -> list[Project]:
+        return [project for project in self.of(job) if project.buildable]
+
+    def metadata(self, project: Project, python: Python | None = None) -> Metadata:
+        if project.static_metadata or not project.buildable:
+            return project.static_metadata or Metadata("", "", (), ())
+        return self.backends.metadata(project, python)
+
+    def confirm(self, project: Project, python: Python, built: Metadata) -> None:
+        """Checks assumed metadata against that of the wheel."""
+        if project in self.backends.assumed and built != self.metadata(project, python):
+            raise StaleMetadata
+
+    @once
+    def requirements(self, job: Job) -> Choice:
+        named = default_requirements.named(self.root, job)
+        return named or default_requirements.guess(self.of(job), self.metadata)
+
+    def pythons(self, job: Job) -> list[Python]:
+        """The configured Pythons, or else the installed ones that `requires-python` admits."""
+        if job.python:
+            return list(job.python)
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+        stated = ",".join(filter(None, (self.metadata(project).requires_python for project in self.of(job))))
+        try:
+            admitted = SpecifierSet(stated)
+        except InvalidSpecifier:
+            raise UsageError(f"`requires-python` cannot be `{stated}`", "write it like `>=3.10`") from None
+        installed = self.interpreters.installed(DEFAULT_OLDEST)
+        found = [
+            p for p in installed if admitted.contains(self.interpreters.require(p).version.rstrip("+"), True)
+        ]
+        if not found:
+            fitting = next(
+                (minor for minor in range(DEFAULT_OLDEST, 30) if f"3.{minor}.99" in admitted), None
+            )
+            hint = f"run `uv python install 3.{fitting}`" if fitting else "name one with `--python`"
+            raise MachineError(f"no installed Python from 3.{DEFAULT_OLDEST} on meets `{stated}`", hint)
+        return found

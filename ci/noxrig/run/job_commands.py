@@ -1,0 +1,67 @@
+"""Runs a job's commands in a prepared cell, and turns what they report into a result."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from noxrig.machine.gpus import Gpu
+from noxrig.results import Result, outputs, runner_reports, verdicts
+from noxrig.results.runner_reports import Report
+from noxrig.run.open_cell import OpenCell
+from noxrig.system import logs, storage
+from noxrig.system.logs import Log, Rewriter
+from noxrig.system.processes import Command, Exit
+from noxrig.workspace import runner_hooks
+from noxrig_bot import mask_secrets
+
+
+def run(opened: OpenCell, log: Log, gpu: Gpu | None, junit: Path, out: Path) -> Result:
+    """Writes the cell's JUnit file to `junit`, and its outputs to the folder `out`."""
+    job, reports_folder = opened.cell.job, opened.folder / "reports"
+    env = opened.command_variables(opened.environment())
+    env.update(runner_hooks.pytest_variables(env, opened.tree, opened.manifest, reports_folder, log.colour))
+    try:
+        with opened.executor.equipped(gpu) as more:
+            argv, ended, reports = _in_turn(opened, log, reports_folder, {**env, **more})
+    finally:
+        storage.remove(reports_folder)  # its files are not masked
+    mask = Rewriter(log.replacements).text
+    if xml := runner_reports.as_junit(reports, mask):
+        storage.write_atomically(junit, xml)
+    if job.outputs:
+        outputs.collect(opened.tree, job.outputs, storage.empty_folder(out), log.replacements)
+    verdict = verdicts.judge(job, argv, ended, reports)
+    counts, failures = runner_reports.total(reports), runner_reports.failures_of(reports, mask)
+    return Result(opened.cell, verdict.status, verdict.reason, tests=counts, failures=failures)
+
+
+def _in_turn(
+    opened: OpenCell, log: Log, folder: Path, env: Mapping[str, str]
+) -> tuple[Sequence[str], Exit, list[Report]]:
+    """Stops at the first command that fails. Returns the last that ran, how it ended, and every report."""
+    job, tree, started = opened.cell.job, opened.tree, time.monotonic()
+    found: list[Report] = []
+    for argv in [*job.command[:-1], (*job.command[-1], *opened.arguments)]:
+        resolved = opened.resolve(argv)
+        log.line(f"$ {mask_secrets(shlex.join(argv))}")
+        storage.empty_folder(folder)
+        before = runner_reports.junit_files(tree, job.junit)
+        left = job.timeout and job.timeout - (time.monotonic() - started)
+        ended = opened.executor.run(Command(resolved, tree, env, left), log.write)
+        log.flush()
+        written = [
+            runner_reports.of_junit(path, path.relative_to(tree).as_posix())
+            for path, stamp in runner_reports.junit_files(tree, job.junit).items()
+            if before.get(path) != stamp
+        ]
+        sessions = list(runner_reports.of_sessions(folder))
+        found += runner_reports.preferring_junit(sessions, written)
+        if not (ended.status or ended.cause):
+            ended = replace(ended, cause=verdicts.ran_no_test(sessions, logs.tail(log.path, 1000)))
+        if ended.status or ended.timed_out or ended.cause:
+            break
+    return argv, ended, found

@@ -1,0 +1,74 @@
+"""Names every path under a project's `.noxrig/`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig.system import storage
+
+NAME = ".noxrig"
+# The results of whole commands, at the top.
+RUN, PLAN, CHECK, LICENSES, REPORT = "run.json", "plan.json", "check.json", "licenses.json", "report.html"
+# The files in a cell's folder of results.
+RESULT, LAST_PASS, LOG, JUNIT, DUMP = "result.json", "pass.json", "log.txt", "junit.xml", "env.json"
+RESULTS = "results"
+
+
+def folder(root: Path) -> Path:
+    """Creates it, with a `.gitignore` that hides it from git."""
+    if not (root / NAME / ".gitignore").is_file():
+        storage.write_atomically(root / NAME / ".gitignore", b"*\n")
+    return root / NAME
+
+
+@dataclass(frozen=True)
+class _Subfolder:
+    name: str
+
+    def __call__(self, root: Path, item: str = "") -> Path:
+        return folder(root) / self.name / item
+
+
+# Each takes the root and, for one item, its name.
+results = _Subfolder(RESULTS)  # by cell id
+outputs = _Subfolder("out")  # by cell id
+examples = _Subfolder("examples")  # Hypothesis's, by cell id
+cell_lock = _Subfolder("turns")  # guards a cell's folder, results and outputs
+running = _Subfolder("running")  # a marker for each cell folder that has processes
+mounted = _Subfolder("mounted")  # files that containers get read-only
+cache = _Subfolder("cache")
+hashes = _Subfolder("hashes")  # of the checkout's files
+manifests = _Subfolder("manifests")  # by digest
+kept = _Subfolder("kept")  # what a last pass needs and git lacks: files by entry, locks by digest
+metadata = _Subfolder("projects")  # what build backends said
+licenses = _Subfolder("licenses")
+
+
+def cell_folder(root: Path, name: str = "") -> Path:
+    """With links resolved, since that is how the cell's own programs spell its paths."""
+    return (folder(root) / "cells" / name).resolve()
+
+
+def relock_lock(root: Path) -> Path:
+    """Guards the writing of the project's locks."""
+    return folder(root) / "turns" / ".locks"
+
+
+def wheel_locks(root: Path) -> Path:
+    return folder(root) / "turns" / ".wheels"
+
+
+def containers(root: Path) -> Path:
+    """Has a marker for each container that may exist, so that other runs need not ask the engine."""
+    return root / NAME / "containers"
+
+
+def remove(root: Path) -> None:
+    """A link is kept, and so is all behind it that is not noxrig's: that folder may have other uses."""
+    if not (root / NAME).is_symlink():
+        storage.remove(root / NAME)
+        return
+    subfolders = [item.name for item in globals().values() if isinstance(item, _Subfolder)]
+    for name in (*subfolders, "cells", "containers", RUN, PLAN, CHECK, LICENSES, REPORT, JUNIT):
+        storage.remove(root / NAME / name)

@@ -1,0 +1,32 @@
+"""Identifies the host's programs and compilers that a cell uses, for its fingerprint."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from noxrig.config.job import Job
+from noxrig.machine.host import Machine
+from noxrig.machine.interpreters import Interpreter
+from noxrig.machine.programs import system_program
+from noxrig.system import storage
+from noxrig.system.manifests import Manifest
+
+
+def programs(job: Job, search_path: str) -> dict[str, str]:
+    """A digest of each program of the machine's that a command starts, such as `make`."""
+    names = {argv[0] for argv in job.command}
+    found = {name: name if os.path.isabs(name) else system_program(name, search_path) for name in names}
+    return {
+        name: storage.file_digest(path)[:16] for name, path in found.items() if path and os.path.isfile(path)
+    }
+
+
+def compilers(
+    machine: Machine, interpreter: Interpreter, manifest: Manifest, env: Mapping[str, str]
+) -> dict[str, str]:
+    usual = {"CC": interpreter.compiler or "cl", "CXX": "c++"} if manifest.has_compiled_sources else {}
+    named = {**usual, **{name: env[name] for name in ("CC", "CXX", "FC") if env.get(name)}}
+    if usual and any(path.endswith("Cargo.toml") for path in manifest.entries):
+        named["rustc"] = "rustc"
+    return {name: machine.compiler(command, env["PATH"], env=env) for name, command in named.items()}

@@ -6,7 +6,7 @@ INTERRUPTED = 130
 
 
 class RigError(Exception):
-    """What happened and where, with a hint at the command that mends it."""
+    """An error for the user: a message, and an optional hint on how to fix it."""
 
     status: int
 
@@ -35,7 +35,7 @@ class MachineError(RigError):
 
 
 class Unavailable(MachineError):
-    """The machine lacks what a cell needs, which showed only as its commands were to start."""
+    """The machine lacks something that a cell needs in order to start."""
 
 
 def from_os_error(error: OSError) -> MachineError:

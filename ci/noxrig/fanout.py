@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from noxrig.adoption.shards import Listed, Runner, Shard, deal
+from noxrig.adoption.shards import Listed, Runner, Shard, assign
 from noxrig.errors import MachineError, UsageError
 from noxrig.system import state, storage
 
@@ -39,7 +39,7 @@ def _runners(forge: str) -> list[Runner]:
 
 
 def _pythons(cells: Iterable[Listed]) -> list[str]:
-    """A container brings its own."""
+    """The Pythons that the runner must install. Container cells need none."""
     return sorted({cell.python for cell in cells if not cell.docker})
 
 
@@ -87,7 +87,7 @@ def _main() -> int:
     args = parser.parse_args()
     try:
         cells = [Listed.from_json(cell) for cell in json.load(sys.stdin.buffer)["cells"]]
-        shards, left_out = deal(cells, _runners(args.forge))
+        shards, left_out = assign(cells, _runners(args.forge))
     except (ValueError, TypeError, LookupError):
         print("error: the input is not what `noxrig list --json` prints", file=sys.stderr)
         return UsageError.status

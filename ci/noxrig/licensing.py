@@ -1,4 +1,4 @@
-"""Hands the licence checker this project's policy, locks and indexes, and keeps its last result."""
+"""Runs the licence checker on this project's locks and policy, and saves the result."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         if not path.is_file():
             raise UsageError(f"there is no file `{path}`", "give `--lock` a pinned requirements file")
         here = Path.cwd()
-        read = requirements_file.Inputs(here, own=[config.root])
+        read = requirements_file.RequirementsFiles(here, own=[config.root])
         read.read(here / path)
         parsed = [lockfile.parse(read_text(here / name), name, strict=False) for name in read.files]
         python = python or (Python.parse(parsed[0].python) if parsed[0].python else None)
@@ -167,7 +167,7 @@ def _project_name(root: Path) -> str:
 
 
 def _locked_pythons(lock_set: LockSet, job: Job, only: Python | None) -> list[Python]:
-    """A job with no configured Python has the locks that it has, whatever is installed here."""
+    """The job's configured Pythons, or else those that it has a lock for."""
     if job.python or only:
         return [python for python in job.python or [only] if python and only in (None, python)]
     folder = (lock_set.root / lock_set.name(job, Python(sys.version_info.minor)).path).parent
@@ -196,7 +196,7 @@ def _project_lock(lock_set: LockSet, target: Target) -> checker.Lock:
 
 
 def _root(metadata: Metadata) -> checker.Root:
-    """Its dependencies ship, and so do its extras, but for those that serve its developers."""
+    """Describes what a project ships: its dependencies, and its extras that are not for developers."""
     return checker.Root(metadata.name, tuple(filter(_ships, metadata.requires)))
 
 
@@ -205,7 +205,7 @@ def _ships(requirement: str) -> bool:
     return not extras or not all(map(_FOR_DEVELOPERS.fullmatch, extras))
 
 
-def _pinned(read: requirements_file.Inputs, parsed: list[lockfile.Lock]) -> Iterator[lockfile.Pin]:
+def _pinned(read: requirements_file.RequirementsFiles, parsed: list[lockfile.Lock]) -> Iterator[lockfile.Pin]:
     pins: dict[tuple[str, str], list[lockfile.Pin]] = {}
     for pin in (pin for lock in parsed for pin in lock.pins):
         pins.setdefault((pin.name, pin.version), []).append(pin)

@@ -1,4 +1,4 @@
-"""What `noxrig init` means to write and to say, gathered before any file is touched."""
+"""The files and messages of `noxrig init`, collected before anything is written."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Draft:
         return path in self.files or os.path.lexists(self.root / path)
 
     def add(self, path: str, text: str) -> None:
-        """A new file. One that exists is never replaced."""
+        """Adds a file to write, unless it already exists."""
         file = self.root / path
         if not self.exists(path):
             self.files[path] = text.encode()

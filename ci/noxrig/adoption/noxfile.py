@@ -1,4 +1,4 @@
-"""Drafts a noxfile, or two more lines for the one that there is."""
+"""Drafts a new noxfile, or adds the `noxrig.register()` call to an existing one."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _registers(tree: ast.Module) -> bool:
 
 
 def _extended(data: bytes, tree: ast.Module) -> bytes:
-    """Every byte that was there stays, in order."""
+    """Returns the noxfile with the import and the call added, and no existing byte changed."""
     newline = b"\r\n" if b"\r\n" in data else b"\n"
     if data.removeprefix(codecs.BOM_UTF8) and not data.endswith((b"\n", b"\r")):
         data += newline

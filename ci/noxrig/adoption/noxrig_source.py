@@ -1,4 +1,4 @@
-"""Works out how a pipeline can install this very noxrig, which no index holds."""
+"""Decides where a generated pipeline installs noxrig from, since it is on no package index."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def draft_origin(draft: Draft) -> None:
 
 
 def requirement(direct_url: str | None, root: Path) -> str | None:
-    """From the record that installers keep (PEP 610). None where only this machine has the source."""
+    """Returns a requirement for noxrig from its `direct_url.json`, or None if CI cannot reach the source."""
     record = json.loads(direct_url or "{}")
     url, inner = record.get("url", ""), record.get("subdirectory")
     if place := local_folder(url) if url else None:
@@ -58,14 +58,14 @@ def requirement(direct_url: str | None, root: Path) -> str | None:
 
 
 def _is_public(url: str) -> bool:
-    """A runner has no key for SSH, and a login or a query may be a secret."""
+    """Whether CI can fetch this URL: it needs no SSH key and holds no credentials."""
     parts = urlsplit(url)
     local = re.fullmatch(r"localhost|127\..*|::1|", parts.hostname or "")
     return parts.scheme in ("http", "https") and not (local or "@" in parts.netloc or parts.query)
 
 
 def _published(folder: Path) -> str | None:
-    """The checkout's commit at a remote that has it, where nothing has been edited since."""
+    """Returns the remote URL and commit of a clean checkout that has been pushed."""
     if not (folder / ".git").exists() or git.attempt(folder, "status", "--porcelain") != "":
         return None
     for remote in git.ask(folder, "remote").splitlines():
@@ -78,7 +78,7 @@ def _published(folder: Path) -> str | None:
 
 
 def _repacked() -> bytes:
-    """A wheel of the files that are running."""
+    """Builds a wheel from the installed noxrig's own files."""
     own, info = metadata.distribution("noxrig"), f"noxrig-{__version__}.dist-info"
     files = {}
     for name in PACKAGES:

@@ -1,4 +1,4 @@
-"""Drafts the pipelines for GitHub or GitLab. They name no cell, so the templates need little filling in."""
+"""Drafts the CI pipelines for GitHub or GitLab from templates."""
 
 from __future__ import annotations
 

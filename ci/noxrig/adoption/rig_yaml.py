@@ -1,4 +1,4 @@
-"""Drafts ci/rig.yaml: from tox's configuration where there is one, or else from noxrig's own choices."""
+"""Drafts ci/rig.yaml from tox's configuration, or from noxrig's defaults where there is none."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from noxrig import config
 from noxrig.adoption import tox_environments
 from noxrig.adoption.draft import Draft
-from noxrig.adoption.tox_environments import Shape, ToxEnv
+from noxrig.adoption.tox_environments import JobSettings, ToxEnv
 from noxrig.machine.python_versions import Python
 from noxrig.project import tox_ini
-from noxrig.project.default_requirements import Choice
+from noxrig.project.default_requirements import RequirementSources
 from noxrig.project.projects import Projects
 from noxrig.project.tox_ini import ToxFile, Untranslatable
 from noxrig.system.text_files import read_toml, table
@@ -73,7 +73,7 @@ def draft_config(draft: Draft, projects: Projects) -> None:
     draft.add(config.PATH, _HEAD.format(pythons=_list(pythons)) + "\n".join(jobs) + _FOOT)
 
 
-def _usual_job(choice: Choice) -> str:
+def _usual_job(choice: RequirementSources) -> str:
     example = next(iter(choice.sources), "requirements/test.in")
     return (
         f"  test:\n    # Its lock holds {choice}, and the project's dependencies. To choose:\n"
@@ -124,7 +124,7 @@ def _jobs(
     usual: Python,
     package: bool,
 ) -> Iterator[str]:
-    groups: dict[tuple[str, Shape], dict[Python, ToxEnv]] = {}
+    groups: dict[tuple[str, JobSettings], dict[Python, ToxEnv]] = {}
     for env in envs:
         # `py` alone tests on whatever is there; a tool's environment needs only one Python.
         for python in [env.python] if env.python else pythons if env.job == "test" else [usual]:
@@ -153,7 +153,7 @@ def _jobs(
 
 
 def _requirements(draft: Draft, tox: ToxFile, job: str, members: dict[Python, ToxEnv]) -> list[str]:
-    """Drafts the job's input file. What only some of its Pythons ask for gets a marker."""
+    """Drafts the job's requirements file, with a marker on lines that only some Pythons need."""
     lines = []
     for dep in dict.fromkeys(dep for env in members.values() for dep in env.deps):
         some = sorted(python for python, env in members.items() if dep in env.deps)

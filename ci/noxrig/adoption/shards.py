@@ -1,4 +1,4 @@
-"""Deals the cells that `noxrig list --json` prints to the kinds of runner that can run them."""
+"""Assigns the cells that `noxrig list --json` prints to CI runners that can run them."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class Shard:
-    """Cells that run in one job of the pipeline: one, or all that `needs` joins."""
+    """The cells of one CI job: a single cell, or a group that `needs` connects."""
 
     runner: Runner
     cells: Sequence[Listed]
@@ -52,8 +52,8 @@ class Shard:
         return self.cells[-1].id + (f"+{len(self.cells) - 1}" if self.cells[1:] else "")
 
 
-def deal(cells: Sequence[Listed], runners: Sequence[Runner]) -> tuple[list[Shard], dict[str, str]]:
-    """The shards, and why each other cell is left out. A cell goes to the first runner that can run it."""
+def assign(cells: Sequence[Listed], runners: Sequence[Runner]) -> tuple[list[Shard], dict[str, str]]:
+    """Returns the shards, and the reason for each cell that no runner can run."""
     jobs: dict[str, list[Listed]] = {}
     for cell in cells:
         jobs.setdefault(cell.job, []).append(cell)
@@ -63,8 +63,8 @@ def deal(cells: Sequence[Listed], runners: Sequence[Runner]) -> tuple[list[Shard
     for runner in runners:
         taken = []
         for name in waiting:
-            refusals = ((other, runner.refusal(jobs[other][0])) for other in _with_needs(name, jobs))
-            other, why = next((each for each in refusals if each[1]), (name, None))
+            write_stubs = ((other, runner.refusal(jobs[other][0])) for other in _with_needs(name, jobs))
+            other, why = next((each for each in write_stubs if each[1]), (name, None))
             taken += [] if why else [name]
             reasons.setdefault(name, f"it needs {other}, and {why}" if other != name else why or "")
         waiting = [name for name in waiting if name not in taken]

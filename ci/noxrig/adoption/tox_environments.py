@@ -1,4 +1,4 @@
-"""Turns one tox environment into a job's settings, and names each part that has no counterpart."""
+"""Converts one tox environment to a job's settings, and lists what cannot be converted."""
 
 from __future__ import annotations
 
@@ -34,8 +34,8 @@ _PLATFORMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 
 
 @dataclass(frozen=True)
-class Shape:
-    """All of a job but its Pythons and its dependencies."""
+class JobSettings:
+    """A job's settings other than its Pythons and dependencies."""
 
     commands: tuple[str, ...]
     sources: tuple[str, ...]  # extra:NAME and group:NAME
@@ -51,11 +51,11 @@ class ToxEnv:
     # None where tox would use the one that runs it.
     python: Python | None
     deps: tuple[str, ...]  # lines of a file in requirements/
-    shape: Shape
+    shape: JobSettings
 
 
 class Reader:
-    """Raises Untranslatable where a job would test less than tox did. Lesser losses go to `lost`."""
+    """Converts one environment. Raises Untranslatable if the job would test less than tox did."""
 
     def __init__(self, root: Path, tox: ToxFile, name: str) -> None:
         self.root, self.tox, self.name = root, tox, name
@@ -74,7 +74,7 @@ class Reader:
         sources += [f"group:{name}" for name in self._words("dependencygroups")]
         variables, passed = self._variables()
         wanted = "|".join(self._lines("platform"))
-        shape = Shape(
+        shape = JobSettings(
             tuple(self._commands()),
             tuple(dict.fromkeys(sources)),
             self._builds(),

@@ -32,7 +32,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Backend:
-    """A folder to build in, used by one thread at a time."""
+    """Calls build backend hooks in one folder. Not safe for several threads."""
 
     folder: Path
     environment: Environment
@@ -85,5 +85,5 @@ class Backend:
         if snapshot.sync(source, wanted, tree, self.folder / "tree.stamps") is not wanted:
             raise MachineError("the project's files changed while noxrig read them", "run it again")
         if versioned:
-            git.lend(project.root, top, clean)
+            git.add_work_tree(project.root, top, clean)
         return tree

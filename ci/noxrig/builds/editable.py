@@ -14,7 +14,7 @@ from noxrig.system import storage
 
 
 def wheels(backend: Backend, projects: Sequence[Project], build_lock: Lock, key: str) -> list[Wheel]:
-    """They are built again when `key` changes."""
+    """Returns the projects' editable wheels, building them again if `key` has changed."""
     folder = backend.folder / "editable"
     record = storage.read_record(folder / "made.json")
     if not record or record["key"] != key:

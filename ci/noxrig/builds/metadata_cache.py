@@ -1,4 +1,4 @@
-"""Remembers what only a project's backend can tell: its dependencies and further build requirements."""
+"""Caches the dependencies and build requirements that only a project's build backend knows."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class _Answer:
 
 @dataclass
 class MetadataCache:
-    """An answer is certain only while no file changes.
+    """Asks each backend once, and reuses the answer while no file changes.
 
     With `assume_metadata`, it is also used after an edit that is unlikely to alter it, which saves a run of
     the backend; the wheel then has to confirm it. With that or `offline`, a fresh clone reads a build lock.
@@ -98,7 +98,7 @@ class MetadataCache:
         return None
 
     def _text_digest(self, project: Project, files: Iterable[str]) -> str:
-        """Of these files and the project's build settings, whatever line endings git checks out."""
+        """Hashes these files and the project's build settings, ignoring line endings."""
         root, paths = self.config.root, sorted({*files, *map(project.file, PROJECT_FILES)})
         texts = [
             self._digest(path)
@@ -115,7 +115,7 @@ class MetadataCache:
 
 
 def _seldom_matters(path: str) -> bool:
-    """A backend reads modules for a version and prose for a description, and seldom for dependencies."""
+    """Whether the file is a module or prose, which backends seldom read for dependencies."""
     return bool(re.search(_PROSE, path)) or (path.endswith(".py") and Path(path).name != "setup.py")
 
 

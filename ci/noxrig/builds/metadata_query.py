@@ -14,11 +14,11 @@ from noxrig.environments.wheel import Wheel
 from noxrig.errors import RigError
 from noxrig.executors.host import HostExecutor
 from noxrig.locks import lockfile, naming, requirements_file, staleness
-from noxrig.locks import spec as demands
+from noxrig.locks import spec as spec
 from noxrig.locks.lockfile import Lock
-from noxrig.locks.requirements_file import Inputs
+from noxrig.locks.requirements_file import RequirementsFiles
 from noxrig.locks.resolver import Resolver
-from noxrig.locks.spec import Demand
+from noxrig.locks.spec import LockSpec
 from noxrig.machine.host import Machine
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.python_versions import Python
@@ -42,31 +42,33 @@ def ask(
     python = python or next(filter(machine.interpreters.find, locks), machine.interpreters.own().python)
     job = next(job for job in config.jobs.values() if project.path in job.project_paths)
     indexes = _input_indexes(config.root, job)
-    demand = demands.for_build([project], python, indexes)
+    lock_spec = spec.for_build([project], python, indexes)
     host = HostExecutor(machine.interpreters.require(python), folder)
     environment = Environment(folder / "env", host, config.root, indexes.over(machine.indexes()))
     backend = Backend(folder, environment, variables.for_job(job, host).for_build)
     manifest = checkout.manifest(Scope())
     snapshot.fence(folder)
 
-    def equip(demand: demands.Demand) -> None:
-        if python in locks and _covers(locks[python], demand):
+    def equip(lock_spec: spec.LockSpec) -> None:
+        if python in locks and _covers(locks[python], lock_spec):
             try:  # so that `lock --check` needs no index
                 replace(environment, offline=True).prepare(locks[python])
             except RigError:
                 environment.prepare(locks[python])
             return
         preferred = next(iter(locks.values()), Lock()).pins
-        environment.prepare(Lock(tuple(Resolver(config.root, machine.indexes()).resolve(demand, preferred))))
+        environment.prepare(
+            Lock(tuple(Resolver(config.root, machine.indexes()).resolve(lock_spec, preferred)))
+        )
 
-    equip(demand)
+    equip(lock_spec)
     asks: tuple[str, ...] = ()
     if project.backend_may_ask:
         asks = backend.call("asks", project, config.root, manifest, lambda _: None).asks
-        more = demands.applying(
-            (requirements_file.wanted(text, demands.BACKEND, demands.BACKEND) for text in asks), python
+        more = spec.applying(
+            (requirements_file.wanted(text, spec.BACKEND, spec.BACKEND) for text in asks), python
         )
-        equip(replace(demand, requirements=(*demand.requirements, *more)))
+        equip(replace(lock_spec, requirements=(*lock_spec.requirements, *more)))
     read = [project.file(name) for name in ("pyproject.toml", "setup.py", "setup.cfg")]
     listed = []
     metadata = project.static_metadata
@@ -92,18 +94,18 @@ def _build_locks(config: Config, checkout: Checkout, project: Project) -> dict[P
         lock = lockfile.read(config.root, path, strict=False)
         if lock and lock.python and any(job in config.jobs for job in lock.jobs):
             python = Python.parse(lock.python)
-            if _covers(lock, demands.for_build([project], python, Indexes())):
+            if _covers(lock, spec.for_build([project], python, Indexes())):
                 found.setdefault(python, lock)
     return found
 
 
-def _covers(lock: Lock, demand: Demand) -> bool:
-    trusted = replace(lock, pins=tuple(replace(pin, via=()) for pin in lock.pins), terms=demand.terms)
-    return staleness.cause(trusted, demand) is None
+def _covers(lock: Lock, lock_spec: LockSpec) -> bool:
+    trusted = replace(lock, pins=tuple(replace(pin, via=()) for pin in lock.pins), terms=lock_spec.terms)
+    return staleness.cause(trusted, lock_spec) is None
 
 
 def _input_indexes(root: Path, job: Job) -> Indexes:
-    read = Inputs(root)
+    read = RequirementsFiles(root)
     choice = default_requirements.named(root, job)
     for name in choice.files if choice else ():
         read.read(root / name)

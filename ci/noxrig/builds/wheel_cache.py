@@ -1,4 +1,4 @@
-"""Gets a project's wheel from the cache or builds it, once for all cells where it is pure Python."""
+"""Gets a project's wheel from the cache or builds it. A pure wheel is shared by all cells."""
 
 from __future__ import annotations
 
@@ -23,30 +23,30 @@ _BACKPORTS = ("tomli", "typing-extensions", "exceptiongroup", "importlib-metadat
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """All that shapes a wheel but the bytes of the files: for every Python, and for this one alone."""
+class BuildInputs:
+    """A wheel's cache keys, without the files' contents: one for any Python, one for this Python."""
 
     universal: str | None
     own: str
 
 
-def recipe(project: Project, parts: Fingerprint, build_lock: Lock, manifest: Manifest) -> Recipe:
+def recipe(project: Project, parts: Fingerprint, build_lock: Lock, manifest: Manifest) -> BuildInputs:
     kinds = [entry if entry[0] == LINK else entry[0] for entry in manifest.entries.values()]
     layout = storage.digest("\0".join(manifest.entries), "\0".join(kinds))
     common = "wheel", project.path, parts.noxrig, layout, parts.variables, parts.git_version
     own = storage.digest(common, parts.build_lock, parts.interpreter, parts.images, parts.compilers)
     # An optional extension that failed to compile gives a pure wheel too, which another Python must not get.
     if project.varies_by_python or parts.compilers or parts.images:
-        return Recipe(None, own)
+        return BuildInputs(None, own)
     pins = [(pin.requirement, pin.hashes) for pin in build_lock.pins if pin.name not in _BACKPORTS]
-    return Recipe(
+    return BuildInputs(
         storage.digest(common, pins, parts.interpreter["system"], parts.interpreter["machine"]), own
     )
 
 
 @dataclass(frozen=True)
 class WheelCache:
-    """Keeps a wheel under its recipe and every file, less those that a declarative build cannot use."""
+    """Caches a wheel under its build settings and every file that the build could use."""
 
     cache: Cache
     project: Project
@@ -55,9 +55,9 @@ class WheelCache:
     # False where any project of the job is not declarative: they share one build environment.
     declarative: bool
 
-    def obtain(self, recipe: Recipe, turns: Path, build: Callable[[], Answer]) -> Wheel:
-        """Cells that could share a wheel wait in `turns` for the first to build it."""
-        with storage.file_lock(turns / recipe.universal[:2]) if recipe.universal else nullcontext():
+    def obtain(self, recipe: BuildInputs, lock_folder: Path, build: Callable[[], Answer]) -> Wheel:
+        """Returns the cached wheel or builds it. Other cells wait on a file in `lock_folder` meanwhile."""
+        with storage.file_lock(lock_folder / recipe.universal[:2]) if recipe.universal else nullcontext():
             return self._find(recipe.universal) or self._find(recipe.own) or self._keep(recipe, build())
 
     def _key(self, recipe: str, unused: Sequence[str]) -> str:
@@ -70,7 +70,7 @@ class WheelCache:
         facts = recipe and note and self.cache.get(self._key(recipe, note["unused"]), self.folder)
         return Wheel.read(self.folder / facts["name"]) if facts else None
 
-    def _keep(self, recipe: Recipe, answer: Answer) -> Wheel:
+    def _keep(self, recipe: BuildInputs, answer: Answer) -> Wheel:
         name = answer.made.name
         wheel = Wheel.read(Path(shutil.move(answer.made, storage.empty_folder(self.folder) / name)))
         key = recipe.universal if recipe.universal and wheel.universal else recipe.own

@@ -1,4 +1,4 @@
-"""All that can change a cell's result, as one key and as parts that can be compared."""
+"""A cell's fingerprint: everything that can change its result, which is also its cache key."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NOT_OF_THE_RESULT = ("python", "tier", "optional", "platforms", "cache", "env",
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """No part holds a secret or a path of the checkout, so one can be stored, shown and carried elsewhere."""
+    """The inputs of one run. It holds no secret or checkout path, so it is safe to store and show."""
 
     noxrig: str  # its version, and a digest of its code
     files: str  # the digest of the snapshot's manifest
@@ -68,7 +68,7 @@ def changed_keys(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 
 def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None:
-    """A phrase for what differs, or None where nothing does. `paths` are the files that changed."""
+    """Describes why the cache missed, or returns None. `paths` are the files that changed."""
     packages = [name.partition(" ")[0] for name in changed_keys(old.packages, new.packages)]
     keys = [key for key in changed_keys(old.job, new.job) if key != "image" or old.images == new.images]
     moved = old.job.get("executor") != new.job.get("executor")

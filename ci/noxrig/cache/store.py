@@ -1,4 +1,4 @@
-"""Stores passes and wheels by key, checks them on the way out, and drops the least recently used."""
+"""Stores passes and wheels by key, verifies them when read, and evicts the least recently used."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MAX_ENTRIES = 2000
 
 class Cache:
     def __init__(self, root: Path, trusted: bool = True) -> None:
-        """A cache that is not `trusted` gives back only what this run put in."""
+        """If not `trusted`, the cache returns only entries that this run stored."""
         self._trusted, self._fresh = trusted, set[str]()
         named = os.environ.get("NOXRIG_CACHE_DIR")
         self.folder = Path(named).expanduser().resolve() if named else state.cache(root)
@@ -41,7 +41,7 @@ class Cache:
         return bool(self._fresh)
 
     def put(self, key: str, facts: Mapping[str, Any], files: Mapping[str, Path]) -> None:
-        """`files` are copied in, each under its relative name."""
+        """Stores an entry: JSON `facts`, and a copy of each file under its relative name."""
         entry = self._entries / key
         scratch = storage.empty_folder(storage.scratch_name(entry))
         try:
@@ -62,7 +62,7 @@ class Cache:
             storage.remove(scratch)
 
     def get(self, key: str, into: Path) -> dict[str, Any] | None:
-        """The entry's facts, with its files copied to the emptied folder `into`; None for a miss."""
+        """Returns an entry's facts and copies its files to `into`, or returns None for a miss."""
         entry = self._entries / key
         record = storage.read_record(entry / "entry.json") if self._trusted or key in self._fresh else None
         if record is None:

@@ -6,24 +6,24 @@ import time
 from dataclasses import replace
 from importlib import import_module
 
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, Status, judged, skipped
 from noxrig.errors import MachineError, ProjectError, from_os_error
 
 
-def run(name: str, subject: Subject) -> Outcome:
-    """Raises only for an interrupt or a wrong configuration; any other error is the check's outcome."""
+def run(name: str, context: CheckContext) -> Outcome:
+    """Runs one check. Errors become its outcome, except an interrupt or a wrong configuration."""
     started = time.monotonic()
-    return replace(_attempt(name, subject), name=name, seconds=time.monotonic() - started)
+    return replace(_attempt(name, context), name=name, seconds=time.monotonic() - started)
 
 
-def _attempt(name: str, subject: Subject) -> Outcome:
-    if name in subject.settings.off:
+def _attempt(name: str, context: CheckContext) -> Outcome:
+    if name in context.settings.off:
         return skipped("switched off in ci/rig.yaml")
     try:
-        outcome: Outcome = import_module(f"{__name__}.{name}").run(subject)
+        outcome: Outcome = import_module(f"{__name__}.{name}").run(context)
     except ProjectError as error:
-        return judged([Finding(subject.home, 1, error.message, error.hint or "mend the fault above")])
+        return judged([Finding(context.home, 1, error.message, error.hint or "mend the fault above")])
     except (MachineError, OSError) as error:
         fault = error if isinstance(error, MachineError) else from_os_error(error)
         return Outcome(Status.ERROR, "; ".join(filter(None, [fault.message, fault.hint])))

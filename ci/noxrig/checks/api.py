@@ -1,4 +1,4 @@
-"""Finds public names and parameters that the base has and this tree has not. It runs none of their code."""
+"""Finds public names and parameters that this branch removed or changed, without running its code."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from griffe import BreakageKind, ParameterKind
 
 from noxrig import config
 from noxrig.checks import public_names
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
-from noxrig.checks.public_names import Surface
+from noxrig.checks.public_names import PublicApi
 from noxrig.project import packages
 from noxrig.system import git, revisions
 
@@ -49,13 +49,13 @@ class _Break(NamedTuple):
     doubtful: bool = False
 
 
-def run(subject: Subject) -> Outcome:
-    workspace, root = subject.workspace, subject.workspace.root
+def run(context: CheckContext) -> Outcome:
+    workspace, root = context.workspace, context.workspace.root
     head = git.attempt(root, "rev-parse", "--verify", "--quiet", "HEAD") if git.is_checkout(root) else None
-    commit = subject.base.fork if subject.base else head
+    commit = context.base.fork if context.base else head
     if commit is None:
         return skipped("there is no commit to compare with")
-    since = subject.base.revision if subject.base else "HEAD"
+    since = context.base.revision if context.base else "HEAD"
     blobs = _blobs(root, commit)
     projects = dict.fromkeys(
         p for job in workspace.config.jobs.values() for p in workspace.projects.built(job)
@@ -65,38 +65,38 @@ def run(subject: Subject) -> Outcome:
     for project in projects:
         name = workspace.projects.metadata(project).name
         old.update(packages.find(project, name, list(blobs)))
-        new.update(packages.find(project, name, subject.paths))
+        new.update(packages.find(project, name, context.paths))
     if not old:
         return skipped(f"there is no package at {since}" if projects else "no job builds a package")
-    if subject.changed is not None and not any(
-        path.endswith(public_names.SOURCES) for path in subject.changed
+    if context.changed is not None and not any(
+        path.endswith(public_names.SOURCES) for path in context.changed
     ):
         return skipped("no Python file changed")
     new = {**old, **new}  # what is still in its place counts, whatever has come to lie beside it
     then = _contents(root, {path: blob for path, blob in blobs.items() if public_names.module_of(path, old)})
-    files = (path for path in subject.paths if public_names.module_of(path, new) and (root / path).is_file())
+    files = (path for path in context.paths if public_names.module_of(path, new) and (root / path).is_file())
     with tempfile.TemporaryDirectory(prefix="noxrig-") as scratch:
         tops = [Path(scratch).resolve() / side for side in ("old", "new")]
         before = public_names.read(then, old, tops[0])
         after = public_names.read({path: (root / path).read_bytes() for path in files}, new, tops[1])
-        unknown = {*before.unparsed, *after.unparsed, *_compiled(subject, new)}
+        unknown = {*before.unparsed, *after.unparsed, *_compiled(context, new)}
         findings = [
             Finding(*_place(found.member, tops), found.message, _fix(found.member.path), found.doubtful)
             for found in _breaks(before, after)
-            if found.member.path not in subject.settings.api_ignore and not _rests_on(found.member, unknown)
+            if found.member.path not in context.settings.api_ignore and not _rests_on(found.member, unknown)
         ]
-    return judged([*findings, *_unparsed(subject, before, after)], f"{', '.join(old)}, against {since}")
+    return judged([*findings, *_unparsed(context, before, after)], f"{', '.join(old)}, against {since}")
 
 
 def _blobs(root: Path, commit: str) -> dict[str, str]:
-    """The plain files of the repository itself."""
+    """Returns the git blob id of each regular file in the commit, outside submodules."""
     files = revisions.files_at(root, commit).items()
     plain = ((path, blob) for path, blob in files if blob.mode.startswith("100") and not blob.within)
     return {path: blob.id for path, blob in plain if ".." not in path.split("/")}
 
 
 def _contents(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
-    """Unlike `git archive`, this heeds no `export-ignore`; unlike a work tree, it writes nothing to .git."""
+    """Reads blobs from git. `git archive` would obey `export-ignore`, and a work tree writes to .git."""
     data = os.fsencode(git.ask(root, "cat-file", "--batch", feed="\n".join(blobs.values()).encode()))
     at, found = 0, {}
     for path in blobs:
@@ -106,15 +106,15 @@ def _contents(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
     return found
 
 
-def _unparsed(subject: Subject, before: Surface, after: Surface) -> Iterator[Finding]:
-    """A failure only where this branch broke a module whose syntax cannot be too new for this Python."""
-    workspace = subject.workspace
+def _unparsed(context: CheckContext, before: PublicApi, after: PublicApi) -> Iterator[Finding]:
+    """Reports modules that cannot be parsed. Only a syntax error that this branch added is a failure."""
+    workspace = context.workspace
     oldest = min(
         python.minor for job in workspace.config.jobs.values() for python in workspace.projects.pythons(job)
     )
     too_new = oldest > sys.version_info.minor
     for name, fault in {**before.unparsed, **after.unparsed}.items():
-        if name in subject.settings.api_ignore or fault.path not in (subject.changed or [fault.path]):
+        if name in context.settings.api_ignore or fault.path not in (context.changed or [fault.path]):
             continue
         fix = "mend its syntax" if name in after.unparsed else "compare it with the base yourself"
         if too_new:
@@ -124,11 +124,11 @@ def _unparsed(subject: Subject, before: Surface, after: Surface) -> Iterator[Fin
         yield Finding(fault.path, fault.line, message, fix, too_new or name in before.unparsed)
 
 
-def _compiled(subject: Subject, found: Mapping[str, str]) -> Iterator[str]:
+def _compiled(context: CheckContext, found: Mapping[str, str]) -> Iterator[str]:
     """Modules whose only source is in another language."""
-    for stem, suffix in map(os.path.splitext, subject.paths):
+    for stem, suffix in map(os.path.splitext, context.paths):
         if suffix in _COMPILED and not any(
-            (subject.workspace.root / f"{stem}{e}").exists() for e in ("", *public_names.SOURCES)
+            (context.workspace.root / f"{stem}{e}").exists() for e in ("", *public_names.SOURCES)
         ):
             yield from filter(None, [public_names.module_of(f"{stem}.py", found)])
 
@@ -139,7 +139,7 @@ def _rests_on(member: Any, modules: Collection[str]) -> bool:
     return member.module.path in modules
 
 
-def _breaks(before: Surface, after: Surface) -> Iterator[_Break]:
+def _breaks(before: PublicApi, after: PublicApi) -> Iterator[_Break]:
     for name, package in before.packages.items():
         if name not in after.packages:
             yield _removal(package, None)
@@ -155,11 +155,11 @@ def _breaks(before: Surface, after: Surface) -> Iterator[_Break]:
                 yield _Break(member, message, breakage.kind in _DOUBTS)
         for module in public_names.modules(package):
             if not any(part.startswith("_") for part in module.path.split(".")):
-                yield from _hollowed(module, _at(now, module.path))
+                yield from _broken_exports(module, _at(now, module.path))
 
 
-def _hollowed(module: Any, now: Any) -> Iterator[_Break]:
-    """Names that griffe takes for kept, since the module still spells them."""
+def _broken_exports(module: Any, now: Any) -> Iterator[_Break]:
+    """Finds names that still appear in a module but no longer resolve, or that left `__all__`."""
     for name, member in module.members.items() if now and not now.is_alias else ():
         if not member.is_public or name not in now.members:
             continue
@@ -171,7 +171,7 @@ def _hollowed(module: Any, now: Any) -> Iterator[_Break]:
 
 
 def _dangles(member: Any, earlier: Any) -> bool:
-    """Whether it is imported from a module that does not have it, or that has gone since `earlier`."""
+    """Whether the name is imported from a module that lacks it, or that was removed since `earlier`."""
     if not member.is_alias:
         return False
     home, _, name = member.target_path.rpartition(".")
@@ -197,7 +197,7 @@ def _removal(member: Any, parent: Any) -> _Break:
 
 
 def _is_incidental(member: Any) -> bool:
-    """Whether a class can do without this special member, and all of its callers' code still runs."""
+    """Whether removing this special method, such as `__repr__`, breaks no caller."""
     if not member.parent.is_class:
         return False
     bare = member.name == "__init__" and member.is_function and len(member.parameters) == 1
@@ -205,7 +205,7 @@ def _is_incidental(member: Any) -> bool:
 
 
 def _only_renames(breakage: Any, package: Any) -> bool:
-    """No caller spells the name of `self`, of `*args` or of a positional-only parameter."""
+    """Whether the change only renames `self`, `*args` or a positional-only parameter."""
     if breakage.kind not in _RENAMINGS:
         return False
     try:
@@ -228,7 +228,7 @@ def _only_renames(breakage: Any, package: Any) -> bool:
 
 
 def _place(member: Any, tops: Sequence[Path]) -> tuple[str, int]:
-    """Its file and line: for what was removed, at the base."""
+    """Returns the member's file and line. For a removed member, they are those of the base."""
     file = member.parent.filepath if member.is_alias else member.filepath
     file = file[0] if isinstance(file, list) else file
     top = next(top for top in tops if file.is_relative_to(top))

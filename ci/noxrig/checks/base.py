@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import shlex
 
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.console.terminal import counted
 from noxrig.system import git
 
 
-def run(subject: Subject) -> Outcome:
-    root, base = subject.workspace.root, subject.base
+def run(context: CheckContext) -> Outcome:
+    root, base = context.workspace.root, context.base
     if base is None:
         return skipped("there is no other branch to compare with" if git.is_checkout(root) else "not in git")
     behind = int(git.ask(root, "rev-list", "--count", "--end-of-options", base.revision, "^HEAD", "--"))

@@ -1,4 +1,4 @@
-"""Builds each project's wheel as a cell would, and runs scripts on it, away from its sources."""
+"""Builds each project's wheel for the checks, and runs check scripts against the installed wheel."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from noxrig import scripts
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.config.cell import Cell
 from noxrig.config.job import Device, ExecutorKind, Job, Tier, this_platform
 from noxrig.environments.virtualenv import Environment
@@ -32,11 +32,11 @@ TIMEOUT = 600
 
 
 @dataclass
-class Bench:
-    """A project, with the cell that builds it and its siblings."""
+class BuiltProject:
+    """A project, its job's wheels, and the open cell that built them."""
 
     project: Project
-    stage: OpenCell
+    opened: OpenCell
     wheels: Mapping[Project, Wheel]
 
     @property
@@ -50,32 +50,32 @@ class Bench:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        paired = source_map.match({self.project: self.wheel}, self.stage.manifest, self.stage.tree, Path())
+        paired = source_map.match({self.project: self.wheel}, self.opened.manifest, self.opened.tree, Path())
         return {name: source for source, name in paired.pairs.items()}
 
     def source_of(self, member: str) -> str | None:
         """The file of the checkout that a file of the wheel came from."""
         top, slash, rest = member.partition("/")
         path = self._sources.get(top, self.project.file(top)) + slash + rest
-        return path if path in self.stage.manifest.entries else None
+        return path if path in self.opened.manifest.entries else None
 
     def run(self, script: str, environment: Environment, request: Mapping[str, object]) -> Any:
         """Runs one of `scripts/` in an empty folder, and returns its answer."""
-        stage, folder = self.stage, storage.empty_folder(self.stage.folder / "script")
+        opened, folder = self.opened, storage.empty_folder(self.opened.folder / "script")
         (folder / "main.py").write_text(scripts.source(script), "utf-8")
         (folder / "request.json").write_text(json.dumps(request), "utf-8")
         # Isolated, so that no PYTHONPATH puts another copy of the project first.
         argv = [environment.python, "-I", "-X", "utf8", str(folder / "main.py"), str(folder)]
-        cwd, timeout = storage.empty_folder(folder / "cwd"), stage.cell.job.timeout or TIMEOUT
+        cwd, timeout = storage.empty_folder(folder / "cwd"), opened.cell.job.timeout or TIMEOUT
         said = bytearray()
 
         def keep(chunk: bytes) -> None:
             said[:] = (said + chunk)[-2000:]
 
-        with stage.executor.equipped(None) as more:
-            env = {**stage.command_variables(environment), **more}
-            ended = stage.executor.run(Command(argv, cwd, env, timeout), keep)
-        masked = Rewriter({f"{environment.site}/": "", **spellings(stage.variables.passed)})
+        with opened.executor.session(None) as more:
+            env = {**opened.command_variables(environment), **more}
+            ended = opened.executor.run(Command(argv, cwd, env, timeout), keep)
+        masked = Rewriter({f"{environment.site}/": "", **spellings(opened.variables.passed)})
         if ended.status or not (folder / "answer.json").is_file():
             how = (
                 f"took over {timeout:g} s" if ended.timed_out else f"ended Python with status {ended.status}"
@@ -101,14 +101,14 @@ def module_of(member: str) -> str | None:
 
 
 @once
-def for_projects(subject: Subject) -> Sequence[Bench]:
-    workspace = subject.workspace
+def for_projects(context: CheckContext) -> Sequence[BuiltProject]:
+    workspace = context.workspace
     jobs: dict[Project, Job] = {}
     for job in sorted(workspace.config.jobs.values(), key=_plainest_first):
         if not job.platforms or this_platform() in job.platforms:
             jobs.update({project: job for project in workspace.projects.built(job) if project not in jobs})
-    built = {job: _build(subject, job) for job in dict.fromkeys(jobs.values())}
-    return [Bench(project, *built[job]) for project, job in jobs.items()]
+    built = {job: _build(context, job) for job in dict.fromkeys(jobs.values())}
+    return [BuiltProject(project, *built[job]) for project, job in jobs.items()]
 
 
 def _plainest_first(job: Job) -> tuple[object, ...]:
@@ -116,10 +116,12 @@ def _plainest_first(job: Job) -> tuple[object, ...]:
     return special, list(Tier).index(job.tier)
 
 
-def _build(subject: Subject, job: Job) -> tuple[OpenCell, dict[Project, Wheel]]:
-    workspace = subject.workspace
+def _build(context: CheckContext, job: Job) -> tuple[OpenCell, dict[Project, Wheel]]:
+    workspace = context.workspace
     pythons = sorted(workspace.projects.pythons(job), key=lambda p: (p.pypy, p.threaded, -p.minor))
     cell = Cell(job, next(filter(workspace.machine.interpreters.find, pythons), pythons[0]))
-    locks = Locks(*map(subject.lock, workspace.locks.targets([(job, cell.python)])))
-    stage = subject.stack.enter_context(open_cell(workspace, cell, locks, "check", needed=())).take_snapshot()
-    return stage, stage.build()
+    locks = Locks(*map(context.lock, workspace.locks.targets([(job, cell.python)])))
+    opened = context.stack.enter_context(
+        open_cell(workspace, cell, locks, "check", needed=())
+    ).take_snapshot()
+    return opened, opened.build()

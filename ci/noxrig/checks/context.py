@@ -55,7 +55,7 @@ def _usual_branches(workspace: Workspace) -> Iterator[str]:
 
 
 @dataclass
-class Subject:
+class CheckContext:
     workspace: Workspace
     settings: Settings
     base: Base | None
@@ -84,7 +84,7 @@ class Subject:
 
     @property
     def home(self) -> str:
-        """The file to point at for a fault of the project as a whole."""
+        """The file to name in a finding about the project as a whole."""
         built = {
             project
             for job in self.workspace.config.jobs.values()
@@ -96,7 +96,7 @@ class Subject:
 
     @once
     def lock(self, target: Target) -> Lock:
-        """The lock, or for a stale one, what `noxrig lock` would write. A check writes none."""
+        """Returns the lock or, if it is stale, what `noxrig lock` would write, without writing it."""
         lock, _ = self.workspace.locks.check(target)
         return update.relock(self.workspace.locks, target, update.Options()).new if lock is None else lock
 

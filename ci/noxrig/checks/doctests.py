@@ -6,8 +6,8 @@ import re
 import zipfile
 
 from noxrig.checks import built_project
-from noxrig.checks.built_project import Bench
-from noxrig.checks.context import Subject
+from noxrig.checks.built_project import BuiltProject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.console.terminal import counted
 from noxrig.project import pytest_settings
@@ -16,24 +16,24 @@ from noxrig.project.declarations import Project
 _PROMPT = re.compile(rb"""(?m)(^|"{3}|'{3})[ \t]*>{3} """)
 
 
-def run(subject: Subject) -> Outcome:
-    settings, found = subject.settings, built_project.for_projects(subject)
+def run(context: CheckContext) -> Outcome:
+    settings, found = context.settings, built_project.for_projects(context)
     findings, examples = [], 0
-    for bench in found:
-        modules = {n: m for n, m in _with_examples(bench).items() if n not in settings.doctests_ignore}
+    for built in found:
+        modules = {n: m for n, m in _with_examples(built).items() if n not in settings.doctests_ignore}
         if not modules:
             continue
-        environment = bench.stage.environment()
-        environment.prepare(bench.stage.locks.tests, list(bench.wheels.values()))
+        environment = built.opened.environment()
+        environment.prepare(built.opened.locks.tests, list(built.wheels.values()))
         options = (
-            _pytest_options(bench.project) if settings.doctests_options is None else settings.doctests_options
+            _pytest_options(built.project) if settings.doctests_options is None else settings.doctests_options
         )
         request = {"modules": modules, "options": options, "setup": settings.doctests_setup}
-        for test in bench.run("run_doctests", environment, request):
+        for test in built.run("run_doctests", environment, request):
             if test["name"] in settings.doctests_ignore:
                 continue
             examples += test["examples"]
-            path = bench.source_of(modules[test["module"]]) or bench.build_file
+            path = built.source_of(modules[test["module"]]) or built.build_file
             findings += [
                 Finding(path, line, f"{test['name']}: {text}", _fix(test["name"], text))
                 for line, text in test["faults"]
@@ -49,8 +49,8 @@ def _fix(name: str, fault: str) -> str:
     return f"mend the example or the code, or add `{name}` to `checks.doctests.ignore`"
 
 
-def _with_examples(bench: Bench) -> dict[str, str]:
-    with zipfile.ZipFile(bench.wheel.path) as archive:
+def _with_examples(built: BuiltProject) -> dict[str, str]:
+    with zipfile.ZipFile(built.wheel.path) as archive:
         sources = (re.fullmatch(r"(?:[^/]+\.data/\w+lib/)?(.+\.py)", name) for name in archive.namelist())
         members = [found[1] for found in sources if found and _PROMPT.search(archive.read(found[0]))]
     named = {built_project.module_of(member): member for member in members}

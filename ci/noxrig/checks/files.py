@@ -1,4 +1,4 @@
-"""Finds files that break a checkout: clashing or illegal names, conflict markers, bulk and dead links."""
+"""Finds illegal or case-clashing file names, conflict markers, large files and broken links."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from noxrig.checks import links
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.console.terminal import counted, size
 from noxrig.system import git
@@ -18,18 +18,18 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *
 _MARKER = re.compile(rb"(?:\xef\xbb\xbf)?(<{7}|={7}|>{7})(?:( )|\r?$)")
 
 
-def run(subject: Subject) -> Outcome:
-    ignored = subject.settings.files_ignore
-    files = [path for path in subject.files if path not in ignored]
-    if not files and not subject.changed:
+def run(context: CheckContext) -> Outcome:
+    ignored = context.settings.files_ignore
+    files = [path for path in context.files if path not in ignored]
+    if not files and not context.changed:
         return skipped("no file changed")
-    plain = [p for p in files if (file := subject.workspace.root / p).is_file() and not file.is_symlink()]
+    plain = [p for p in files if (file := context.workspace.root / p).is_file() and not file.is_symlink()]
     findings = [
-        *_collisions(subject.paths, files),
+        *_collisions(context.paths, files),
         *filter(None, map(_illegal, files)),
-        *_large(subject, plain),
-        *(finding for path in plain for finding in _conflicts(subject, path)),
-        *links.broken(subject),
+        *_large(context, plain),
+        *(finding for path in plain for finding in _conflicts(context, path)),
+        *links.broken(context),
     ]
     return judged(findings, counted(len(files), "file"))
 
@@ -40,7 +40,7 @@ def _with_folders(path: str) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    """As macOS and Windows compare names."""
+    """Normalises a name the way macOS and Windows do when they compare names."""
     return unicodedata.normalize("NFC", name).lower()
 
 
@@ -72,8 +72,8 @@ def _illegal(path: str) -> Finding | None:
     return None
 
 
-def _large(subject: Subject, files: Sequence[str]) -> Iterator[Finding]:
-    root, limit = subject.workspace.root, subject.settings.files_max_size
+def _large(context: CheckContext, files: Sequence[str]) -> Iterator[Finding]:
+    root, limit = context.workspace.root, context.settings.files_max_size
     for path in files:
         if (found := (root / path).stat().st_size) <= limit:
             continue
@@ -82,8 +82,8 @@ def _large(subject: Subject, files: Sequence[str]) -> Iterator[Finding]:
             yield Finding(path, 1, f"a large file: {size(found)}, over the limit of {size(limit)}", fix)
 
 
-def _conflicts(subject: Subject, path: str) -> Iterator[Finding]:
-    with (subject.workspace.root / path).open("rb") as file:
+def _conflicts(context: CheckContext, path: str) -> Iterator[Finding]:
+    with (context.workspace.root / path).open("rb") as file:
         if b"\0" in file.read(8000):  # git's own test for a binary file
             return
         file.seek(0)

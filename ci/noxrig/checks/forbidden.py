@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from noxrig import config
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.checks.settings import Ban
 from noxrig.locks import dependency_paths
@@ -14,24 +14,24 @@ from noxrig.locks.naming import Target
 from noxrig.project.declarations import normalise
 
 
-def run(subject: Subject) -> Outcome:
-    bans = subject.settings.forbidden
+def run(context: CheckContext) -> Outcome:
+    bans = context.settings.forbidden
     if not bans:
         return skipped(f"{config.PATH} forbids no package")
     findings = [
         finding
         for ban in bans
-        for finding in (_in_locks(subject, ban, ban.job) if ban.job else _in_graph(subject, ban))
+        for finding in (_in_locks(context, ban, ban.job) if ban.job else _in_graph(context, ban))
     ]
     return judged(findings, ", ".join(dict.fromkeys(str(ban.job or ban.bazel) for ban in bans)))
 
 
-def _in_locks(subject: Subject, ban: Ban, name: str) -> Iterator[Finding]:
-    workspace = subject.workspace
+def _in_locks(context: CheckContext, ban: Ban, name: str) -> Iterator[Finding]:
+    workspace = context.workspace
     job, told = workspace.config.jobs[name], set()
     for python in reversed(workspace.projects.pythons(job)):
         target = Target(workspace.locks.name(job, python))
-        lock = subject.lock(target)
+        lock = context.lock(target)
         # An asker that is no package, such as `-r FILE`, has a space in it.
         paths = dependency_paths.shortest(
             lock, ((who, pin.name) for pin in lock.pins for who in pin.via if " " in who)
@@ -41,7 +41,7 @@ def _in_locks(subject: Subject, ban: Ban, name: str) -> Iterator[Finding]:
             if path not in told and any(fnmatchcase(pin.name, normalise(glob)) for glob in ban.packages):
                 told.add(path)
                 shown = " -> ".join(path).removeprefix("-r ").replace(" (project)", "")
-                line = subject.line_of_pin(target.path, pin.name)
+                line = context.line_of_pin(target.path, pin.name)
                 yield Finding(
                     *((target.path, line) if line else (config.PATH, ban.line)),
                     f"the job `{name}` depends on {pin.name}: {shown}",
@@ -49,9 +49,9 @@ def _in_locks(subject: Subject, ban: Ban, name: str) -> Iterator[Finding]:
                 )
 
 
-def _in_graph(subject: Subject, ban: Ban) -> Iterator[Finding]:
+def _in_graph(context: CheckContext, ban: Ban) -> Iterator[Finding]:
     from noxrig import licensing
 
-    for name, path in licensing.bazel_paths(subject.workspace.root, str(ban.bazel), ban.packages).items():
+    for name, path in licensing.bazel_paths(context.workspace.root, str(ban.bazel), ban.packages).items():
         message = f"{ban.bazel} depends on {name}: {' -> '.join(path)}"
         yield Finding(config.PATH, ban.line, message, "cut a link of this path")

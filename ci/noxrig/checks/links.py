@@ -1,4 +1,4 @@
-"""Follows the relative links of Markdown files, to their files and their headings."""
+"""Finds broken relative links in Markdown files, to files and to headings."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding
 
 # Larger ones are not parsed; GitHub does not render them either.
@@ -86,17 +86,17 @@ def _slug(heading: Token) -> str:
     return re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
 
 
-def broken(subject: Subject) -> Iterator[Finding]:
-    """In changed files, and in others where it is the link's target that changed."""
-    root, changed = subject.workspace.root, subject.changed
-    present = {".", *subject.paths, *_folders(subject.paths)}
+def broken(context: CheckContext) -> Iterator[Finding]:
+    """Yields the broken links in changed files, and the links whose target changed and broke them."""
+    root, changed = context.workspace.root, context.changed
+    present = {".", *context.paths, *_folders(context.paths)}
     touched = None if changed is None else {*changed, *_folders(list(changed))}
     # Only a deletion, or an edit to a heading, can break a page that did not change.
     far = touched is None or any(path not in present or path.lower().endswith(_SUFFIXES) for path in touched)
     by_name = {path.rpartition("/")[2].lower(): path for path in sorted(present, reverse=True)}
     read = cache(lambda path: _read(root / path))
-    for path in subject.paths if far else ():
-        if not path.lower().endswith(_SUFFIXES) or path in subject.settings.files_ignore:
+    for path in context.paths if far else ():
+        if not path.lower().endswith(_SUFFIXES) or path in context.settings.files_ignore:
             continue
         document = None if (root / path).is_symlink() else read(path)
         for line, link in document.links if document else ():

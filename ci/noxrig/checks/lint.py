@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.console.terminal import counted
 from noxrig.errors import ProjectError
@@ -45,23 +45,23 @@ class _Ruff:
         return Path(os.path.relpath(self.root / path, self.root)).as_posix()
 
 
-def run(subject: Subject) -> Outcome:
-    program, version = _program(subject)
-    ruff = _Ruff(program, subject.workspace.root)
+def run(context: CheckContext) -> Outcome:
+    program, version = _program(context)
+    ruff = _Ruff(program, context.workspace.root)
     known = set(map(ruff.relative, ruff("check", "--show-files").splitlines()))
-    wanted = subject.paths if _rules_changed(subject) else subject.files
+    wanted = context.paths if _rules_changed(context) else context.files
     files = [
         path
         for path in wanted
-        if path in known and not path.endswith(".toml") and path not in subject.settings.lint_ignore
+        if path in known and not path.endswith(".toml") and path not in context.settings.lint_ignore
     ]
     if not files:
-        return skipped("there is no Python file" if subject.changed is None else "no Python file changed")
+        return skipped("there is no Python file" if context.changed is None else "no Python file changed")
     findings: list[Finding] = []
     for batch in (files[start : start + _BATCH] for start in range(0, len(files), _BATCH)):
         linted, unreadable = _lint(ruff, batch)
         findings += linted
-        if subject.settings.lint_format and (readable := [p for p in batch if p not in unreadable]):
+        if context.settings.lint_format and (readable := [p for p in batch if p not in unreadable]):
             findings += _format(ruff, readable)
     return judged(findings, f"{counted(len(files), 'file')}, ruff {version}")
 
@@ -96,15 +96,15 @@ def _word(path: str) -> str:
     return shlex.quote(f"./{path}" if path.startswith("-") else path)
 
 
-def _rules_changed(subject: Subject) -> bool:
-    """New rules bear on every file."""
-    root = subject.workspace.root
-    for path in subject.changed or ():
+def _rules_changed(context: CheckContext) -> bool:
+    """Whether ruff's settings changed, in which case every file has to be linted."""
+    root = context.workspace.root
+    for path in context.changed or ():
         name = path.rpartition("/")[2]
         if name in ("ruff.toml", ".ruff.toml"):
             return True
-        if name == "pyproject.toml" and subject.base:
-            old = git.attempt(root, "show", f"{subject.base.fork}:./{path}") or ""
+        if name == "pyproject.toml" and context.base:
+            old = git.attempt(root, "show", f"{context.base.fork}:./{path}") or ""
             new = (root / path).read_text("utf-8-sig", "replace") if (root / path).is_file() else ""
             before, after = ("".join(_RUFF_TABLES.findall(text)).split() for text in (old, new))
             if before != after:
@@ -112,18 +112,18 @@ def _rules_changed(subject: Subject) -> bool:
     return False
 
 
-def _program(subject: Subject) -> tuple[str, str]:
-    """The ruff that a lock pins, so that every machine gives one verdict, or else noxrig's own."""
+def _program(context: CheckContext) -> tuple[str, str]:
+    """Returns the path and version of the ruff that a lock pins, or else of noxrig's own."""
     from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
-    own, pin = metadata.version("ruff"), _pinned(subject)
+    own, pin = metadata.version("ruff"), _pinned(context)
     if pin is None or pin.version == own:
         return find_ruff_bin(), own
     from noxrig.environments.virtualenv import Environment
     from noxrig.executors.host import HostExecutor
 
-    workspace, folder = subject.workspace, state.cell_folder(subject.workspace.root, "ruff.check")
-    subject.stack.enter_context(storage.file_lock(state.cell_lock(workspace.root, folder.name)))
+    workspace, folder = context.workspace, state.cell_folder(context.workspace.root, "ruff.check")
+    context.stack.enter_context(storage.file_lock(state.cell_lock(workspace.root, folder.name)))
     folder.mkdir(parents=True, exist_ok=True)
     environment = Environment(
         folder / "env",
@@ -135,10 +135,10 @@ def _program(subject: Subject) -> tuple[str, str]:
     return str(environment.scripts / "ruff"), pin.version
 
 
-def _pinned(subject: Subject) -> Pin | None:
-    for path in reversed(subject.paths):
-        if re.search(r"_lock_3_\d+\.txt$", path) and subject.line_of_pin(path, "ruff"):
-            lock = lockfile.read(subject.workspace.root, path, strict=False) or Lock()
-            if any(job in subject.workspace.config.jobs for job in lock.jobs):
+def _pinned(context: CheckContext) -> Pin | None:
+    for path in reversed(context.paths):
+        if re.search(r"_lock_3_\d+\.txt$", path) and context.line_of_pin(path, "ruff"):
+            lock = lockfile.read(context.workspace.root, path, strict=False) or Lock()
+            if any(job in context.workspace.config.jobs for job in lock.jobs):
                 return next((pin for pin in lock.pins if pin.name == "ruff"), None)
     return None

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged
 from noxrig.console.terminal import counted
 from noxrig.locks import lock_set
 
 
-def run(subject: Subject) -> Outcome:
-    workspace = subject.workspace
+def run(context: CheckContext) -> Outcome:
+    workspace = context.workspace
     targets = workspace.locks.targets(
         (job, python) for job in workspace.config.jobs.values() for python in workspace.projects.pythons(job)
     )

@@ -1,4 +1,4 @@
-"""What a check finds, and its verdict."""
+"""The findings and status of a check."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Words the outcomes, for a terminal and as GitHub's annotations."""
+"""Formats check outcomes for a terminal and as GitHub annotations."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from noxrig.checks.context import Subject
+from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Outcome, Status
 from noxrig.console import terminal
 
@@ -14,14 +14,14 @@ MAX_FINDINGS = 30
 _STYLES = {"passed": "green", "warning": "yellow", "skipped": "dim", "failed": "red", "error": "red"}
 
 
-def heading(subject: Subject) -> str:
-    if subject.base is None or subject.changed is None:
+def heading(context: CheckContext) -> str:
+    if context.base is None or context.changed is None:
         return "Checking every file."
-    return f"Checking {terminal.counted(len(subject.changed), 'file')} changed since {subject.base.revision}."
+    return f"Checking {terminal.counted(len(context.changed), 'file')} changed since {context.base.revision}."
 
 
 def block(outcome: Outcome, stream: TextIO) -> str:
-    """One line, with the findings under it."""
+    """Formats a check's status line, with its findings below."""
     word = outcome.status.value
     status = terminal.paint(word, _STYLES[word], stream) + " " * (9 - len(word))
     lines = [f"{outcome.name:<11}{status}{_quoted(outcome.reason or '')}".rstrip()]
@@ -34,7 +34,7 @@ def block(outcome: Outcome, stream: TextIO) -> str:
 
 
 def _quoted(text: str) -> str:
-    """No line starts with the project's own text, which a runner might take for a command."""
+    """Prefixes continuation lines, so that a CI runner cannot read project text as a command."""
     whole = terminal.printable(text).encode(errors="replace").decode()
     return whole.replace("##[", "## [").replace("\n", "\n    | ")
 
@@ -46,7 +46,7 @@ def totals(outcomes: Sequence[Outcome], stream: TextIO) -> str:
 
 
 def for_github(outcome: Outcome, prefix: str) -> Iterator[str]:
-    """`prefix` leads from the top of the repository to the project's root."""
+    """Yields annotations. `prefix` is the path from the repository's top to the project's root."""
     title = f"title=noxrig {outcome.name}"
     if outcome.status is Status.ERROR:
         yield f"::error {title}::{_escaped(outcome.reason or '')}"

@@ -1,4 +1,4 @@
-"""Reads what packages offer their callers, from their source alone."""
+"""Reads the public API of packages from their source, without importing them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Unparsed:
 
 
 @dataclass(frozen=True)
-class Surface:
+class PublicApi:
     # griffe's module for each package, by its dotted name.
     packages: Mapping[str, Any]
     # By the module's dotted name. Each is empty in `packages`.
@@ -46,8 +46,8 @@ def module_of(path: str, found: Mapping[str, str]) -> str | None:
     return None
 
 
-def read(files: Mapping[str, bytes], found: Mapping[str, str], top: Path) -> Surface:
-    """Works on a copy in `top`, since griffe reads only UTF-8 and passes over a module that it cannot."""
+def read(files: Mapping[str, bytes], found: Mapping[str, str], top: Path) -> PublicApi:
+    """Loads the packages with griffe, from a UTF-8 copy in `top`, and notes modules that do not parse."""
     unparsed = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the project's own invalid escapes
@@ -63,7 +63,7 @@ def read(files: Mapping[str, bytes], found: Mapping[str, str], top: Path) -> Sur
             # Python imports from a folder with no `__init__.py` too.
             if module_of(f"{folder}/__init__.py", found) and not any((top / folder).glob("__init__.py*")):
                 (top / folder / "__init__.py").touch()
-        return Surface(_load(top, found), unparsed)
+        return PublicApi(_load(top, found), unparsed)
 
 
 def _load(top: Path, found: Mapping[str, str]) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def _load(top: Path, found: Mapping[str, str]) -> dict[str, Any]:
     loader = griffe.GriffeLoader(
         search_paths=[top / path for path in found.values()],
         allow_inspection=False,
-        extensions=griffe.load_extensions(_Passing()),
+        extensions=griffe.load_extensions(_HideTemporaryNames()),
     )
     packages = {}
     for name in found:
@@ -102,14 +102,14 @@ def modules(package: Any) -> Iterator[Any]:
 
 
 def _mark_reexports(module: Any) -> None:
-    """With no `__all__`, griffe takes what an `__init__.py` imports from its own package for private."""
+    """Marks as public what an `__init__.py` with no `__all__` imports from its own package."""
     for name, member in module.members.items() if module.is_init_module and module.exports is None else ():
         if member.is_alias and member.public is None and not name.startswith("_"):
             member.public = member.target_path.startswith(f"{module.path}.")
 
 
-class _Passing(griffe.Extension):
-    """Makes private the names that are deleted again, that only types need, or that a script sets."""
+class _HideTemporaryNames(griffe.Extension):
+    """Marks as private the names that are deleted, for type checking only, or set by a script."""
 
     def on_module_members(self, *, node: Any, mod: Any, **_: Any) -> None:
         scripts = [s for s in node.body if isinstance(s, ast.If) and _SCRIPT.fullmatch(ast.unparse(s.test))]

@@ -16,7 +16,7 @@ from noxrig.errors import did_you_mean
 
 @dataclass(frozen=True)
 class Patterns:
-    """Globs, each of which covers all below what it names. The last to match decides; `!` takes back."""
+    """Path globs, as in .gitignore: the last match decides, and `!` negates."""
 
     globs: Sequence[str] = ()
     separator: str = "/"
@@ -31,7 +31,7 @@ class Patterns:
 
 @dataclass(frozen=True)
 class Ban:
-    """Packages that one job's locks, or else one Bazel target, may not reach."""
+    """Packages that a job's locks, or a Bazel target, must not depend on."""
 
     job: str | None
     bazel: str | None
@@ -41,7 +41,7 @@ class Ban:
 
 @dataclass(frozen=True)
 class Settings:
-    """A field is named for its check and its key."""
+    """The checks' settings. Each field is named CHECK_KEY."""
 
     off: frozenset[str] = frozenset()
     base_branch: str | None = None

@@ -1,4 +1,4 @@
-"""`noxrig clean`: removes the project's state and its stray containers."""
+"""`noxrig clean`: removes the project's state and its orphaned containers."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         for lock in filter(Path.is_file, state.cell_lock(root).glob("*")) if existed else ():
             if not stack.enter_context(storage.try_file_lock(lock)):
                 raise MachineError(f"another noxrig is using {lock.name}", "let it finish, then clean again")
-            processes.end_strays(owner_tag(state.cell_folder(root, lock.name)))
+            processes.kill_orphans(owner_tag(state.cell_folder(root, lock.name)))
         containers = _remove_containers(root)
         state.remove(root)
     if containers:
@@ -36,10 +36,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _remove_containers(root: Path) -> int:
-    """The engine is asked even with no state, which may have been deleted by hand after a kill."""
+    """Removes orphaned containers, even if the state folder was deleted by hand."""
     try:
         return orphans.remove(Engine(), root)
     except MachineError as error:
-        if orphans.noted(root):  # otherwise, this machine need have no engine
+        if orphans.abandoned_markers(root):  # otherwise, this machine need have no engine
             print(f"warning: a killed run may have left containers, but {error.message}", file=sys.stderr)
         return 0

@@ -14,7 +14,7 @@ from noxrig.console import terminal
 from noxrig.dumps import extraction
 from noxrig.dumps.comparison import Difference, compare
 from noxrig.dumps.model import Dump
-from noxrig.dumps.redaction import Censor
+from noxrig.dumps.redaction import Redactor
 from noxrig.errors import UsageError
 from noxrig.run import cell_dump, selection
 from noxrig.system import state
@@ -34,9 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.a == args.b == "-":
         raise UsageError("only one side can be standard input")
-    censor = Censor(os.environ)
+    redactor = Redactor(os.environ)
     differences = [
-        replace(found, a=found.a and censor.text(found.a), b=found.b and censor.text(found.b))
+        replace(found, a=found.a and redactor.text(found.a), b=found.b and redactor.text(found.b))
         if found.kind in ("variable", "compiler", "package")
         else found
         for found in compare(_side(args.a), _side(args.b))

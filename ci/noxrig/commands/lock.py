@@ -77,7 +77,7 @@ def _check(workspace: Workspace, targets: Sequence[Target], as_json: bool) -> in
 def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Options, as_json: bool) -> int:
     try:
         changes = interrupts.in_parallel(
-            lambda target: update.relock(workspace.locks, target, wanted), targets, update.at_once()
+            lambda target: update.relock(workspace.locks, target, wanted), targets, update.max_parallel()
         )
     except RigError as error:
         if as_json:

@@ -52,7 +52,7 @@ def load(start: Path | None = None) -> Config:
 
 
 def parse(root: Path, data: bytes) -> Config:
-    with yaml_nodes.blaming_odd_spaces(data, PATH):
+    with yaml_nodes.reporting_odd_spaces(data, PATH):
         return _from_document(root, yaml_nodes.parse(data, PATH))
 
 

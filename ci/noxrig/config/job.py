@@ -1,4 +1,4 @@
-"""What a job is, and how each of its keys is read."""
+"""The settings of a job, and the parser for each of its keys."""
 
 from __future__ import annotations
 
@@ -121,7 +121,7 @@ def _paths(node: Node) -> tuple[str, ...]:
 
 
 def _globs(node: Node) -> tuple[str, ...]:
-    """pathlib takes `**` only as a whole part of a path, so `**.xml` becomes `**/*.xml`."""
+    """Reads globs. pathlib takes `**` only as a whole path part, so `**.xml` becomes `**/*.xml`."""
 
     def plain(part: str) -> str:
         deep = "**/" if part.startswith("**") else ""

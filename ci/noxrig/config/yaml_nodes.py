@@ -109,8 +109,8 @@ def odd_space_error(path: str, line: int, space: str) -> UsageError:
 
 
 @contextmanager
-def blaming_odd_spaces(data: bytes, path: str) -> Iterator[None]:
-    """Such a space in an indent, or after `:` or `-`, shows as another fault, often on another line."""
+def reporting_odd_spaces(data: bytes, path: str) -> Iterator[None]:
+    """Replaces an error in the block with one that names a misplaced no-break space, if there is one."""
     try:
         yield
     except UsageError:
@@ -138,7 +138,7 @@ def parse(data: bytes, path: str) -> Node:
 
 
 class _Builder:
-    """Builds nodes from the parser's events, so that depth and aliases are counted before they cost."""
+    """Builds nodes from the parser's events, enforcing the limits on depth and size as it goes."""
 
     def __init__(self, data: bytes, path: str) -> None:
         import yaml

@@ -1,4 +1,4 @@
-"""Words a dump for a terminal, and as a folded block for a bug report."""
+"""Formats a dump for a terminal, or as a collapsed Markdown block for a bug report."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _NOTABLE_FLAGS = re.compile(r"sse4_2|avx2?|fma|avx512f|amx_tile|asimd|sve2?")
 
 
 def text(dump: Dump, stream: TextIO) -> str:
-    """A cell's facts are each followed by the outside's, where those differ."""
+    """Formats a dump. A cell's values are followed by the host's where they differ."""
     own, outer = _facts(dump), _facts(dump.outside) if dump.outside else None
     rows = []
     for label in dict.fromkeys([*own, *(outer or ())]):
@@ -103,7 +103,7 @@ def markdown(dump: Dump) -> str:
 
 
 def _laid_out(record: Mapping[str, Any], indent: str) -> str:
-    """One line to a part, or to a package or variable, so that a reader can find one."""
+    """Formats a dump's JSON with one line for each part, package or variable."""
     lines = []
     for name, value in record.items():
         opened = value and isinstance(value, Mapping) and name in ("packages", "variables", "outside")

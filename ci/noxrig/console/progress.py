@@ -1,4 +1,4 @@
-"""Shows a run as it goes: live on a terminal, as plain lines elsewhere, or one cell's own output."""
+"""Shows a run's progress: live on a terminal, as plain lines elsewhere, or as one cell's output."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Words the end of a run: one table, then the cause, log and rerun command of each failure."""
+"""Formats the summary of a run: a table, then the cause, log and rerun command of each failure."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def render(
     streamed: bool,
     stream: TextIO,
 ) -> str:
-    """`rerun` holds the words that follow a cell's id in the command that runs it again."""
+    """Formats the summary. `rerun` has the arguments to add to each rerun command."""
     rows = [("cell", "status", "tests", "time", "note"), *map(_row, results)]
     blocks = [terminal.table(rows, stream, STYLES)]
     alike: dict[object, list[Result]] = {}

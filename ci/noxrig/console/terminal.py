@@ -1,4 +1,4 @@
-"""Prints for people: aligned tables, and colour where the stream is a terminal."""
+"""Formats tables, colours and JSON for the terminal."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ def paint(text: str, style: str, stream: TextIO) -> str:
 
 
 def printable(text: str) -> str:
-    """Text from a test or a tool, with nothing in it that a terminal would obey."""
+    """Removes control characters and colour codes from untrusted text."""
     return re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
 def table(rows: Sequence[Sequence[str]], stream: TextIO, styles: Mapping[str, str] | None = None) -> str:
-    """The first row is the heading. `styles` colours the fields that hold exactly those words."""
+    """Formats rows under a heading row. `styles` gives the colour of fields with exactly that text."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     lines = []

@@ -1,4 +1,4 @@
-"""Looks at a live environment: an interpreter on this machine, or a cell from within."""
+"""Collects a dump from a live environment: an interpreter on this machine, or a cell."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from noxrig import scripts
 from noxrig.dumps import package_faults
 from noxrig.dumps.model import Dump, python_and_os
-from noxrig.dumps.redaction import Censor, shown_variables
+from noxrig.dumps.redaction import Redactor, shown_variables
 from noxrig.errors import MachineError, UsageError
 from noxrig.machine import gpus
 from noxrig.project.declarations import normalise
@@ -37,7 +37,7 @@ _PATIENCE = 5.0
 
 
 def of_interpreter(named: str | None) -> Dump:
-    """The caller's own view, with the interpreter that is named or else the one in use."""
+    """Dumps the named interpreter, or else the one in use, with secrets redacted."""
     python = _located(named) if named else _in_use()
     commands = _commands(os.environ)
     with ThreadPoolExecutor() as pool:
@@ -50,17 +50,17 @@ def of_interpreter(named: str | None) -> Dump:
             raise UsageError(f"cannot start {python}: {error.strerror}", "name a Python's program") from None
     found = _parsed(output)
     if found is None and named and not ended.timed_out:
-        said = Censor(os.environ).text(output.decode(errors="replace").strip().rpartition("\n")[2][:200])
+        said = Redactor(os.environ).text(output.decode(errors="replace").strip().rpartition("\n")[2][:200])
         raise UsageError(f"{named} is not a working Python, 3.8 or later" + (f": {said}" if said else ""))
     dump = _assembled(
         {**(found or environment_probe.machine()), "tools": tools.result()}, commands, os.environ, ended
     )
     dump = replace(dump, noxrig=__version__, variables=shown_variables(os.environ))
-    return Censor(os.environ).dump(_with_commit(dump, commit.result()))
+    return Redactor(os.environ).dump(_with_commit(dump, commit.result()))
 
 
 def within(environment: Environment, cwd: Path, env: Mapping[str, str]) -> Dump:
-    """What a command in this environment sees. It is not yet safe to paste."""
+    """Dumps what a command in this environment sees. The result is not redacted yet."""
     commands, output = _commands(env), bytearray()
     folder = environment.folder.with_name("survey")  # a container sees only the cell's folder
     storage.write_together(
@@ -81,7 +81,7 @@ def with_commit(dump: Dump, folder: Path) -> Dump:
 
 
 def _located(named: str) -> str:
-    """A program's path or name, or the folder of an environment."""
+    """Finds the Python given as a path, a program name, a version or an environment's folder."""
     path = os.path.expanduser(named)
     inner = [os.path.join(path, name) for name in ("bin/python", "bin/python3", "Scripts/python.exe")]
     found = next(filter(os.path.isfile, [path, *inner]), None) or shutil.which(path)
@@ -96,7 +96,7 @@ def _located(named: str) -> str:
 
 
 def _in_use() -> str:
-    """The active environment's. That of a tool installer holds noxrig, but none of the user's packages."""
+    """Finds the user's active Python. If pipx or uv installed noxrig, that is not noxrig's own."""
     with suppress(KeyError, MachineError):
         return _located(os.environ["VIRTUAL_ENV"])
     marks = ("pipx_metadata.json", "uv-receipt.toml", "../../CACHEDIR.TAG")
@@ -106,7 +106,7 @@ def _in_use() -> str:
 
 
 def _with_commit(dump: Dump, answers: Answers) -> Dump:
-    """`answers` holds git's, unless it is not installed."""
+    """Adds the commit and dirty flag from git's output, if git ran."""
     answer = answers.get("git", {"status": 1, "output": ""})
     commit = _first(r"(?m)^# branch\.oid (\w+)", answer["output"])
     dirty = bool(_first(r"(?m)^([12u?] )", answer["output"])) if commit else None
@@ -154,14 +154,14 @@ def _assembled(
     answers = found.get("tools", {})
     said = {name: answer["output"] for name, answer in answers.items() if answer["status"] == 0}
     said.setdefault("nvcc", said.get("unlisted nvcc", ""))
-    cards = gpus.listed(said.get("gpus", "").splitlines())
-    cards = gpus.visible(cards, env["CUDA_VISIBLE_DEVICES"]) if "CUDA_VISIBLE_DEVICES" in env else cards
+    devices = gpus.listed(said.get("gpus", "").splitlines())
+    devices = gpus.visible(devices, env["CUDA_VISIBLE_DEVICES"]) if "CUDA_VISIBLE_DEVICES" in env else devices
     driver = _first(r"CUDA (?:UMD )?Version *: *(\d+\.\d+)", said.get("driver", ""))
     dump = Dump(
         os=found.get("os"),
         cpu=_with_sysctl(found["cpu"], said.get("sysctl", "")) if "cpu" in found else None,
         memory=found.get("memory"),
-        gpus=[{"model": card.model, "driver": card.driver} for card in cards],
+        gpus=[{"model": device.model, "driver": device.driver} for device in devices],
         cuda={"toolkit": _first(r"release (\d+\.\d+)", said["nvcc"]), "driver": driver},
         compilers={
             name: line.strip() for name in _COMPILERS if (line := _first(r"(.*\d\.\d.*)", said.get(name, "")))
@@ -187,7 +187,7 @@ def _first(pattern: str, text: str) -> str | None:
 
 
 def _with_sysctl(cpu: Mapping[str, Any], text: str) -> dict[str, Any]:
-    """macOS has no /proc."""
+    """Adds the CPU model and flags from `sysctl` output, since macOS has no /proc."""
     flags = " ".join(re.findall(r"cpu\.(?:leaf7_)?features: (.*)", text)).lower().replace("avx1.0", "avx")
     model = _first(r"brand_string: (.*)", text)
     return {

@@ -14,7 +14,7 @@ from noxrig_bot import MASK
 
 @dataclass(frozen=True)
 class Difference:
-    """`a` or `b` is None where that side lacks the thing."""
+    """One value that differs. `a` or `b` is None where that dump lacks it."""
 
     kind: str
     name: str
@@ -35,7 +35,7 @@ _INSTRUCTIONS = re.compile(r"avx|amx|sse|ssse|fma|f16c|bmi|neon|asimd|sve|bf16|i
 
 
 def compare(a: Dump, b: Dump) -> list[Difference]:
-    """A part that either dump lacks is left out: a `pip freeze` listing says nothing of a CPU."""
+    """Lists the differences, skipping parts that either dump did not record."""
     return sorted(_differences(a, b), key=lambda found: (_rank(found), found.name))
 
 
@@ -64,7 +64,7 @@ def _text(value: object) -> str | None:
 
 
 def _named(kind: str, a: object, b: object) -> Iterator[Difference]:
-    """For parts in which a missing name means a missing thing."""
+    """Compares a part in which a missing name means that the thing is not installed or set."""
     if isinstance(a, Mapping) and isinstance(b, Mapping):
         for name in {*a, *b}:
             if _text(a.get(name)) != _text(b.get(name)):
@@ -74,14 +74,14 @@ def _named(kind: str, a: object, b: object) -> Iterator[Difference]:
 def _stated(
     kind: str, a: Mapping[str, Any] | None, b: Mapping[str, Any] | None, *names: str
 ) -> Iterator[Difference]:
-    """For parts in which a missing name was only not found out."""
+    """Compares a part in which a missing name only means that the value is unknown."""
     for found in _named(kind, a, b):
         if found.name in names and found.a and found.b and not _is_vaguer(found):
             yield found
 
 
 def _is_vaguer(found: Difference) -> bool:
-    """A report that says Python 3.12 does not differ from 3.12.1."""
+    """Whether one version is only a less exact form of the other, as 3.12 is of 3.12.1."""
     short, long = sorted((found.a or "", found.b or ""), key=len)
     return found.kind == "interpreter" and long.startswith(f"{short}.")
 

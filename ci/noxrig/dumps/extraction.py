@@ -1,4 +1,4 @@
-"""Finds the environment in a file or a pasted report: a dump, or else a listing of packages."""
+"""Extracts a dump, or else a list of packages, from a file or a pasted bug report."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _AGAIN = "ask for the whole output of `noxrig env --markdown`"
 
 
 def read(name: str) -> Dump:
-    """`name` is a path, or `-` for standard input."""
+    """Reads a dump from the path `name`, or from standard input for `-`."""
     if name == "-":
         return _from_stream(sys.stdin.buffer, "standard input")
     if Path(name).is_dir() or not Path(name).exists():
@@ -38,7 +38,7 @@ def read(name: str) -> Dump:
 
 
 def _from_stream(stream: BinaryIO, name: str) -> Dump:
-    """PowerShell's `>` writes UTF-16. What counts in a report is ASCII, so prose may be in any code page."""
+    """Decodes a report, which PowerShell may have saved as UTF-16, and parses it."""
     data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise UsageError(f"{name} is larger than the limit of {MAX_BYTES >> 20} MiB")
@@ -61,7 +61,7 @@ def parse(text: str, name: str) -> Dump:
 
 
 def _dump_in(text: str, name: str) -> Dump | None:
-    """The first whole dump. A damaged one is an error only where no whole one follows."""
+    """Returns the first intact dump in the text. Raises if there are only damaged ones."""
     position, failures, damaged = 0, 0, None
     while failures < _MOST_FAILURES and (start := _OBJECT.search(text, position)):
         try:
@@ -91,7 +91,7 @@ def _newer(schema: object, name: str) -> UsageError:
 
 
 def _checked(record: dict[str, object], name: str) -> Dump | None:
-    """None for what another command prints with `--json`."""
+    """Parses a JSON record as a dump, or returns None if it is another command's output."""
     if _is_newer(record["schema"]):
         raise _newer(record["schema"], name)
     if not any(isinstance(record.get(part), dict) for part in ("python", "packages")):
@@ -105,7 +105,7 @@ def _checked(record: dict[str, object], name: str) -> Dump | None:
 
 
 def _with_prose(listed: Dump, text: str) -> Dump:
-    """Adds the Python, system and CUDA that the words around a listing name, read as the bot reads them."""
+    """Adds the Python, system and CUDA versions that the text around a package list mentions."""
     from noxrig_bot import Product, read_fields, read_report
 
     prose = pip_listings.without(text)

@@ -13,7 +13,7 @@ Facts = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Dump:
-    """A part that is None was not looked at, which is not the same as empty."""
+    """A description of an environment. A part that is None was not collected."""
 
     noxrig: str | None = None
     cell: Facts | None = None
@@ -38,7 +38,7 @@ class Dump:
 
     @classmethod
     def from_json(cls, record: Facts) -> Dump:
-        """Anyone may have written the record, so each part is checked for its shape."""
+        """Parses an untrusted record, checking the type of each part."""
         parts = {part.name: record[part.name] for part in fields(cls) if record.get(part.name) is not None}
         for name, value in parts.items():
             if not _SHAPES.get(name, _is_facts)(value):
@@ -49,7 +49,7 @@ class Dump:
 
 
 def python_and_os(interpreter: Mapping[str, str], system: Facts) -> dict[str, Any]:
-    """These two parts of a dump, from an interpreter's description and the machine's."""
+    """Builds the `python` and `os` parts of a dump from the probes' output."""
     python = {
         "version": interpreter["version"],
         "implementation": "pypy" if interpreter["name"].startswith("pypy") else "cpython",
@@ -65,7 +65,7 @@ def python_and_os(interpreter: Mapping[str, str], system: Facts) -> dict[str, An
 
 
 def gibibytes(size: int) -> str:
-    """Rounded, since no two machines have quite the same."""
+    """Formats a memory size, rounded so that like machines compare as equal."""
     return f"{round(size / 2**30, 0 if size > 4 << 30 else 2):g} GiB"
 
 

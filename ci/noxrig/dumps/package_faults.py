@@ -1,4 +1,4 @@
-"""Finds what is plainly wrong with a set of installed packages."""
+"""Finds faults in installed packages: duplicates, unmet requirements and CUDA mismatches."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _RIVALS = (
 def find(
     copies: Copies, packages: Mapping[str, str], markers: Mapping[str, str], driver: str | None
 ) -> list[str]:
-    """`copies` are in the order in which imports find them. `driver` is the CUDA that the driver supports."""
+    """Lists the faults. `copies` are in import order; `driver` is the newest CUDA it can run."""
     by_name: dict[str, list[Mapping[str, Any]]] = {}
     for copy in copies:
         by_name.setdefault(normalise(copy["name"]), []).append(copy)

@@ -1,4 +1,4 @@
-"""Reads the names and versions, and nothing else, from `pip freeze` or `pip list` amid other text."""
+"""Extracts package names and versions from `pip freeze` or `pip list` output inside other text."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class _Listing:
 
 
 def find(text: str) -> Dump | None:
-    """The longest listing. The text is unquoted, and its lines are not indented."""
+    """Returns the longest package list in the text, which must be unquoted and unindented."""
     found = [listing for listing in _listings(text) if listing.is_plausible]
     if not found:
         return None
@@ -52,7 +52,7 @@ def find(text: str) -> Dump | None:
 
 
 def without(text: str) -> str:
-    """The text less its pins, whose names could be taken for prose."""
+    """Returns the text without its package lists."""
     lines = (line.rstrip() for line in text.split("\n"))
     return "\n".join(line for line in lines if _NO_PACKAGE.match(line) or not _FROZEN.fullmatch(line))
 
@@ -85,7 +85,7 @@ def _listings(text: str) -> list[_Listing]:
 
 
 def _is_aligned(row: re.Match[str], lines: list[str], number: int) -> bool:
-    """What `pip list | grep` leaves has no heading, but its versions stand in a column."""
+    """Whether the versions line up in a column, as in `pip list` output with no heading."""
     neighbours = (_ROW.fullmatch(lines[at]) for at in (number - 1, number + 1) if 0 <= at < len(lines))
     return row.end(3) == row.end() and any(
         other and other.start(3) == row.start(3) and len(other[2] + row[2]) > 2 for other in neighbours

@@ -41,7 +41,7 @@ _FREE_FACTS = {"cell": ("images",), "python": ("build", "executable"), "os": ("k
 def shown_variables(
     variables: Mapping[str, str], passed: Collection[str] = (), public: Collection[str] = ()
 ) -> dict[str, str]:
-    """The variables that matter. A hidden value gives way to a keyed hash, which shows only a change."""
+    """Selects the variables for a dump. Values that must stay hidden become keyed hashes."""
     found = {}
     for name, value in sorted(variables.items()):
         if (name in SHOWN or name in public) and not is_secret_name(name):
@@ -51,9 +51,9 @@ def shown_variables(
     return found
 
 
-class Censor:
+class Redactor:
     def __init__(self, variables: Mapping[str, str], places: Mapping[str, str] | None = None) -> None:
-        """The secrets among `variables` are masked wherever they stand. `places` are paths to rename."""
+        """Masks the secrets among `variables`, and replaces the paths in `places`."""
         self._secrets = sorted(masking.spellings(variables), key=len, reverse=True)
         homes, names = _identity()
         self._places = {**dict.fromkeys(homes, "~"), **(places or {})}
@@ -104,5 +104,5 @@ def _identity() -> tuple[set[str], set[str]]:
         account = pwd.getpwuid(os.getuid())
         homes.add(account.pw_dir)
         names.add(account.pw_name)
-    homes = {spelt.rstrip("/\\") for home in homes for spelt in (home, os.path.realpath(home))}
+    homes = {normal_key.rstrip("/\\") for home in homes for normal_key in (home, os.path.realpath(home))}
     return homes - {"", "~"}, names - {""}

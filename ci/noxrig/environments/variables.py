@@ -42,7 +42,7 @@ class Variables:
 
     @property
     def for_build(self) -> dict[str, str]:
-        """Compilers keep their tool chains and caches in the user's home, so a build gets the real one."""
+        """The variables for a build, with the real HOME, where compilers keep their tool chains."""
         return {"HOME": os.path.expanduser("~"), **self.passed} if self.on_host else self.passed
 
 

@@ -1,4 +1,4 @@
-"""A virtual environment that holds exactly a lock and some wheels, and is made again once altered."""
+"""A virtual environment with exactly a lock and some wheels, recreated if anything alters it."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ class Environment:
         modules: Mapping[str, str] | None = None,
         editable: Editable | None = None,
     ) -> None:
-        """`modules` are files of noxrig's own, to be written into site-packages."""
+        """Creates or updates the environment. `modules` are noxrig's own files for site-packages."""
         text = Lock(lock.pins).render()
         names = [wheel.metadata.name for wheel in wheels]
         key = storage.digest(
@@ -90,7 +90,7 @@ class Environment:
             "wheels": {wheel.metadata.name: [wheel.shape, wheel.digest] for wheel in wheels},
             "more": storage.digest(modules, editable),
         }
-        intact = record.get("key") == key and record["seal"] == self._seal()
+        intact = record.get("key") == key and record["seal"] == self._contents_digest()
         if intact and all(record[part] == value for part, value in contents.items()):
             return
         record_path.unlink(missing_ok=True)  # written again only after success
@@ -105,7 +105,7 @@ class Environment:
             storage.empty_folder(self.site / "_noxrig")
             for name, source in (modules or {}).items():
                 (self.site / name).write_text(source, encoding="utf-8")
-        storage.write_record(record_path, {"key": key, "seal": self._seal(), **contents})
+        storage.write_record(record_path, {"key": key, "seal": self._contents_digest(), **contents})
 
     def _install_wheels(self, wheels: Sequence[Wheel], installed: Mapping[str, Sequence[str]]) -> None:
         whole = []
@@ -134,7 +134,7 @@ class Environment:
         ]
 
         def run(target: Sequence[str]) -> None:
-            uv.run([*fixed, *target], doing, scratch, indexes, self.root, self.executor.marks)
+            uv.run([*fixed, *target], doing, scratch, indexes, self.root, self.executor.tags)
 
         with uv.scratch() as scratch:
             self.executor.install(self.folder, run)
@@ -173,7 +173,7 @@ class Environment:
         indexes = index_pages.without_mirrors(self.indexes, (pin.name for pin in editable.build_lock.pins))
         self.install(arguments, "install the checkout", indexes)
 
-    def _seal(self) -> str:
+    def _contents_digest(self) -> str:
         found = hashlib.sha256()
         waiting = [os.fspath(self.folder)] if self.folder.is_dir() else []
         while waiting:

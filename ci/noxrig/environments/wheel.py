@@ -1,4 +1,4 @@
-"""A built wheel: what it holds, and whether the environment meets what it requires."""
+"""Reads a built wheel, and updates an installed copy of it in place."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Wheel:
         return cls(path, storage.file_digest(path), Metadata.parse(text), members, shape)
 
     def overwrite(self, site: Path) -> None:
-        """Turns an installed wheel of the same shape into this one. Unchanged modules keep their bytecode."""
+        """Updates an installed wheel that has the same file names. Unchanged modules keep their bytecode."""
         with zipfile.ZipFile(self.path) as archive:
             rows = {}
             for name in archive.namelist():
@@ -96,7 +96,7 @@ def _installed_path(name: str) -> str | None:
 
 
 def check_siblings(wheels: Mapping[str, Wheel]) -> None:
-    """No lock holds the job's own projects, so the versions that they ask of each other are checked here."""
+    """Checks that a job's own projects meet the versions that they require of each other."""
     from packaging.requirements import Requirement
 
     from noxrig.project.declarations import normalise

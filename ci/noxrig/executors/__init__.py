@@ -1,4 +1,4 @@
-"""What an executor is: it starts a cell's commands, streams their output and stops them."""
+"""The interface of an executor, which starts a cell's commands, streams their output and stops them."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ class Executor(Protocol):
     # The variables that every command starts from, such as an image's own.
     inherited: Mapping[str, str]
     # Variables for uv, by which a run that was killed has its processes found.
-    marks: Mapping[str, str]
+    tags: Mapping[str, str]
 
-    def end_strays(self) -> None:
-        """Ends what a killed run left working in the cell's folder. The caller holds the cell's turn."""
+    def kill_orphans(self) -> None:
+        """Kills the processes that a killed run left in the cell's folder. Needs the cell's lock."""
 
     def program(self, name: str, path: str) -> str | None:
-        """A program on this PATH that is no Python tool of the machine's, such as `make` or `sh`."""
+        """Finds a program on this PATH, such as `make`, unless it is one of the machine's Python tools."""
 
     def run(self, command: Command, sink: Sink) -> Exit:
         """Runs a command and leaves none of its processes. Raises KeyboardInterrupt when interrupted."""
@@ -39,8 +39,8 @@ class Executor(Protocol):
     def interact(self, command: Command) -> int:
         """Runs a command on the caller's own input and output."""
 
-    def equipped(self, gpu: Gpu | None) -> AbstractContextManager[Mapping[str, str]]:
-        """Gives the commands in this block the job's services and the GPU; yields variables for them."""
+    def session(self, gpu: Gpu | None) -> AbstractContextManager[Mapping[str, str]]:
+        """Provides the job's services and GPU to commands in this block, and yields their variables."""
 
     def create_environment(self, folder: Path) -> None:
         """Makes an empty virtual environment."""

@@ -29,17 +29,17 @@ class HostExecutor:
         self.interpreter = interpreter
         self.images: Mapping[str, str] = {}
         self.inherited: Mapping[str, str] = {"PATH": programs.search_path(os.environ.get("PATH", os.defpath))}
-        self.marks: Mapping[str, str] = {processes.OWNER: processes.owner_tag(folder)}
+        self.tags: Mapping[str, str] = {processes.OWNER: processes.owner_tag(folder)}
 
-    def end_strays(self) -> None:
-        processes.end_strays(self.marks[processes.OWNER])
+    def kill_orphans(self) -> None:
+        processes.kill_orphans(self.tags[processes.OWNER])
 
     def program(self, name: str, path: str) -> str | None:
         return programs.system_program(name, path)
 
     def run(self, command: Command, sink: Sink) -> Exit:
         with _starting(command):
-            return processes.run(replace(command, env={**command.env, **self.marks}), sink)
+            return processes.run(replace(command, env={**command.env, **self.tags}), sink)
 
     def interact(self, command: Command) -> int:
         with _starting(command):
@@ -55,7 +55,7 @@ class HostExecutor:
         return status if status >= 0 else 128 - status
 
     @contextmanager
-    def equipped(self, gpu: Gpu | None) -> Iterator[Mapping[str, str]]:
+    def session(self, gpu: Gpu | None) -> Iterator[Mapping[str, str]]:
         yield {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else ""}
 
     def create_environment(self, folder: Path) -> None:

@@ -1,1 +1,1 @@
-"""Hashed locks: what each job asks for, whether a lock still answers that, and how one is made."""
+"""Hashed locks: what each job requires, whether a lock is still fresh, and how one is written."""

@@ -1,4 +1,4 @@
-"""Follows a lock's `via` notes, from what was asked for to what that pulls in."""
+"""Finds dependency paths through a lock's `# via` comments."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from noxrig.locks.lockfile import Lock
 
 
 def shortest(lock: Lock, starts: Iterable[tuple[str, str]]) -> dict[str, tuple[str, ...]]:
-    """A path to each package that is reached. A start is an asker and the package that it asks for."""
+    """Returns the shortest path to each package. A start is a requirer and the package it requires."""
     children: dict[str, list[str]] = {}
     for pin in lock.pins:
         for parent in pin.via:

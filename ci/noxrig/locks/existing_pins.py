@@ -16,14 +16,14 @@ from noxrig.system.text_files import read_text, read_toml, table
 
 
 @dataclass(frozen=True)
-class Seeds:
+class ExistingPins:
     pins: tuple[Pin, ...] = ()
     # The file that each package's pins are from.
     origins: Mapping[str, str] = field(default_factory=dict)
 
 
-def find(root: Path, target: Target, inputs: Sequence[str], projects: Sequence[Project]) -> Seeds:
-    """Of two files that pin one package, the one nearer to the lock's input wins."""
+def find(root: Path, target: Target, inputs: Sequence[str], projects: Sequence[Project]) -> ExistingPins:
+    """Collects pins from the project's other lock files. The file nearest the lock's input wins."""
     pins: dict[str, list[Pin]] = {}
     origins = {}
     for path in dict.fromkeys(_candidates(root, target, inputs, projects)):
@@ -32,7 +32,7 @@ def find(root: Path, target: Target, inputs: Sequence[str], projects: Sequence[P
             for pin in fresh:
                 origins[pin.name] = path
                 pins.setdefault(pin.name, []).append(Pin(pin.name, pin.version, pin.marker))
-    return Seeds(tuple(pin for releases in pins.values() for pin in releases), origins)
+    return ExistingPins(tuple(pin for releases in pins.values() for pin in releases), origins)
 
 
 def _candidates(

@@ -1,4 +1,4 @@
-"""Reads an index's own pages, for what a resolver does not tell."""
+"""Reads package index pages directly, for hashes and versions that the resolvers do not report."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _web(indexes: Indexes) -> Iterator[Web]:
 
 
 def without_mirrors(indexes: Indexes, names: Iterable[str]) -> Indexes:
-    """Leaves out each extra index on disk that holds, of these packages, only the main index's files.
+    """Drops each local extra index that only mirrors the main index for these packages.
 
     An extra index wins for every name that it has. A partial mirror would so hide the releases and
     platforms that it lacks, and locks would differ from machine to machine.

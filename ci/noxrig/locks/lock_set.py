@@ -10,7 +10,7 @@ from noxrig.errors import ProjectError
 from noxrig.locks import lockfile, naming, spec, staleness
 from noxrig.locks.lockfile import Lock
 from noxrig.locks.naming import LockName, Target
-from noxrig.locks.spec import Demand
+from noxrig.locks.spec import LockSpec
 from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
 from noxrig.project.projects import Projects
@@ -41,7 +41,7 @@ class LockSet:
         return self.projects.config.jobs[target.name.jobs[0]]
 
     @once
-    def spec(self, target: Target) -> Demand:
+    def spec(self, target: Target) -> LockSpec:
         projects, job, python = self.projects, self.job_of(target), target.name.python
         if target.build:
             return spec.for_build(

@@ -49,7 +49,7 @@ class Lock:
     pins: tuple[Pin, ...] = ()
     python: str | None = None
     jobs: tuple[str, ...] = ()
-    # What was asked for that the pins cannot show: extras, lower bounds, options. See `Demand.terms`.
+    # What was asked for that the pins cannot show: extras, lower bounds, options. See `LockSpec.terms`.
     terms: tuple[str, ...] = ()
     # Set where the resolver could cover one platform only.
     platform: str | None = None
@@ -144,7 +144,7 @@ def parse(text: str, path: str, strict: bool = True) -> Lock:
 
 
 class NewerFormat(ProjectError):
-    """A lock that this noxrig must neither judge nor overwrite."""
+    """A lock from a newer noxrig, which this one must neither check nor overwrite."""
 
 
 def _parse_pin(line: logical_lines.Line) -> Pin | None:
@@ -160,7 +160,7 @@ def read(root: Path, path: str, strict: bool = True) -> Lock | None:
 
 
 def header_of(path: Path) -> Lock:
-    """A lock with no pins: the rest of the file is left unread."""
+    """Reads only a lock's header, and none of its pins."""
     if not path.is_file():
         return Lock()
     with path.open(encoding="utf-8-sig", errors="replace") as file:

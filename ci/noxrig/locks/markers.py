@@ -27,7 +27,7 @@ Place = tuple[str, str, int]
 
 @cache
 def places(marker: str, python: Python, extra: str = "") -> frozenset[Place]:
-    """Where the marker holds. An empty one holds everywhere."""
+    """Returns the platforms on which the marker is true. An empty marker is true on all."""
     if not marker:
         return frozenset(PLACES)
     parsed = Marker(marker)
@@ -56,7 +56,7 @@ def environment(python: Python, place: Place, extra: str) -> dict[str, str]:
 
 
 def simplify(marker: str, python: Python, extras: frozenset[str] = frozenset()) -> str | None:
-    """The marker without the terms that this Python and these extras decide; None where it never holds."""
+    """Removes the terms that this Python and these extras decide. Returns None if it is never true."""
     tokens = re.findall(r"""[()]|\band\b|\bor\b|(?:"[^"]*"|'[^']*'|(?!\band\b|\bor\b)[^()"'])+""", marker)
     stack = [token.strip() for token in reversed(tokens) if token.strip()]
 

@@ -27,7 +27,7 @@ class LockName:
 
 @dataclass(frozen=True)
 class Target:
-    """One lock file: of a job's requirements, or of what builds its projects."""
+    """One lock file: for a job's requirements, or for its projects' build requirements."""
 
     name: LockName
     build: bool = False
@@ -38,7 +38,7 @@ class Target:
 
 
 def usual_stem(files: Sequence[str]) -> str:
-    """The first `.in` file names the lock."""
+    """Returns the default start of a lock's path, taken from the first `.in` file."""
     files = [name for name in files if not name.endswith("tox.ini")]
     first = next(
         (name for name in files if name.endswith(".in")), next(iter(files), "requirements/requirements")
@@ -47,16 +47,16 @@ def usual_stem(files: Sequence[str]) -> str:
 
 
 def assign(
-    wishes: Mapping[str, tuple[str, Hashable]], python: Python, owners: Callable[[str], Sequence[str]]
+    requests: Mapping[str, tuple[str, Hashable]], python: Python, owners: Callable[[str], Sequence[str]]
 ) -> dict[str, LockName]:
-    """Each job's lock, from its usual stem and what it asks for.
+    """Names each job's lock, given its default stem and its requirements.
 
     Jobs that ask for the same share a file. `owners` gives the jobs that an existing lock's header
     names; they keep it, so that adding or reordering jobs moves no pins.
     """
     groups: dict[tuple[str, Hashable], list[str]] = {}
-    for job, wish in wishes.items():
-        groups.setdefault(wish, []).append(job)
+    for job, request in requests.items():
+        groups.setdefault(request, []).append(job)
     usual = {stem for stem, _ in groups}
     taken: dict[str, list[str]] = {}
     choices = []

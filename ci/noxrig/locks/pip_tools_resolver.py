@@ -1,4 +1,4 @@
-"""Resolves a demand with pip-tools, which can do so only for the interpreter and platform that run it."""
+"""Resolves requirements with pip-tools, for the interpreter and platform that run it only."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from packaging.version import Version
 from noxrig.errors import MachineError, UsageError
 from noxrig.locks import index_pages, lockfile, markers
 from noxrig.locks.lockfile import Pin
-from noxrig.locks.spec import Demand
+from noxrig.locks.spec import LockSpec
 from noxrig.locks.uv_resolver import write
 from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes
@@ -23,20 +23,20 @@ from noxrig.system import processes, storage
 
 def resolve(
     root: Path,
-    demand: Demand,
+    lock_spec: LockSpec,
     indexes: Indexes,
     preferred: Sequence[Pin],
     pre: bool,
     interpreter: Interpreter,
 ) -> list[Pin]:
-    if demand.lowest:
+    if lock_spec.lowest:
         raise UsageError(
             "pip-tools cannot resolve to the lowest versions", "use `--resolver uv` for this job"
         )
     # pip takes the highest release on any index. Ruling out the others makes an extra index win, as in uv.
     ruled_out: list[str] = []
     while True:
-        pins = _compile(root, demand, indexes, preferred, pre, interpreter, ruled_out)
+        pins = _compile(root, lock_spec, indexes, preferred, pre, interpreter, ruled_out)
         owned = {pin: index_pages.versions_on_extra_index(pin.name, indexes) for pin in pins if pin.version}
         owned = {pin: versions for pin, versions in owned.items() if versions}
         strays = [
@@ -50,7 +50,7 @@ def resolve(
 
 def _compile(
     root: Path,
-    demand: Demand,
+    lock_spec: LockSpec,
     indexes: Indexes,
     preferred: Sequence[Pin],
     pre: bool,
@@ -59,33 +59,33 @@ def _compile(
 ) -> list[Pin]:
     with uv.scratch() as folder:
         output = write(folder / "output.txt", (pin.requirement for pin in preferred if pin.version))
-        limits = [*(replace(item, extras=frozenset()) for item in demand.constraints), *ruled_out]
+        limits = [*(replace(item, extras=frozenset()) for item in lock_spec.constraints), *ruled_out]
         write(folder / "constraints.in", limits)
-        options = [*demand.options, *(["--pre"] if pre else []), "-c constraints.in"]
+        options = [*lock_spec.options, *(["--pre"] if pre else []), "-c constraints.in"]
         argv = [interpreter.executable, "-s", "-m", "piptools", "compile", "--output-file", output]
-        argv += [write(folder / "input.in", [*options, *demand.requirements]), "--cache-dir", str(folder)]
+        argv += [write(folder / "input.in", [*options, *lock_spec.requirements]), "--cache-dir", str(folder)]
         argv += ["--generate-hashes", "--allow-unsafe", "--strip-extras", "--no-config", "--quiet"]
         argv += ["--no-header", "--no-emit-options", "--no-emit-index-url"]
         status, said = processes.capture(argv, root, _variables(indexes))
         if status:
             # pip takes an index that does not answer for one with no releases; asking it again tells which.
-            index_pages.hashes_of([Pin(demand.requirements[0].name, "0")], indexes)
-            raise uv.failure(f"lock for Python {demand.python}", _reason(uv.without_credentials(said)))
+            index_pages.hashes_of([Pin(lock_spec.requirements[0].name, "0")], indexes)
+            raise uv.failure(f"lock for Python {lock_spec.python}", _reason(uv.without_credentials(said)))
         pins = lockfile.parse(
             Path(output).read_text(encoding="utf-8"), "pip-compile's output", strict=False
         ).pins
-    typed = {item.name: item.url for item in demand.requirements if item.url}
+    typed = {item.name: item.url for item in lock_spec.requirements if item.url}
     return [
         replace(
-            pin, url=typed.get(pin.name, pin.url), marker=markers.simplify(pin.marker, demand.python) or ""
+            pin, url=typed.get(pin.name, pin.url), marker=markers.simplify(pin.marker, lock_spec.python) or ""
         )
         for pin in pins
-        if pin.name not in demand.local
+        if pin.name not in lock_spec.local
     ]
 
 
 def _reason(output: str) -> str:
-    """pip-compile ends a conflict with a traceback, whose last line holds the requirements."""
+    """Extracts the conflicting requirements from the last line of pip-compile's traceback."""
     before, traceback, after = output.strip().partition("Traceback (most recent call last)")
     return before + (after.splitlines()[-1].partition(": ")[2] if traceback else "")
 

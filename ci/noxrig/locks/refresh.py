@@ -1,4 +1,4 @@
-"""Gives each cell its fresh locks, first writing those that are missing or stale."""
+"""Gets each cell's locks, first writing those that are missing or stale."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from noxrig.system import interrupts, memo, state, storage
 def ensure(
     lock_set: LockSet, cells: Sequence[Cell], locked: bool, say: Callable[[str], None]
 ) -> dict[str, Locks | RigError]:
-    """By cell id: its locks, or why it has none. With `locked`, nothing is written."""
+    """Returns each cell's locks, or its error, by cell id. With `locked`, nothing is written."""
     targets = {cell.id: lock_set.targets([(cell.job, cell.python)]) for cell in cells}
     found: dict[Target, Lock | RigError] = {}
     stale = _check(lock_set, list(dict.fromkeys(t for own in targets.values() for t in own)), found)
@@ -79,7 +79,9 @@ def _refresh(
         except RigError as error:
             return error
 
-    outcomes = dict(zip(stale, interrupts.in_parallel(attempt, list(stale), update.at_once()), strict=True))
+    outcomes = dict(
+        zip(stale, interrupts.in_parallel(attempt, list(stale), update.max_parallel()), strict=True)
+    )
     changes = [change for change in outcomes.values() if isinstance(change, update.Change)]
     update.write(lock_set, changes)
     found.update(

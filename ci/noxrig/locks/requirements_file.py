@@ -1,4 +1,4 @@
-"""Reads requirements files as pip does, and refuses what no hash can pin."""
+"""Parses requirements files as pip does, and refuses requirements that cannot be hashed."""
 
 from __future__ import annotations
 
@@ -40,8 +40,8 @@ _ARCHIVE = re.compile(r"([A-Za-z0-9][\w.-]*?)-(\d[^-]*)(?:-.+\.whl|\.tar\.gz|\.z
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """One requirement, and who asks for it."""
+class Dependency:
+    """One requirement, and where it comes from."""
 
     name: str  # normalised
     extras: frozenset[str]
@@ -60,7 +60,7 @@ class Wanted:
         return f"{self.name}{extras}{f' @ {self.url}' if self.url else self.specifier}{marker}"
 
 
-def wanted(text: str, via: str, where: str) -> Wanted:
+def wanted(text: str, via: str, where: str) -> Dependency:
     try:
         parsed = Requirement(text)
     except InvalidRequirement as error:
@@ -72,10 +72,10 @@ def wanted(text: str, via: str, where: str) -> Wanted:
         raise UsageError(f"{where}: the marker is nested too deeply") from None
     extras = frozenset(map(normalise, parsed.extras))
     marker = str(parsed.marker or "")
-    return Wanted(normalise(parsed.name), extras, str(parsed.specifier), parsed.url, marker, via, where)
+    return Dependency(normalise(parsed.name), extras, str(parsed.specifier), parsed.url, marker, via, where)
 
 
-def check_hashable(item: Wanted) -> None:
+def check_hashable(item: Dependency) -> None:
     if not item.url or item.url.startswith("."):
         return
     if re.match(r"(git|hg|svn|bzr)[+:]", item.url):
@@ -101,14 +101,14 @@ def _unhashable(where: str, name: str, kind: str) -> UsageError:
 
 
 @dataclass
-class Inputs:
-    """What the files read so far ask for."""
+class RequirementsFiles:
+    """The requirements, constraints and options of the files read so far."""
 
     root: Path
     # The folders of projects that a file may name, as in `-e .[test]`, to ask only for their extras.
     own: Collection[Path] = ()
-    requirements: list[Wanted] = field(default_factory=list)
-    constraints: list[Wanted] = field(default_factory=list)
+    requirements: list[Dependency] = field(default_factory=list)
+    constraints: list[Dependency] = field(default_factory=list)
     own_extras: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
     indexes: Indexes = field(default_factory=Indexes)
@@ -139,7 +139,7 @@ class Inputs:
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()
 
-    def _requirement(self, text: str, file: Path, via: str, where: str) -> Wanted | None:
+    def _requirement(self, text: str, file: Path, via: str, where: str) -> Dependency | None:
         location = re.fullmatch(
             r"([\w+]+://\S+|[./][^\s\[;]*|[^\s\[;@<>=]*(?:/[^\s\[;]*|\.whl))(\[.*?\])?\s*(;.*)?", text
         )

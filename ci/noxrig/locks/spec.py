@@ -1,4 +1,4 @@
-"""Gathers all that one lock must satisfy on one Python: its inputs and the projects' dependencies."""
+"""Collects what one lock must satisfy on one Python: the job's requirements and its projects'."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from pathlib import Path
 from noxrig.config.job import Resolution
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.locks import markers, requirements_file
-from noxrig.locks.requirements_file import Inputs, Wanted
+from noxrig.locks.requirements_file import Dependency, RequirementsFiles
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.python_versions import Python
 from noxrig.project.declarations import Metadata, Project, normalise
-from noxrig.project.default_requirements import Choice
+from noxrig.project.default_requirements import RequirementSources
 
 # Who asks for a build requirement that only shows when the backend runs.
 BACKEND = "the build backend"
 
 
 @dataclass(frozen=True)
-class Demand:
+class LockSpec:
     python: Python
-    requirements: tuple[Wanted, ...]
-    constraints: tuple[Wanted, ...] = ()
+    requirements: tuple[Dependency, ...]
+    constraints: tuple[Dependency, ...] = ()
     # The job's own projects, which are built and never fetched.
     local: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class Demand:
 
     @property
     def terms(self) -> tuple[str, ...]:
-        """What shapes a lock but does not show in its pins, so its header has to record it."""
+        """The extras, bounds and options that affect a lock but do not show in its pins."""
         found = {f"{item.name}[{extra}]" for item in self.requirements for extra in item.extras}
         found.update(self.options)
         if self.lowest:
@@ -43,14 +43,20 @@ class Demand:
         return tuple(sorted(found))
 
 
-def lower_bounds(item: Wanted) -> list[str]:
+def lower_bounds(item: Dependency) -> list[str]:
     return [part for part in item.specifier.split(",") if part.startswith((">", "~=", "=="))]
 
 
 def for_tests(
-    root: Path, choice: Choice, projects: Mapping[Project, Metadata], python: Python, resolution: Resolution
-) -> Demand:
-    read = Inputs(root, own=[project.folder.resolve() for project in projects] if choice.guessed else ())
+    root: Path,
+    choice: RequirementSources,
+    projects: Mapping[Project, Metadata],
+    python: Python,
+    resolution: Resolution,
+) -> LockSpec:
+    read = RequirementsFiles(
+        root, own=[project.folder.resolve() for project in projects] if choice.guessed else ()
+    )
     for name in choice.files:
         read.read(root / name)
     asked = list(read.requirements)
@@ -65,7 +71,7 @@ def for_tests(
             extras.add(_extra(normalise(name.strip()), projects.values()))
     local = {metadata.name: metadata for metadata in projects.values()}
     requirements = _third_party(asked, local, extras, python)
-    return Demand(
+    return LockSpec(
         python,
         tuple(requirements),
         tuple(applying(read.constraints, python)),
@@ -77,7 +83,7 @@ def for_tests(
     )
 
 
-def for_build(projects: Sequence[Project], python: Python, indexes: Indexes) -> Demand:
+def for_build(projects: Sequence[Project], python: Python, indexes: Indexes) -> LockSpec:
     asked = [
         requirements_file.wanted(
             text, f"{project.file('pyproject.toml')} (build-system)", project.file("pyproject.toml")
@@ -85,10 +91,12 @@ def for_build(projects: Sequence[Project], python: Python, indexes: Indexes) -> 
         for project in projects
         for text in project.build_requires
     ]
-    return Demand(python, tuple(applying(asked, python)), indexes=indexes)
+    return LockSpec(python, tuple(applying(asked, python)), indexes=indexes)
 
 
-def applying(items: Iterable[Wanted], python: Python, extras: frozenset[str] = frozenset()) -> list[Wanted]:
+def applying(
+    items: Iterable[Dependency], python: Python, extras: frozenset[str] = frozenset()
+) -> list[Dependency]:
     found = []
     for item in items:
         if (marker := markers.simplify(item.marker, python, extras)) is not None:
@@ -96,7 +104,7 @@ def applying(items: Iterable[Wanted], python: Python, extras: frozenset[str] = f
     return found
 
 
-def _group(name: str, projects: Sequence[Project]) -> list[Wanted]:
+def _group(name: str, projects: Sequence[Project]) -> list[Dependency]:
     having = [project for project in projects if name in project.groups] or projects[:1]
     return [
         requirements_file.wanted(
@@ -117,12 +125,12 @@ def _extra(name: str, projects: Iterable[Metadata]) -> str:
 
 
 def _third_party(
-    asked: list[Wanted], local: Mapping[str, Metadata], extras: set[str], python: Python
-) -> list[Wanted]:
+    asked: list[Dependency], local: Mapping[str, Metadata], extras: set[str], python: Python
+) -> list[Dependency]:
     """Replaces each of the job's own projects, wherever it is named, by what it requires."""
-    found: list[Wanted] = []
+    found: list[Dependency] = []
     waiting = applying(asked, python) + [
-        Wanted(name, frozenset(extras), "", None, "", "", "") for name in local
+        Dependency(name, frozenset(extras), "", None, "", "", "") for name in local
     ]
     expanded = set()
     while waiting:

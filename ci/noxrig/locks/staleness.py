@@ -1,4 +1,4 @@
-"""Decides, with no index, whether a lock still answers what is asked of it."""
+"""Decides whether a lock still satisfies its requirements, without using an index."""
 
 from __future__ import annotations
 
@@ -12,26 +12,26 @@ from packaging.version import InvalidVersion, Version
 
 from noxrig.locks import markers
 from noxrig.locks.lockfile import Lock, Pin
-from noxrig.locks.requirements_file import Wanted
-from noxrig.locks.spec import BACKEND, Demand
+from noxrig.locks.requirements_file import Dependency
+from noxrig.locks.spec import BACKEND, LockSpec
 
 _HASH = re.compile(r"sha256:[0-9a-fA-F]{64}|sha384:[0-9a-fA-F]{96}|sha512:[0-9a-fA-F]{128}")
 Pins = Mapping[str, Sequence[Pin]]
 
 
-def cause(lock: Lock, demand: Demand) -> str | None:
+def cause(lock: Lock, lock_spec: LockSpec) -> str | None:
     """Why the lock is stale, as a phrase, or None where it is fresh."""
-    return next(_causes(lock, demand), None)
+    return next(_causes(lock, lock_spec), None)
 
 
 def well_hashed(pin: Pin) -> bool:
     return bool(pin.hashes) and all(map(_HASH.fullmatch, pin.hashes))
 
 
-def _causes(lock: Lock, demand: Demand) -> Iterator[str]:
-    if lock.python != str(demand.python):
+def _causes(lock: Lock, lock_spec: LockSpec) -> Iterator[str]:
+    if lock.python != str(lock_spec.python):
         yield (
-            f"it is for Python {lock.python}, not {demand.python}"
+            f"it is for Python {lock.python}, not {lock_spec.python}"
             if lock.python
             else "it has no noxrig header"
         )
@@ -39,43 +39,45 @@ def _causes(lock: Lock, demand: Demand) -> Iterator[str]:
         yield f"pip-tools wrote it for {lock.platform} alone"
     pins: dict[str, list[Pin]] = {}
     for pin in lock.pins:
-        yield from _flaws(pin, pins.get(pin.name, ()), demand)
+        yield from _flaws(pin, pins.get(pin.name, ()), lock_spec)
         pins.setdefault(pin.name, []).append(pin)
-    for item in demand.requirements:
+    for item in lock_spec.requirements:
         here = not (lock.platform and item.marker) or Marker(item.marker).evaluate()
-        yield from _unmet(item, pins.get(item.name, ()), lock, demand, required=here)
-    for item in demand.constraints:
-        yield from _unmet(item, pins.get(item.name, ()), lock, demand, required=False)
-    if changed := sorted(set(lock.terms) ^ set(demand.terms)):
+        yield from _unmet(item, pins.get(item.name, ()), lock, lock_spec, required=here)
+    for item in lock_spec.constraints:
+        yield from _unmet(item, pins.get(item.name, ()), lock, lock_spec, required=False)
+    if changed := sorted(set(lock.terms) ^ set(lock_spec.terms)):
         term = {"lowest": "`resolution: lowest`"}.get(changed[0], changed[0])
-        yield f"{term} is {'now' if changed[0] in demand.terms else 'no longer'} asked for"
+        yield f"{term} is {'now' if changed[0] in lock_spec.terms else 'no longer'} asked for"
     for pin in lock.pins:
         for name in lock.needs.get(f"{pin.name} {pin.version}", ()):
             if name not in pins:
                 yield f"{pin.name} {pin.version} needs {name}, which has no pin"
-    yield from _unwanted(pins, demand)
+    yield from _unwanted(pins, lock_spec)
 
 
-def _flaws(pin: Pin, earlier: Sequence[Pin], demand: Demand) -> Iterator[str]:
+def _flaws(pin: Pin, earlier: Sequence[Pin], lock_spec: LockSpec) -> Iterator[str]:
     if not well_hashed(pin):
         yield f"{pin.name} {pin.release} has {'a malformed hash' if pin.hashes else 'no hashes'}"
     try:
         Version(pin.version or "0")
-        here = markers.places(pin.marker, demand.python)
+        here = markers.places(pin.marker, lock_spec.python)
     except (InvalidMarker, InvalidVersion):
         yield f"the pin of {pin.name} is malformed"
-    if any(here & markers.places(other.marker, demand.python) for other in earlier):
+    if any(here & markers.places(other.marker, lock_spec.python) for other in earlier):
         yield f"{pin.name} is pinned twice"
-    if pin.name in demand.local:
+    if pin.name in lock_spec.local:
         yield f"it pins {pin.name}, which is now one of the job's projects"
 
 
-def _unmet(item: Wanted, pins: Sequence[Pin], lock: Lock, demand: Demand, required: bool) -> Iterator[str]:
-    uncovered = set(asked := markers.places(item.marker, demand.python))
+def _unmet(
+    item: Dependency, pins: Sequence[Pin], lock: Lock, lock_spec: LockSpec, required: bool
+) -> Iterator[str]:
+    uncovered = set(asked := markers.places(item.marker, lock_spec.python))
     for pin in pins:
-        shared = asked & markers.places(pin.marker, demand.python)
+        shared = asked & markers.places(pin.marker, lock_spec.python)
         uncovered -= shared
-        if (shared or (len(pins) == 1 and required)) and not _satisfies(pin, item, demand):
+        if (shared or (len(pins) == 1 and required)) and not _satisfies(pin, item, lock_spec):
             yield f"{item.where} asks for {item}, but {pin.name} {pin.release} is pinned"
         if shared and item.hashes and not set(pin.hashes) <= set(item.hashes):
             yield f"{item.where} allows other hashes for {pin.name} than it has"
@@ -85,26 +87,28 @@ def _unmet(item: Wanted, pins: Sequence[Pin], lock: Lock, demand: Demand, requir
         )
 
 
-def _satisfies(pin: Pin, item: Wanted, demand: Demand) -> bool:
+def _satisfies(pin: Pin, item: Dependency, lock_spec: LockSpec) -> bool:
     if item.url:
         return pin.url is not None and pin.url.partition("#")[0] == item.url.partition("#")[0]
     if pin.url:
-        return any(other.name == pin.name and other.url for other in demand.requirements + demand.constraints)
+        return any(
+            other.name == pin.name and other.url for other in lock_spec.requirements + lock_spec.constraints
+        )
     return SpecifierSet(item.specifier).contains(pin.version, prereleases=True)
 
 
-def _unwanted(pins: Pins, demand: Demand) -> Iterator[str]:
-    """Follows `# via` from what is asked for. A pin that a bot added with no such comment is trusted."""
+def _unwanted(pins: Pins, lock_spec: LockSpec) -> Iterator[str]:
+    """Finds pins that nothing requires any more. A pin with no `# via` comment is trusted."""
     children: dict[str, list[str]] = {}
     for name, releases in pins.items():
         for parent in [parent for pin in releases for parent in pin.via] or [BACKEND]:
             children.setdefault(parent, []).append(name)
-    waiting = [BACKEND, *(item.name for item in demand.requirements)]
+    waiting = [BACKEND, *(item.name for item in lock_spec.requirements)]
     reached = set(waiting)
     while waiting:
         fresh = set(children.get(waiting.pop(), ())) - reached
         reached |= fresh
         waiting += fresh
     for name, releases in pins.items():
-        if name not in reached or (name in demand.elsewhere and not releases[0].via):
-            yield f"it pins {name}, which nothing asks for on Python {demand.python}"
+        if name not in reached or (name in lock_spec.elsewhere and not releases[0].via):
+            yield f"it pins {name}, which nothing asks for on Python {lock_spec.python}"

@@ -1,4 +1,4 @@
-"""Checks a lock_set's locks, and writes them again with as little change as will do."""
+"""Resolves and writes locks, changing as few pins as possible."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from packaging.version import Version
 
 from noxrig.errors import ProjectError
 from noxrig.locks import existing_pins, lockfile, requirements_file, staleness
-from noxrig.locks import spec as demands
+from noxrig.locks import spec as spec
 from noxrig.locks.lock_set import LockSet
 from noxrig.locks.lockfile import Lock, Pin
 from noxrig.locks.naming import Target
-from noxrig.locks.requirements_file import Wanted
-from noxrig.locks.spec import BACKEND, Demand
+from noxrig.locks.requirements_file import Dependency
+from noxrig.locks.spec import BACKEND, LockSpec
 from noxrig.machine import cores
 from noxrig.system import storage
 
@@ -23,7 +23,7 @@ from noxrig.system import storage
 @dataclass(frozen=True)
 class Options:
     upgrade: bool = False
-    packages: tuple[Wanted, ...] = ()
+    packages: tuple[Dependency, ...] = ()
     pre: bool = False
     pip_tools: bool = False
 
@@ -40,8 +40,8 @@ class Change:
     seeded_from: tuple[str, ...] = ()
 
 
-def at_once() -> int:
-    """How many locks to resolve together. Each uv opens dozens of connections, and a burst loses lookups."""
+def max_parallel() -> int:
+    """How many locks to resolve in parallel. Each uv opens many connections, and too many fail."""
     return min(cores.usable(), 8)
 
 
@@ -50,16 +50,16 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
     from noxrig.locks.resolver import Resolver
 
     job, python = lock_set.job_of(target), target.name.python
-    demand = asked = lock_set.spec(target)
+    lock_spec = asked = lock_set.spec(target)
     old = lockfile.read(lock_set.root, target.path, strict=False)
-    start = existing_pins.Seeds(old.pins if old else ())
-    if old is None and not demand.lowest and not options.upgrade:
+    start = existing_pins.ExistingPins(old.pins if old else ())
+    if old is None and not lock_spec.lowest and not options.upgrade:
         start = existing_pins.find(
             lock_set.root, target, lock_set.projects.requirements(job).files, lock_set.projects.of(job)
         )
     # A moved bound is no reason to keep a pin, and neither is a lock that was made the other way.
-    if old and old.terms != demand.terms and "lowest" in old.terms + demand.terms:
-        start = existing_pins.Seeds()
+    if old and old.terms != lock_spec.terms and "lowest" in old.terms + lock_spec.terms:
+        start = existing_pins.ExistingPins()
     preferred = [pin for pin in start.pins if not options.frees(pin.name)]
     if target.build:
         asked = replace(asked, requirements=(*asked.requirements, *_backend_asks(lock_set, target, old)))
@@ -73,18 +73,18 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
         early = {pin.name for pin in resolver.resolve(asked, []) if Version(pin.version or "0").is_prerelease}
         preferred = [pin for pin in preferred if pin.name not in early]
     pins = _with_old_hashes(resolver.resolve(asked, preferred), old, options)
-    pins = tuple(_within_hashes(pin, demand) for pin in pins)
+    pins = tuple(_within_hashes(pin, lock_spec) for pin in pins)
     platform = sys.platform if options.pip_tools else None
     new = Lock(
         pins,
         str(python),
         target.name.jobs,
-        demand.terms,
+        lock_spec.terms,
         platform,
         lockfile.needs_of(pins),
         _described(lock_set, target),
     )
-    if cause := staleness.cause(new, demand):
+    if cause := staleness.cause(new, lock_spec):
         raise ProjectError(f"could not lock for Python {python}: {cause}")
     kept = {(pin.name, pin.version) for pin in pins} & {(pin.name, pin.version) for pin in start.pins}
     used = {start.origins.get(name) for name, _ in kept}
@@ -94,7 +94,7 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
 
 
 def write(lock_set: LockSet, changes: Sequence[Change]) -> list[Change]:
-    """Returns the changes that altered a file. One that differs only in line endings is left alone."""
+    """Writes the locks that changed, apart from line endings, and returns those changes."""
     real = [change for change in changes if change.new != change.old or lock_set.check(change.target)[1]]
     storage.write_together(
         {lock_set.root / change.target.path: change.new.render().encode() for change in real}
@@ -128,7 +128,7 @@ def _described(lock_set: LockSet, target: Target) -> tuple[str, ...]:
     )
 
 
-def _backend_asks(lock_set: LockSet, target: Target, old: Lock | None) -> list[Wanted]:
+def _backend_asks(lock_set: LockSet, target: Target, old: Lock | None) -> list[Dependency]:
     asking = [
         project for project in lock_set.projects.built(lock_set.job_of(target)) if project.backend_may_ask
     ]
@@ -140,13 +140,13 @@ def _backend_asks(lock_set: LockSet, target: Target, old: Lock | None) -> list[W
     # A backend asks for ninja or CMake only where the machine lacks them; another machine's answer stays.
     if old and asking:
         texts += [pin.name for pin in old.pins if BACKEND in pin.via]
-    return demands.applying(
+    return spec.applying(
         (requirements_file.wanted(text, BACKEND, BACKEND) for text in texts), target.name.python
     )
 
 
-def _within_hashes(pin: Pin, demand: Demand) -> Pin:
-    for item in demand.requirements + demand.constraints:
+def _within_hashes(pin: Pin, lock_spec: LockSpec) -> Pin:
+    for item in lock_spec.requirements + lock_spec.constraints:
         if item.name == pin.name and (
             allowed := tuple(digest for digest in pin.hashes if digest in item.hashes)
         ):
@@ -155,7 +155,7 @@ def _within_hashes(pin: Pin, demand: Demand) -> Pin:
 
 
 def _with_old_hashes(pins: Sequence[Pin], old: Lock | None, options: Options) -> tuple[Pin, ...]:
-    """A file that was added to a release, or replaced, enters a lock only when the user upgrades."""
+    """Keeps the old hashes of releases that stay, so that new files enter only on an upgrade."""
     trusted = {
         (pin.name, pin.release): pin.hashes
         for pin in (old.pins if old and old.python else ())

@@ -1,4 +1,4 @@
-"""Tells what a relock moved, as rows and as a table for a pull request."""
+"""Lists the pins that changed in a relock, as rows and as a Markdown table."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Resolves a demand with uv, for one Python on every platform."""
+"""Resolves requirements with uv, for one Python on every platform."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from pathlib import Path
 
 from noxrig.locks import index_pages, lockfile, markers
 from noxrig.locks.lockfile import Pin
-from noxrig.locks.requirements_file import Wanted
-from noxrig.locks.spec import Demand, lower_bounds
+from noxrig.locks.requirements_file import Dependency
+from noxrig.locks.spec import LockSpec, lower_bounds
 from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes, local_folder
 
@@ -20,24 +20,24 @@ _CARRIER = "noxrig-unbounded"
 
 
 def resolve(
-    root: Path, demand: Demand, indexes: Indexes, preferred: Sequence[Pin], pre: bool, refresh: bool
+    root: Path, lock_spec: LockSpec, indexes: Indexes, preferred: Sequence[Pin], pre: bool, refresh: bool
 ) -> list[Pin]:
-    python = demand.python
+    python = lock_spec.python
     # Without `environments`, uv also solves for every later Python, and fails where one of those cannot be.
     with uv.scratch(f"environments = [\"python_version == '{python.version}'\"]") as folder:
-        asked = _lowest_only_where_bounded(demand, folder) if demand.lowest else demand.requirements
+        asked = _lowest_only_where_bounded(lock_spec, folder) if lock_spec.lowest else lock_spec.requirements
         output = write(folder / "output.txt", (pin.requirement for pin in preferred if pin.version))
         arguments = ["pip", "compile", write(folder / "input.in", asked), "--output-file", output]
         arguments += ["--universal", "--python-version", python.version, "--generate-hashes", "--no-header"]
-        arguments += ["--resolution", "lowest-direct" if demand.lowest else "highest"]
+        arguments += ["--resolution", "lowest-direct" if lock_spec.lowest else "highest"]
         offline = os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")  # uv refuses both
         arguments += ["--index-strategy", "first-index", *(["--refresh"] if refresh and not offline else [])]
-        arguments += ["--prerelease", "allow"] if pre or "--pre" in demand.options else []
-        arguments += [option for option in demand.options if option != "--pre"]
-        if demand.constraints:
-            arguments += ["--constraints", write(folder / "constraints.in", demand.constraints)]
-        if demand.local:
-            arguments += ["--excludes", write(folder / "local.in", demand.local)]
+        arguments += ["--prerelease", "allow"] if pre or "--pre" in lock_spec.options else []
+        arguments += [option for option in lock_spec.options if option != "--pre"]
+        if lock_spec.constraints:
+            arguments += ["--constraints", write(folder / "constraints.in", lock_spec.constraints)]
+        if lock_spec.local:
+            arguments += ["--excludes", write(folder / "local.in", lock_spec.local)]
         said = uv.run(arguments, f"lock for Python {python}", folder, indexes, cwd=root)
         for warning in re.findall(r"(?m)^warning: .*(?:does not have an extra|is yanked).*", said):
             print(f"{warning} (Python {python})", file=sys.stderr)
@@ -53,22 +53,27 @@ def write(path: Path, lines: Iterable[object]) -> str:
     return str(path)
 
 
-def _lowest_only_where_bounded(demand: Demand, folder: Path) -> list[Wanted | str]:
-    """uv takes every direct requirement to its lowest release, and a bare `pytest` to 2.0.
+def _lowest_only_where_bounded(lock_spec: LockSpec, folder: Path) -> list[Dependency | str]:
+    """Keeps `lowest-direct` from taking a requirement with no bound, such as `pytest`, to 2.0.
 
     So those that state no lower bound are made indirect, as the dependencies of an empty wheel.
     """
     import zipfile
 
-    bounded = {item.name for item in demand.requirements if item.url or lower_bounds(item)}
+    bounded = {item.name for item in lock_spec.requirements if item.url or lower_bounds(item)}
     stem = _CARRIER.replace("-", "_") + "-0"
-    requires = "".join(f"Requires-Dist: {item}\n" for item in demand.requirements if item.name not in bounded)
+    requires = "".join(
+        f"Requires-Dist: {item}\n" for item in lock_spec.requirements if item.name not in bounded
+    )
     with zipfile.ZipFile(wheel := folder / f"{stem}-py3-none-any.whl", "w") as archive:
         metadata = f"Metadata-Version: 2.1\nName: {_CARRIER}\nVersion: 0\n{requires}"
         tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         for name, text in {"METADATA": metadata, "WHEEL": tags, "RECORD": ""}.items():
             archive.writestr(f"{stem}.dist-info/{name}", text)
-    return [*(item for item in demand.requirements if item.name in bounded), f"{_CARRIER} @ {wheel.as_uri()}"]
+    return [
+        *(item for item in lock_spec.requirements if item.name in bounded),
+        f"{_CARRIER} @ {wheel.as_uri()}",
+    ]
 
 
 def _fully_hashed(pins: list[Pin], indexes: Indexes) -> list[Pin]:

@@ -1,4 +1,4 @@
-"""Finds the machine's NVIDIA GPUs, and lends each to one cell at a time across all noxrig processes."""
+"""Finds the machine's NVIDIA GPUs, and reserves each for one cell at a time across processes."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def discover(timeout: float = 20) -> list[Gpu]:
 
 
 def listed(lines: Sequence[str]) -> list[Gpu]:
-    """Reads what nvidia-smi prints for `QUERY`."""
+    """Parses nvidia-smi's output for `QUERY`."""
     rows = [[field.strip() for field in line.split(",")] for line in lines]
     return [
         Gpu(row[0], row[1], ", ".join(row[2:-1]), row[-1])
@@ -60,7 +60,7 @@ def listed(lines: Sequence[str]) -> list[Gpu]:
 
 
 def visible(gpus: Sequence[Gpu], allowed: str) -> list[Gpu]:
-    """As CUDA reads the list: by index or the start of a UUID, up to the first entry that names none."""
+    """Filters GPUs by a CUDA_VISIBLE_DEVICES value, which CUDA reads up to its first bad entry."""
     found = []
     for word in map(str.strip, allowed.split(",")):
         named = [
@@ -76,7 +76,7 @@ def visible(gpus: Sequence[Gpu], allowed: str) -> list[Gpu]:
 
 @contextmanager
 def held(gpus: Sequence[Gpu]) -> Iterator[Gpu]:
-    """Waits for one of these GPUs."""
+    """Waits until one of these GPUs is free, and reserves it for the block."""
     # Not TMPDIR, which differs between the users and runners that share a machine.
     folder = Path(os.environ.get("PROGRAMDATA", "") if os.name == "nt" else "/tmp", "noxrig-gpus")
     with suppress(FileExistsError):

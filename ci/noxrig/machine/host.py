@@ -1,4 +1,4 @@
-"""What one command finds out about this machine, each fact once."""
+"""Caches what one command finds out about this machine: interpreters, indexes, GPUs and compilers."""
 
 from __future__ import annotations
 

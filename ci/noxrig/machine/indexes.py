@@ -1,4 +1,4 @@
-"""Reads where the user has told pip or uv to find packages."""
+"""Reads the user's package index settings for pip and uv."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from noxrig.system.text_files import read_text, read_toml, table
 
 @dataclass(frozen=True)
 class Indexes:
-    """Index URLs may hold credentials, so they are never printed or stored."""
+    """Where packages come from. The URLs may hold credentials, so they are never printed or stored."""
 
     main: str | None = field(default=None, repr=False)  # None for uv's default
     extra: tuple[str, ...] = field(default=(), repr=False)
@@ -68,7 +68,7 @@ def discover(root: Path) -> Indexes:
 
 def _from_pip(settings: Mapping[str, str]) -> Indexes:
     def present(key: str) -> tuple[str, ...]:
-        """pip passes over a folder that is not there."""
+        """Returns the setting's URLs, without local folders that do not exist, as pip does."""
         urls = (as_url(word, Path.cwd()) for word in settings.get(key, "").split())
         return tuple(url for url in urls if (local_folder(url) or Path()).exists())
 
@@ -84,7 +84,7 @@ def _from_pip(settings: Mapping[str, str]) -> Indexes:
 
 
 def _folders_of_settings() -> tuple[list[Path], list[Path]]:
-    """The system's and the user's, weakest first."""
+    """Returns the system's and the user's configuration folders, lowest priority first."""
     home = Path(os.path.expanduser("~"))
     if sys.platform == "win32":
         return [Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"))], [

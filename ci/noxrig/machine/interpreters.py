@@ -37,7 +37,7 @@ class Interpreter:
 
     @classmethod
     def from_probe(cls, output: str) -> Interpreter:
-        """Reads what `inside/probe.py` printed. Raises ValueError where that is something else."""
+        """Parses the output of `scripts/interpreter_probe.py`. Raises ValueError for any other."""
         try:
             return cls(**json.loads(output.strip().splitlines()[-1]))
         except (IndexError, TypeError):
@@ -65,9 +65,11 @@ class Interpreters:
     def require(self, python: Python) -> Interpreter:
         if found := self.find(python):
             return found
-        spelt = f"pypy@{python.version}" if python.pypy else str(python)
+        normal_key = f"pypy@{python.version}" if python.pypy else str(python)
         other = f", or `pyenv install {python}`" if shutil.which("pyenv") else ""
-        raise MachineError(f"Python {python} is not installed", f"run `uv python install {spelt}`{other}")
+        raise MachineError(
+            f"Python {python} is not installed", f"run `uv python install {normal_key}`{other}"
+        )
 
     def installed(self, oldest: int) -> list[Python]:
         """The ordinary CPython builds, from 3.`oldest` on."""

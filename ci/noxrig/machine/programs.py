@@ -1,4 +1,4 @@
-"""Finds a command's program on the host, and never borrows a Python tool from the caller."""
+"""Finds programs on the host, and keeps the caller's Python tools out of cells."""
 
 from __future__ import annotations
 
@@ -49,8 +49,8 @@ def system_program(name: str, path: str) -> str | None:
     return None if in_environment or script else found
 
 
-def refusals(folder: Path, names: Iterable[str]) -> Path:
-    """A folder to put on PATH, in which these Python tools refuse to run, for make and sh."""
+def write_stubs(folder: Path, names: Iterable[str]) -> Path:
+    """Writes stub scripts that fail, to hide these tools from make and sh when put first on PATH."""
     storage.empty_folder(folder)
     for name in names:
         script = f"#!/bin/sh\necho '{name} is not in the lock of this cell' >&2\nexit 127\n"
@@ -59,14 +59,14 @@ def refusals(folder: Path, names: Iterable[str]) -> Path:
     return folder
 
 
-def behind_refusals(folder: Path, path: str) -> str:
+def with_tools_hidden(folder: Path, path: str) -> str:
     """The host's PATH, with its well-known Python tools hidden."""
     found = [name for name in TOOLS if shutil.which(name, path=path)]
-    return f"{refusals(folder, found)}{os.pathsep}{path}"
+    return f"{write_stubs(folder, found)}{os.pathsep}{path}"
 
 
 def compiler(command: str, env: Mapping[str, str], cwd: Path) -> str:
-    """What a compiler says that it is, and a digest of its program, which may be a wrapper."""
+    """Returns a compiler's version line, with a digest of its program, which may be a wrapper."""
     import shlex
 
     try:

@@ -1,4 +1,4 @@
-"""Runs uv with the user's indexes, and turns its failures into ours with no credential in them."""
+"""Runs uv with the user's indexes, and converts its failures to errors that hold no credentials."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def index_urls(indexes: Indexes) -> tuple[str, ...]:
 
 @contextmanager
 def scratch(settings: str = "") -> Iterator[Path]:
-    """A folder whose `[tool.uv]` settings stand in for the project's, given to `run` as `project`."""
+    """Makes a temporary project folder with only these `[tool.uv]` settings, to run uv in."""
     with tempfile.TemporaryDirectory(prefix="noxrig-") as folder:
         Path(folder, "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n", encoding="utf-8")
         yield Path(folder).resolve()
@@ -70,7 +70,7 @@ def run(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
 ) -> str:
-    """uv's output. `doing` finishes the sentence "could not …" where it fails."""
+    """Runs uv and returns its output. A failure is reported as "could not `doing`"."""
     status, output = run_raw(arguments, project, indexes or Indexes(no_index=True), cwd, env)
     output = without_credentials(output).strip()
     if status:
@@ -116,7 +116,7 @@ def without_credentials(text: str) -> str:
 
 
 def _variables(indexes: Indexes) -> dict[str, str]:
-    """URLs go in variables, because any user of the machine can read a command line."""
+    """Builds uv's variables. URLs go here, because any local user can read a command line."""
 
     def named(url: str) -> str:
         return f"{indexes.names[url]}={url}" if url in indexes.names else url

@@ -1,4 +1,4 @@
-"""What a project's files say about it, without running any of its code."""
+"""Reads a project's build settings, dependencies and groups, without running any of its code."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ class Project:
 
     @cached_property
     def static_metadata(self) -> Metadata | None:
-        """None where only the backend knows."""
+        """The metadata in pyproject.toml, or None if only the build backend knows it."""
         declared = table(self.pyproject, "project")
         if not declared and not self.buildable:
             return Metadata("", "", (), ())

@@ -31,8 +31,8 @@ _PATTERNS = (
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Files as paths from the root, `extra:NAME` and `group:NAME`."""
+class RequirementSources:
+    """A job's requirement sources: paths from the root, `extra:NAME` and `group:NAME`."""
 
     sources: tuple[str, ...]
     # Found by noxrig, and so perhaps written for another tool; pytest is added to them.
@@ -49,33 +49,33 @@ class Choice:
         return f"pytest and {declared}" if declared else "pytest"
 
 
-def named(root: Path, job: Job) -> Choice | None:
-    """The requirements that the job, the variable or an input file under the usual name gives."""
+def named(root: Path, job: Job) -> RequirementSources | None:
+    """Returns the requirements set by the job, by the variable, or by a `requirements.in` file."""
     if job.requirements is not None:
-        return Choice(job.requirements)
+        return RequirementSources(job.requirements)
     name = os.environ.get(VARIABLE, "").strip()
     for folder in ("requirements", "."):
         path = root / folder / (name or "requirements.in")
         if path.is_file():
-            return Choice((posixpath.normpath(Path(os.path.relpath(path, root)).as_posix()),))
+            return RequirementSources((posixpath.normpath(Path(os.path.relpath(path, root)).as_posix()),))
     if name:
         raise UsageError(f"{VARIABLE} names `{name}`, which is in neither requirements/ nor the root")
     return None
 
 
-def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) -> Choice:
-    """What the first project that declares anything for its tests declares."""
+def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) -> RequirementSources:
+    """Guesses the test requirements from the first project that declares any."""
     for project in projects:
         # A folder that is no package keeps its own dependencies in the plain file.
         plain = () if project.buildable else tuple(_files(project, ["requirements"]))[:1]
         for names in _NAMES:
             for source in _declared(project, names, metadata):
-                return Choice((source, *plain), guessed=True)
+                return RequirementSources((source, *plain), guessed=True)
         if _tox_adds_to_pytest(project):
-            return Choice((project.file("tox.ini"), *plain), guessed=True)
+            return RequirementSources((project.file("tox.ini"), *plain), guessed=True)
         if plain:
-            return Choice(plain, guessed=True)
-    return Choice((), guessed=True)
+            return RequirementSources(plain, guessed=True)
+    return RequirementSources((), guessed=True)
 
 
 def _declared(
@@ -87,7 +87,7 @@ def _declared(
 
 
 def _tox_adds_to_pytest(project: Project) -> bool:
-    """Coverage counts only where pytest's own settings turn it on."""
+    """Whether tox.ini installs more than pytest, not counting coverage that is unused."""
     if not (project.folder / "tox.ini").is_file():
         return False
     usual = "pytest" if project.measures_coverage else "pytest(-cov)?|coverage"

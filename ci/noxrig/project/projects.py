@@ -12,14 +12,14 @@ from noxrig.machine.interpreters import Interpreters
 from noxrig.machine.python_versions import Python
 from noxrig.project import default_requirements
 from noxrig.project.declarations import Metadata, Project
-from noxrig.project.default_requirements import Choice
+from noxrig.project.default_requirements import RequirementSources
 from noxrig.system.memo import once
 
 DEFAULT_OLDEST = 10
 
 
 class StaleMetadata(Exception):
-    """Metadata that was assumed proved wrong, so the command has to start again without assuming it."""
+    """Assumed metadata proved wrong, so the command must restart and ask the backend."""
 
 
 class Backends(Protocol):
@@ -48,7 +48,7 @@ class Projects:
         return Project(self.root, path)
 
     def of(self, job: Job) -> list[Project]:
-        """Including those that are not packages."""
+        """Returns the job's projects, including those that are not packages."""
         return [self.at(path) for path in job.project_paths]
 
     def built(self, job: Job) -> list[Project]:
@@ -65,7 +65,7 @@ class Projects:
             raise StaleMetadata
 
     @once
-    def requirements(self, job: Job) -> Choice:
+    def requirements(self, job: Job) -> RequirementSources:
         named = default_requirements.named(self.root, job)
         return named or default_requirements.guess(self.of(job), self.metadata)
 

@@ -1,4 +1,4 @@
-"""Reads tox's INI format: generated names, lines that hold for some factors, and substitutions."""
+"""Parses tox's INI format: generated names, factor conditions and substitutions."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _REFERENCE = re.compile(r"\{\[([^\]]+)\]([\w-]+)\}")
 _INNERMOST = re.compile(r"\{([^{}]*)\}")
 
 
-def spelt(key: str) -> str:
-    """tox takes `set_env` and `setenv` alike."""
+def normal_key(key: str) -> str:
+    """Normalises a key, since tox accepts both `set_env` and `setenv`."""
     return key.lower().replace("_", "")
 
 
@@ -50,9 +50,9 @@ class ToxFile:
 
         def referred(match: re.Match[str]) -> str:
             nonlocal room
-            if spelt(match[2]) not in self.sections.get(match[1], {}):
+            if normal_key(match[2]) not in self.sections.get(match[1], {}):
                 return match[0]
-            text = "\n".join(self.lines(match[1], spelt(match[2]), env, (*above, here)))
+            text = "\n".join(self.lines(match[1], normal_key(match[2]), env, (*above, here)))
             if (room := room - len(text) - 1000) < 0:
                 raise UsageError(
                     f"{self.path}: {here} grows past the limit of 1 MiB as references are put in"
@@ -87,13 +87,15 @@ def _parse(path: str, text: str) -> ToxFile | None:
         kind, _, names = title.partition(":")
         titles = [f"testenv:{name}" for name in expand(names)] if kind.lower() == "testenv" else []
         for name in titles or [title.lower() if title.lower() in ("tox", "testenv") else title]:
-            sections.setdefault(name, {}).update({spelt(key): value for key, value in parser[title].items()})
+            sections.setdefault(name, {}).update(
+                {normal_key(key): value for key, value in parser[title].items()}
+            )
     # A tox.ini may hold other tools' settings alone.
     return ToxFile(path, sections) if any(n.startswith(("tox", "testenv")) for n in sections) else None
 
 
 def expand(text: str) -> Iterator[str]:
-    """`py3{11,12}-x, lint` as three names."""
+    """Expands generated names: `py3{11,12}-x, lint` gives three."""
     waiting = re.findall(r"(?:[^,{}]|\{[^{}]*\})+", re.sub(r"\s", "", text))[::-1]
     for _ in range(4 * MAX_NAMES):
         if not waiting:
@@ -122,18 +124,18 @@ def _holds(condition: str, env: str) -> bool:
 
 
 class Untranslatable(Exception):
-    """Its message says what has no counterpart."""
+    """A part of tox's configuration that noxrig cannot express."""
 
 
 def substitute(line: str, env: str) -> str:
-    """The line as it reads in a cell, whose commands start in a snapshot of the root."""
+    """Replaces tox's `{…}` substitutions with their values in a cell."""
     known = {"toxinidir": ".", "toxroot": ".", "envpython": "python", "envname": env, "/": "/", "[]": ""}
     known |= dict.fromkeys(("envtmpdir", "tempdir", "envlogdir", "toxworkdir", "workdir"), ".tmp")
 
     def value(match: re.Match[str]) -> str:
         name, _, rest = match[1].partition(":")
-        if spelt(name) in known and not rest:
-            return known[spelt(name)]
+        if normal_key(name) in known and not rest:
+            return known[normal_key(name)]
         if name == "posargs":
             return rest
         if name == "tty" or (name == "env" and ":" in rest):

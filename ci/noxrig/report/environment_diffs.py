@@ -1,4 +1,4 @@
-"""Sets each failing cell's environment beside that of the passing cell most like it."""
+"""Compares each failing cell's environment with that of the most similar passing cell."""
 
 from __future__ import annotations
 

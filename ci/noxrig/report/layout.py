@@ -1,4 +1,4 @@
-"""Lays cells out as a grid of jobs by Pythons, and as bars on a line of time."""
+"""Lays out the report's grid of jobs by Pythons, and its timeline."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from noxrig.system import state
 
 @dataclass(frozen=True)
 class Suites:
-    """`merged` has a gap more for each JUnit file that could not be read."""
+    """The merged results and their tests. An unreadable JUnit file is added to `merged.gaps`."""
 
     merged: Merged
     cases: dict[str, list[Case]]
@@ -50,7 +50,7 @@ def _read(path: Path | None) -> list[Element]:
 
 
 def _stand_in(entry: Entry) -> Element:
-    """For a result that no test shows, so that no reader of the file takes it for a pass."""
+    """Makes a test case for a cell's result that no test shows, so it is not taken for a pass."""
     tag = {"failed": "failure", "timeout": "failure", "skipped": "skipped"}.get(entry.status, "error")
     message = f"{entry.status}: {entry.reason}".strip(": ")
     return junit.element_of("noxrig", Case(entry.id, "passed" if entry.good else tag, entry.seconds, message))

@@ -31,7 +31,7 @@ class Merged:
 
     @property
     def verdict(self) -> str:
-        """Of the cells: `failed`, `incomplete` or `passed`."""
+        """The overall result: `failed`, `incomplete` or `passed`."""
         statuses = {entry.status for entry in self.entries}
         if statuses & {"failed", "timeout"}:
             return "failed"
@@ -92,7 +92,7 @@ def merge(folders: Sequence[Path]) -> Merged:
 
 
 def _marks(folder: Path, depth: int) -> Iterator[Path]:
-    """It looks no further than a run's own folder, which holds whole snapshots."""
+    """Finds result files under a folder, without descending into a run's own snapshots."""
     if (folder / state.NAME / state.RUN).is_file():
         folder /= state.NAME
     items = sorted(os.scandir(folder), key=lambda item: item.name) if folder.is_dir() else []

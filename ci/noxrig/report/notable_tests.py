@@ -1,4 +1,4 @@
-"""Picks from all the tests those worth reading: failed, flaky, slow, and skipped everywhere."""
+"""Selects the tests that the report lists: failed, flaky, slow, and skipped everywhere."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ Cases = Mapping[str, Sequence[Case]]
 
 
 @dataclass(frozen=True)
-class Noted:
-    """A test, or a cell as a whole, with the cells in which the same happened to it."""
+class NotableTest:
+    """A test or a whole cell, with the cells in which it had the same outcome."""
 
     name: str
     message: str
@@ -25,10 +25,10 @@ class Noted:
     cells: list[str] = field(default_factory=list)
 
 
-def failures(entries: Sequence[Entry], cases: Cases) -> list[Noted]:
-    """Cells that no test explains come first, with the end of their log."""
-    whole: dict[tuple[str, str], Noted] = {}
-    tests: dict[tuple[str, str], Noted] = {}
+def failures(entries: Sequence[Entry], cases: Cases) -> list[NotableTest]:
+    """Lists the failures. Cells that failed with no failing test come first, with their log's end."""
+    whole: dict[tuple[str, str], NotableTest] = {}
+    tests: dict[tuple[str, str], NotableTest] = {}
     for entry in entries:
         if not entry.bad or entry.status == MISSING:
             continue
@@ -36,16 +36,18 @@ def failures(entries: Sequence[Entry], cases: Cases) -> list[Noted]:
         node_ids = {_dotted(each.test): each.test for each in entry.failures}
         for case in failed:
             key = node_ids.get(_dotted(case.name), case.name), case.message.partition("\n")[0]
-            tests.setdefault(key, Noted(*key, case.output)).cells.append(entry.id)
+            tests.setdefault(key, NotableTest(*key, case.output)).cells.append(entry.id)
         if entry.reason or not failed:
             first, _, rest = entry.reason.partition("\n")
             key = f"{entry.job}: {entry.status}", entry.reason
-            whole.setdefault(key, Noted(key[0], first, log_end(entry) or rest, True)).cells.append(entry.id)
+            whole.setdefault(key, NotableTest(key[0], first, log_end(entry) or rest, True)).cells.append(
+                entry.id
+            )
     return [*whole.values(), *tests.values()]
 
 
 def _dotted(name: str) -> str:
-    """The same for pytest's node id, which can be pasted into a command, and for JUnit's name."""
+    """Normalises a pytest node id or a JUnit name, so that the two can be matched."""
     return name.replace(".py::", "::").replace("::", ".").replace("/", ".")
 
 
@@ -57,14 +59,14 @@ def log_end(entry: Entry) -> str:
     return text if path.stat().st_size <= MAX_OUTPUT else f"[the start of this log is left out]\n{text}"
 
 
-def flaky(entries: Sequence[Entry]) -> list[Noted]:
+def flaky(entries: Sequence[Entry]) -> list[NotableTest]:
     """What failed on a cell's first try, where a later one passed."""
-    found: dict[str, Noted] = {}
+    found: dict[str, NotableTest] = {}
     for entry in entries:
         if entry.status == "flaky":
             own = [(each.test, each.message) for each in entry.failures] or [(entry.job, entry.reason)]
             for name, message in dict(own).items():
-                found.setdefault(name, Noted(name, message)).cells.append(entry.id)
+                found.setdefault(name, NotableTest(name, message)).cells.append(entry.id)
     return list(found.values())
 
 
@@ -77,15 +79,15 @@ def slowest(cases: Cases) -> list[tuple[Case, str]]:
     return [top for top in found.values() if top[0].seconds][:SLOWEST]
 
 
-def never_run(cases: Cases) -> list[Noted]:
+def never_run(cases: Cases) -> list[NotableTest]:
     """Tests that every cell which has them skipped."""
     ran = {case.name for own in cases.values() for case in own if case.outcome != "skipped"}
     # A module that skips itself is reported under its own name, and elsewhere by its tests.
     for group in {name.partition("::")[0] for name in ran}:
         ran.update(group[:at] for at, character in enumerate(f"{group}.") if character == ".")
-    found: dict[str, Noted] = {}
+    found: dict[str, NotableTest] = {}
     for cell, own in cases.items():
         for case in own:
             if case.name not in ran:
-                found.setdefault(case.name, Noted(case.name, case.message)).cells.append(cell)
+                found.setdefault(case.name, NotableTest(case.name, case.message)).cells.append(cell)
     return list(found.values())

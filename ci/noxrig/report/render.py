@@ -1,4 +1,4 @@
-"""Writes the page, and GitHub's step summary. All that a test or a shard said stays text in both."""
+"""Renders the HTML report and GitHub's step summary, escaping all text from tests."""
 
 from __future__ import annotations
 

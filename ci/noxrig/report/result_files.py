@@ -1,4 +1,4 @@
-"""Reads the files that a run leaves. A pull request's code may have written them, so none is trusted."""
+"""Parses a run's result files, which are untrusted: a pull request's code may have written them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Damaged(Exception):
-    """A file that cannot be used. The message follows its name."""
+    """A result file that cannot be used. Its message reads on from the file's name."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Entry:
         return not self.good and self.status != "skipped"
 
     def file(self, name: str) -> Path | None:
-        """A link must not put one of this machine's files on the page."""
+        """Returns a file of the cell's results. Refuses links, which could expose local files."""
         path = self.folder and self.folder / name
         linked = path and any(each.is_symlink() for each in (path, *path.parents[:2]))
         return path if path and not linked and path.is_file() else None

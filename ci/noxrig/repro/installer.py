@@ -1,4 +1,4 @@
-"""Installs as many of a report's releases as can be had, and says why each of the rest cannot."""
+"""Installs the packages of a bug report, and explains each one that cannot be installed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from noxrig.locks import index_pages
 
 
 def install(environment: Environment, packages: Mapping[str, str], allow_source: bool) -> list[str]:
-    """Dependencies are not followed: a report whose requirements are unmet is rebuilt as it is."""
+    """Installs exactly these releases, without dependencies. Returns a line for each that failed."""
     indexes = index_pages.without_mirrors(environment.indexes, packages)
     pins = environment.folder / "report.txt"
     options = ["--no-deps", "--index-strategy", "first-index", *(["--no-build"] if not allow_source else [])]
@@ -36,7 +36,7 @@ def install(environment: Environment, packages: Mapping[str, str], allow_source:
 
 
 def _blamed(batch: Mapping[str, str], message: str) -> str | None:
-    """uv stops at the first release that it cannot have, and mostly names it."""
+    """Returns the package that uv's error message is about, if it names exactly one."""
     named = set(re.findall(r"([a-z0-9][a-z0-9-]*)==", message)) & set(batch) if len(batch) > 1 else set(batch)
     return named.pop() if len(named) == 1 else None
 

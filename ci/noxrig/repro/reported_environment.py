@@ -1,4 +1,4 @@
-"""Makes the reported environment, on the host or in a container, and hands it to the user."""
+"""Rebuilds a reported environment, on the host or in a container, and opens a shell in it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ Say = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user asked for, as against the report."""
+    """The options given on the command line, which override the report."""
 
     executor: ExecutorKind = ExecutorKind.HOST
     image: str | None = None
@@ -37,10 +37,10 @@ class Choices:
 
 
 def enter(workspace: Workspace, report: Dump, choices: Choices, argv: Sequence[str], say: Say) -> int:
-    wished, stated = requirements.wishes_of(report), choices.python or requirements.python_of(report)
-    cards = _cards() if report.gpus else []
+    reported, stated = requirements.packages_of(report), choices.python or requirements.python_of(report)
+    devices = _available_gpus() if report.gpus else []
     job = Job(
-        "repro", executor=choices.executor, image=choices.image, device=Device.GPU if cards else Device.CPU
+        "repro", executor=choices.executor, image=choices.image, device=Device.GPU if devices else Device.CPU
     )
     cell = Cell(job, stated or workspace.machine.interpreters.own().python)
     with ExitStack() as stack:
@@ -51,24 +51,24 @@ def enter(workspace: Workspace, report: Dump, choices: Choices, argv: Sequence[s
             home = storage.empty_folder(folder / "home")
             storage.remove(environment.folder)
             executor.create_environment(environment.folder)
-            missed = installer.install(environment, wished.packages, choices.allow_source)
-            gpu = stack.enter_context(gpus.held(cards)) if cards else None
+            missed = installer.install(environment, reported.packages, choices.allow_source)
+            gpu = stack.enter_context(gpus.held(devices)) if devices else None
             passed = variables.for_job(job, executor).passed
             # Or `pip install`, typed in the shell, would alter the machine's own Python.
             path = passed["PATH"]
             if executor.on_host:
-                path = programs.behind_refusals(folder / "refused", path)
+                path = programs.with_tools_hidden(folder / "refused", path)
             env = environment.activate({**passed, "HOME": str(home), "PATH": path})
-            env.update(stack.enter_context(executor.equipped(gpu)))
+            env.update(stack.enter_context(executor.session(gpu)))
             here = collector.within(environment, folder, env)
-        count = len(wished.packages.keys() & (here.packages or {}).keys())
-        say(f"Rebuilt Python {executor.interpreter.version} with {count} of {len(wished.packages)} packages.")
+        count, total = len(reported.packages.keys() & (here.packages or {}).keys()), len(reported.packages)
+        say(f"Rebuilt Python {executor.interpreter.version} with {count} of {total} packages.")
         unknown = [] if stated else ["Python version: the report names none; choose one with --python"]
         gaps = [
             *unknown,
             *requirements.unmatched(replace(report, packages=None), here),
             *missed,
-            *wished.refused,
+            *reported.refused,
         ]
         gaps += report.notes if report.noxrig is None and report.cpu is None else ()
         if gaps:
@@ -80,7 +80,7 @@ def enter(workspace: Workspace, report: Dump, choices: Choices, argv: Sequence[s
         )
 
 
-def _cards() -> list[gpus.Gpu]:
+def _available_gpus() -> list[gpus.Gpu]:
     try:
         return gpus.discover()
     except MachineError:
@@ -103,7 +103,7 @@ def _executor(workspace: Workspace, cell: Cell, report: Dump, folder: Path, say:
 
 
 def _resolved(argv: Sequence[str], environment: Environment, path: str) -> list[str]:
-    """A Python tool comes from the rebuilt environment alone."""
+    """Returns the command with its program's path. Python tools must be in the environment."""
     if found := environment.program(name := argv[0], path):
         return [found, *argv[1:]]
     raise ProjectError(

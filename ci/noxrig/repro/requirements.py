@@ -1,4 +1,4 @@
-"""Takes from a report the little that may be acted on: a Python version, and names with versions."""
+"""Extracts the Python version and pinned packages from a bug report."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ _SLIGHT = ("kernel", "count", "build", "abi")
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ReportedPackages:
     packages: Mapping[str, str]
     refused: tuple[str, ...]
 
 
-def wishes_of(report: Dump) -> Wishes:
+def packages_of(report: Dump) -> ReportedPackages:
     if len(report.packages or ()) > MOST_PACKAGES:
         raise UsageError(f"the report lists more than the limit of {MOST_PACKAGES} packages")
     packages, refused = {}, []
@@ -38,7 +38,7 @@ def wishes_of(report: Dump) -> Wishes:
             packages[normalise(name)] = version
         else:
             refused.append(f"{normalise(name)}: what stands for its version is not one")
-    return Wishes(packages, tuple(dict.fromkeys(refused)))
+    return ReportedPackages(packages, tuple(dict.fromkeys(refused)))
 
 
 def _version(text: str) -> str | None:

@@ -1,4 +1,4 @@
-"""What came of a cell, and the exit status of a run."""
+"""The result of a cell, and the exit status of a run."""
 
 from __future__ import annotations
 

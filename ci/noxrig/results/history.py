@@ -1,4 +1,4 @@
-"""Keeps each cell's latest result and last pass, and tells from them why a cell has to run again."""
+"""Stores each cell's latest result, and compares with it to explain why a cell runs again."""
 
 from __future__ import annotations
 

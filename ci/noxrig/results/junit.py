@@ -20,7 +20,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Unreadable(Exception):
-    """A JUnit file that cannot be used. The message follows its name."""
+    """A JUnit file that cannot be used. Its message reads on from the file's name."""
 
 
 class Case(NamedTuple):

@@ -105,7 +105,7 @@ def _counted(runner: str, cases: Sequence[Case], suites: Sequence[Element]) -> R
 
 
 def preferring_junit(sessions: Sequence[Report], written: Sequence[Report]) -> Sequence[Report]:
-    """One command's tests, each counted once: the JUnit files that it wrote are of its sessions too."""
+    """Chooses between a command's recorded sessions and its JUnit files, so no test counts twice."""
     hides_a_fault = any(report.counts is None for report in sessions) or (
         any(report.failures for report in sessions) and not any(report.failures for report in written)
     )

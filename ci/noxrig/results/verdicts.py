@@ -22,7 +22,7 @@ class Verdict:
 
 
 def judge(job: Job, argv: Sequence[str], ended: Exit, reports: Sequence[Report]) -> Verdict:
-    """`argv` and `ended` are of the last command that ran."""
+    """Decides a cell's status. `argv` and `ended` are those of the last command that ran."""
     counts = total(reports)
     if ended.timed_out:
         return Verdict(Status.TIMEOUT, f"stopped after {job.timeout:g} s")

@@ -1,4 +1,4 @@
-"""Gives a result its dump, from what its run already knows and with no program started."""
+"""Makes the environment dump of a cell."""
 
 from __future__ import annotations
 
@@ -19,75 +19,75 @@ if TYPE_CHECKING:
     from noxrig.dumps.model import Dump
 
 
-def store(stage: OpenCell, result: Result) -> None:
+def store(opened: OpenCell, result: Result) -> None:
     """Writes a result's dump from what its run already knows, without starting any program."""
-    path = state.results(stage.root, stage.cell.id) / state.DUMP
+    path = state.results(opened.root, opened.cell.id) / state.DUMP
     # A cached pass brings the dump of the run that earned it, perhaps at another commit of the same files.
     record = storage.read_record(path) if result.cached else None
-    git = {"commit": stage.workspace.checkout.head()}
+    git = {"commit": opened.workspace.checkout.head()}
     if record is None:
         installed = any(phase.name == "test" for phase in result.phases)
-        storage.write_record(path, {**_assembled(stage, installed).to_json(), "git": git})
+        storage.write_record(path, {**_assembled(opened, installed).to_json(), "git": git})
     elif record.get("git") != git:
         storage.write_record(path, {**record, "git": git})
 
 
-def collect(stage: OpenCell, cwd: Path, env: Mapping[str, str]) -> Dump:
+def collect(opened: OpenCell, cwd: Path, env: Mapping[str, str]) -> Dump:
     """Dumps a prepared cell from the inside, as a command with these variables sees it."""
     from noxrig.dumps import collector
 
-    dump = collector.with_commit(collector.within(stage.environment(), cwd, env), stage.root)
+    dump = collector.with_commit(collector.within(opened.environment(), cwd, env), opened.root)
     # What noxrig sets for its own plug-in would only hide the job's values.
     own = {name: value for name, value in env.items() if not name.startswith("PYTEST_")}
-    return _for_cell(dump, stage, {**stage.variables.passed, **own})
+    return _for_cell(dump, opened, {**opened.variables.passed, **own})
 
 
-def _for_cell(dump: Dump, stage: OpenCell, variables: Mapping[str, str]) -> Dump:
-    """The dump with what is particular to the cell added, and made safe to paste."""
-    from noxrig.dumps.redaction import Censor, shown_variables
+def _for_cell(dump: Dump, opened: OpenCell, variables: Mapping[str, str]) -> Dump:
+    """Adds the cell's id, images, job and variables to a dump, and redacts it."""
+    from noxrig.dumps.redaction import Redactor, shown_variables
 
-    job, parts = stage.cell.job, stage.fingerprint
+    job, parts = opened.cell.job, opened.fingerprint
     cell = {
-        "id": stage.cell.id,
+        "id": opened.cell.id,
         "executor": job.executor.value,
         "images": dict(parts.images),
-        "build_packages": {pin.name: pin.version for pin in stage.locks.build.pins},
+        "build_packages": {pin.name: pin.version for pin in opened.locks.build.pins},
         "files": parts.files[:16],
         "job": {key: digest for key, digest in parts.job.items() if key != "name"},
     }
-    shown = shown_variables(variables, stage.variables.fingerprinted, job.env)
+    shown = shown_variables(variables, opened.variables.fingerprinted, job.env)
     # Which card a cell is lent differs from run to run. A CPU cell is shown none.
     shown.pop("CUDA_VISIBLE_DEVICES", None)
     shown.update({"CUDA_VISIBLE_DEVICES": ""} if job.device is Device.CPU else {})
-    censor = Censor(variables, {str(stage.folder): "$CELL"})
-    return censor.dump(replace(dump, noxrig=__version__, cell=cell, variables=dict(sorted(shown.items()))))
+    redactor = Redactor(variables, {str(opened.folder): "$CELL"})
+    return redactor.dump(replace(dump, noxrig=__version__, cell=cell, variables=dict(sorted(shown.items()))))
 
 
-def _assembled(stage: OpenCell, installed: bool) -> Dump:
+def _assembled(opened: OpenCell, installed: bool) -> Dump:
     from noxrig.dumps.model import Dump, python_and_os
     from noxrig.scripts import environment_probe
 
     machine, environment, on_host = (
         environment_probe.machine(),
-        stage.environment(),
-        stage.executor.on_host,
+        opened.environment(),
+        opened.executor.on_host,
     )
-    model, _, driver = (stage.fingerprint.gpu or "").rpartition(", driver ")
+    model, _, driver = (opened.fingerprint.gpu or "").rpartition(", driver ")
     facts: dict[str, Any] = python_and_os(
-        asdict(stage.executor.interpreter), machine["os"] if on_host else {}
+        asdict(opened.executor.interpreter), machine["os"] if on_host else {}
     )
     dump = Dump(
         cpu=machine["cpu"],
-        memory=(not on_host and stage.cell.job.memory) or machine["memory"],
+        memory=(not on_host and opened.cell.job.memory) or machine["memory"],
         gpus=[{"model": model, "driver": driver}] if model else [],
         compilers={
-            name.lower(): text.rsplit(" (", 1)[0] for name, text in stage.fingerprint.compilers.items()
+            name.lower(): text.rsplit(" (", 1)[0] for name, text in opened.fingerprint.compilers.items()
         },
-        packages=_installed(environment.site) if installed else _locked(stage),
+        packages=_installed(environment.site) if installed else _locked(opened),
         notes=[] if installed else ["the packages are the lock's, as none were installed"],
         **facts,
     )
-    return _for_cell(dump, stage, stage.command_variables(environment))
+    return _for_cell(dump, opened, opened.command_variables(environment))
 
 
 def _installed(site: Path) -> dict[str, str]:
@@ -98,14 +98,14 @@ def _installed(site: Path) -> dict[str, str]:
     return dict(sorted((normalise(name), version) for name, _, version in stems))
 
 
-def _locked(stage: OpenCell) -> dict[str, str]:
+def _locked(opened: OpenCell) -> dict[str, str]:
     from noxrig.locks import markers
 
-    interpreter = stage.executor.interpreter
+    interpreter = opened.executor.interpreter
     system = {"macos": "darwin", "windows": "win32"}.get(interpreter.system, interpreter.system)
     return {
         pin.name: pin.version
-        for pin in stage.locks.tests.pins
+        for pin in opened.locks.tests.pins
         if not pin.marker
-        or (system, interpreter.machine) in {at[:2] for at in markers.places(pin.marker, stage.cell.python)}
+        or (system, interpreter.machine) in {at[:2] for at in markers.places(pin.marker, opened.cell.python)}
     }

@@ -11,7 +11,7 @@ from noxrig.config.cell import Cell
 from noxrig.config.job import Job
 from noxrig.errors import UsageError
 from noxrig.locks.lock_set import LockSet
-from noxrig.locks.requirements_file import Inputs
+from noxrig.locks.requirements_file import RequirementsFiles
 from noxrig.system import git, revisions
 from noxrig.system.manifests import Scope
 
@@ -52,7 +52,7 @@ def _touched(lock_set: LockSet, cell: Cell, paths: Sequence[str], before: Mappin
     ):
         return True
     projects = lock_set.projects.of(job)
-    read = Inputs(lock_set.root, own=[project.folder.resolve() for project in projects])
+    read = RequirementsFiles(lock_set.root, own=[project.folder.resolve() for project in projects])
     for name in lock_set.projects.requirements(job).files:
         read.read(lock_set.root / name)
     locks = [target.path for target in lock_set.targets([(job, cell.python)])]

@@ -25,7 +25,7 @@ def run(opened: OpenCell, log: Log, gpu: Gpu | None, junit: Path, out: Path) -> 
     env = opened.command_variables(opened.environment())
     env.update(runner_hooks.pytest_variables(env, opened.tree, opened.manifest, reports_folder, log.colour))
     try:
-        with opened.executor.equipped(gpu) as more:
+        with opened.executor.session(gpu) as more:
             argv, ended, reports = _in_turn(opened, log, reports_folder, {**env, **more})
     finally:
         storage.remove(reports_folder)  # its files are not masked

@@ -30,5 +30,5 @@ def sweep(root: Path) -> None:
 
         with storage.try_file_lock(state.cell_lock(root, mark.name)) as free:
             if free:
-                processes.end_strays(processes.owner_tag(state.cell_folder(root, mark.name)))
+                processes.kill_orphans(processes.owner_tag(state.cell_folder(root, mark.name)))
                 mark.unlink(missing_ok=True)

@@ -66,7 +66,7 @@ def _keep_files(opened: OpenCell, commit: str | None, before: Mapping[str, Any])
 def _unkept(
     checkout: Checkout, entries: Mapping[str, str], commit: str | None, before: Mapping[str, Any]
 ) -> list[str]:
-    """The files that may be neither in the commit nor kept already. Mostly, those edited since `before`."""
+    """Lists the files that may need copying: those that neither git nor an earlier pass holds."""
     root = checkout.root
     old = history.manifest_of(root, before["parts"]["files"]) if before else {}
     edited = [path for path, entry in entries.items() if old.get(path) != entry]
@@ -82,7 +82,7 @@ def _unkept(
 
 
 def _keep_file(target: Path, *sources: Path) -> None:
-    """Copies the first source that still has the bytes which the target's name stands for."""
+    """Copies to `target` the first source whose content matches the digest in the target's name."""
     for source in () if target.exists() else sources:
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
             data = source.read_bytes() if source.stat().st_size <= LARGEST_KEPT else b""
@@ -94,7 +94,7 @@ def _keep_file(target: Path, *sources: Path) -> None:
 
 
 def _keep_config(root: Path) -> str | None:
-    """For a job whose `inputs` leave the file out. One with a secret in it is not kept."""
+    """Keeps ci/rig.yaml for a job whose `inputs` omit it, unless it holds a secret."""
     path = root / config.PATH
     if not path.is_file():
         return None

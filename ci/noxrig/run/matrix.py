@@ -136,7 +136,7 @@ def _schedule(
             ended.put((cell, error))
 
     def ready(cell: Cell) -> bool:
-        """A GPU cell that would only wait for its siblings leaves its place to a CPU cell."""
+        """Whether a cell can start: its needs are done and, for a GPU cell, a GPU is free."""
         on_gpus = sum(other.job.device is Device.GPU for other in running.values())
         has_room = cell.job.device is Device.CPU or on_gpus < len(workspace.machine.gpus())
         return has_room and all(other in done for other in needs[cell.id])

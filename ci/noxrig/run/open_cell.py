@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from noxrig.builds.backend import Answer, Backend
     from noxrig.environments.virtualenv import Environment
     from noxrig.environments.wheel import Wheel
-    from noxrig.workspace.source_map import Twins
+    from noxrig.workspace.source_map import SourceMap
 
 # A job's time-out is for its commands. Its build gets at least this many seconds.
 BUILD_TIMEOUT = 600
@@ -151,7 +151,7 @@ class OpenCell:
         """Copies the files and the needed outputs. Returns the cell with the digests of the copies."""
         from noxrig.system import snapshot
 
-        self.executor.end_strays()
+        self.executor.kill_orphans()
         snapshot.fence(self.folder)
         copied = snapshot.sync(
             self.root, self.manifest, self.tree, self.folder / "tree.stamps", self.elsewhere
@@ -187,7 +187,7 @@ class OpenCell:
             check_siblings({wheel.metadata.name: wheel for wheel in wheels.values()})
         return wheels
 
-    def install(self, wheels: Mapping[Project, Wheel]) -> Twins:
+    def install(self, wheels: Mapping[Project, Wheel]) -> SourceMap:
         from noxrig.workspace import runner_hooks, source_map
 
         environment = self.environment()
@@ -218,7 +218,7 @@ class OpenCell:
         ours["HYPOTHESIS_STORAGE_DIRECTORY"] = str(self.tree / hypothesis_examples.STORAGE)
         env = {**self.variables.inherited, **ours, **self.variables.volatile, **self.variables.fingerprinted}
         if self.executor.on_host:
-            env["PATH"] = programs.behind_refusals(self.folder / "refused", env["PATH"])
+            env["PATH"] = programs.with_tools_hidden(self.folder / "refused", env["PATH"])
         return environment.activate({**env, "GIT_CEILING_DIRECTORIES": str(self.folder)})
 
     def resolve(self, argv: Sequence[str]) -> list[str]:

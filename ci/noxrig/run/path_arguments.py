@@ -1,4 +1,4 @@
-"""Makes the paths among the arguments after `--` mean in a snapshot what they meant where they were typed."""
+"""Rewrites the paths among the arguments after `--`, so that they point into the snapshot."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def from_root(words: Sequence[str], root: Path) -> list[str]:
-    """An absolute path would lead out of the snapshot, to the checkout's sources in place of the wheel."""
+    """Makes paths in the checkout relative to the root, which is where commands start."""
     found = []
     for before, word in zip(["", *words], words, strict=False):
         path, colons, test = word.partition("::")

@@ -45,7 +45,7 @@ def from_error(cell: Cell, error: RigError, status: Status | None = None) -> Res
 
 
 def run_cell(run: Run, cell: Cell, locks: Locks, arguments: Sequence[str], needed: Sequence[str]) -> Result:
-    """Raises only for an interrupt or a wrong configuration; any other error is the cell's result."""
+    """Runs one cell. Errors become its result, except an interrupt or a wrong configuration."""
     root = run.workspace.root
     folders = (place(root, cell.id) for place in (state.results, state.outputs, state.examples))
     attempt = _Attempt(root, cell, run.observer, *folders)

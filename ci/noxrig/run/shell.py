@@ -35,24 +35,24 @@ def prepared(
     """The cell ready for commands, with their working folder and variables."""
     with ExitStack() as stack:
         with interrupts.deferred():
-            cards = workspace.machine.gpus() if cell.job.device is Device.GPU else None
+            devices = workspace.machine.gpus() if cell.job.device is Device.GPU else None
             locks = ensure_one(workspace.locks, cell, False, _say)
-            stage = stack.enter_context(
+            opened = stack.enter_context(
                 open_cell(workspace, cell, locks, "in-place" if in_place else "shell", progress=_say)
             )
-            stage = stage if in_place else stage.take_snapshot()
-            env = _in_checkout(stage) if in_place else _in_snapshot(stage)
-            gpu = stack.enter_context(gpus.held(cards)) if cards else None
-            env.update(stack.enter_context(stage.executor.equipped(gpu)))
-        yield stage, Path.cwd() if in_place else stage.tree, env
+            opened = opened if in_place else opened.take_snapshot()
+            env = _in_checkout(opened) if in_place else _in_snapshot(opened)
+            gpu = stack.enter_context(gpus.held(devices)) if devices else None
+            env.update(stack.enter_context(opened.executor.session(gpu)))
+        yield opened, Path.cwd() if in_place else opened.tree, env
 
 
 def enter(workspace: Workspace, cell: Cell, argv: Sequence[str], in_place: bool) -> int:
-    with prepared(workspace, cell, in_place) as (stage, cwd, env):
+    with prepared(workspace, cell, in_place) as (opened, cwd, env):
         if not argv:
             where = "the checkout" if in_place else "a snapshot, where edits are lost (--in-place keeps them)"
             _say(f"You are in {cell.id}, in {where}. Leave with `exit`.")
-        return hand_over(stage.executor, cell.id, cwd, env, argv and stage.resolve(argv))
+        return hand_over(opened.executor, cell.id, cwd, env, argv and opened.resolve(argv))
 
 
 def hand_over(executor: Executor, name: str, cwd: Path, env: dict[str, str], argv: Sequence[str]) -> int:
@@ -67,30 +67,30 @@ def hand_over(executor: Executor, name: str, cwd: Path, env: dict[str, str], arg
     return executor.interact(Command(shell, cwd, {**env, "PS1": f"({name}) $ "}))
 
 
-def _in_snapshot(stage: OpenCell) -> dict[str, str]:
-    stage.install(stage.build())
-    env = stage.command_variables(stage.environment())
-    return {**env, **runner_hooks.pytest_variables(env, stage.tree, stage.manifest, None, colour=False)}
+def _in_snapshot(opened: OpenCell) -> dict[str, str]:
+    opened.install(opened.build())
+    env = opened.command_variables(opened.environment())
+    return {**env, **runner_hooks.pytest_variables(env, opened.tree, opened.manifest, None, colour=False)}
 
 
-def _in_checkout(stage: OpenCell) -> dict[str, str]:
+def _in_checkout(opened: OpenCell) -> dict[str, str]:
     environment, projects, locks = (
-        stage.environment(),
-        stage.workspace.projects.built(stage.cell.job),
-        stage.locks,
+        opened.environment(),
+        opened.workspace.projects.built(opened.cell.job),
+        opened.locks,
     )
-    stage.executor.end_strays()
-    storage.empty_folder(stage.folder / "home")
+    opened.executor.kill_orphans()
+    storage.empty_folder(opened.folder / "home")
     # Which files a compiled extension or the metadata depend on is not known, so any edit installs again.
-    if stage.executor.on_host:
+    if opened.executor.on_host:
         folders = [project.folder for project in projects]
-        environment.prepare(locks.tests, editable=Editable(folders, locks.build, stage.manifest.digest))
+        environment.prepare(locks.tests, editable=Editable(folders, locks.build, opened.manifest.digest))
     else:
         from noxrig.builds import editable
 
-        key = replace(stage, needs={}).fingerprint.digest
-        environment.prepare(locks.tests, editable.wheels(stage.backend(), projects, locks.build, key))
-    env = stage.command_variables(environment)
+        key = replace(opened, needs={}).fingerprint.digest
+        environment.prepare(locks.tests, editable.wheels(opened.backend(), projects, locks.build, key))
+    env = opened.command_variables(environment)
     for name in ("GIT_CEILING_DIRECTORIES", "HYPOTHESIS_STORAGE_DIRECTORY"):
         env.pop(name)
-    return {**env, "HOME": os.path.expanduser("~")} if stage.executor.on_host else env
+    return {**env, "HOME": os.path.expanduser("~")} if opened.executor.on_host else env

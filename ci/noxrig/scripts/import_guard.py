@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Filled in for each cell: its snapshot; the wheels' top-level names and the projects'
-# own; the folders in which projects keep top-level modules; and each source's installed twin.
+# own; the folders in which projects keep top-level modules; and each source's installed copy.
 TREE = ""
 SHIPPED: set[str] = set()
 OWN: set[str] = set()
 ROOTS: set[str] = set()
-TWINS: dict[str, str] = {}
+INSTALLED: dict[str, str] = {}
 
 # What projects keep beside their package with no thought of shipping it, as words of its name, less any `s`.
 _UNSHIPPED = (
@@ -32,7 +32,7 @@ _UNSHIPPED = (
     "dummy dummyserver bench benchmark ci bin build dev task setup manage setting noxfile run versioneer "
     "conftest unittest doctest factory factorie stub strategie"
 )
-_withheld: dict[str, str] = {}
+_refused: dict[str, str] = {}
 _allowed: set[str] = set()
 _unshipped = Unshipped(())
 
@@ -49,7 +49,7 @@ def _is_test(path: str) -> bool:
     if words[-1] in ("test", "tests", "unittests", "testsuite"):
         return any(_is_test_file(file) for _, _, files in os.walk(path) for file in files)
     # A name such as `testing` may as well be the project's public interface.
-    shipped = os.path.exists(swap(path, TWINS.items()) or "")
+    shipped = os.path.exists(swap(path, INSTALLED.items()) or "")
     return not shipped and any(word.startswith("test") for word in words) and _has_test_file(path)
 
 
@@ -71,7 +71,7 @@ def swap(path: str, pairs: Any) -> str | None:
 
 
 def source_of(path: str) -> str | None:
-    return swap(path, ((installed, source) for source, installed in TWINS.items()))
+    return swap(path, ((installed, source) for source, installed in INSTALLED.items()))
 
 
 class _Finder(machinery.FileFinder):
@@ -98,7 +98,7 @@ class _InRoot(_Finder):
             return spec if is_test else None
         by_wheel = _unshipped.wheel_frame() and self.path not in _allowed
         if not is_test and (by_wheel or not self._is_for_tests(name)):
-            _withheld[fullname] = path
+            _refused[fullname] = path
             return None
         if not self._is_elsewhere(fullname, spec):
             _unshipped.add(fullname, path, helper=not is_test)
@@ -142,7 +142,7 @@ class _InPackage(_Finder):
         if spec is None and (found := self._source.find_spec(fullname, target)):
             if found.loader is None:  # a plain folder, which may lead to tests
                 return found
-            _withheld[fullname] = os.path.relpath(found.origin or "", TREE)
+            _refused[fullname] = os.path.relpath(found.origin or "", TREE)
         return spec
 
     def invalidate_caches(self) -> None:
@@ -150,10 +150,10 @@ class _InPackage(_Finder):
         self._source.invalidate_caches()
 
 
-def _twin_of(source: str) -> str | None:
-    """Where the wheel has, or should have, this file or folder of the snapshot. Tests have no twin."""
-    installed = swap(source, TWINS.items())
-    while installed and source not in TWINS:
+def _installed_path(source: str) -> str | None:
+    """Where the wheel has, or should have, this file or folder of the snapshot. Tests have none."""
+    installed = swap(source, INSTALLED.items())
+    while installed and source not in INSTALLED:
         if _is_test(source):
             return None
         source = os.path.dirname(source)
@@ -165,7 +165,7 @@ def _finder_for(entry: str) -> _Finder:
     if path in ROOTS:
         return _InRoot(path)
     source = source_of(path) or path
-    installed = _twin_of(source)
+    installed = _installed_path(source)
     if installed and os.path.isdir(source):
         return _InPackage(source, installed)
     raise ImportError("left to the usual finder")
@@ -176,15 +176,15 @@ class _Last:
 
     @staticmethod
     def find_spec(fullname: str, path: Any = None, target: Any = None) -> None:
-        if fullname in _withheld:
-            why = left_out(fullname, _withheld[fullname])
-            in_src = os.path.basename(os.path.dirname(_withheld[fullname])) == "src"
+        if fullname in _refused:
+            why = left_out(fullname, _refused[fullname])
+            in_src = os.path.basename(os.path.dirname(_refused[fullname])) == "src"
             if "." not in fullname and fullname.lower() not in OWN and not in_src:
                 why += "; if only tests use it, put its parent folder on PYTHONPATH in the job's `env`"
             raise ModuleNotFoundError(why, name=fullname)
 
 
-def _mend_coverage(files: Any) -> None:
+def _patch_coverage(files: Any) -> None:
     """Has coverage count the wheel's files as their sources, so that `--cov=pkg` and `--cov=src` work."""
     original = files.abs_file
 
@@ -202,19 +202,19 @@ def _is_top_level(name: str, file: str) -> bool:
     return name not in SHIPPED and any(file == os.path.join(root, end) for root in ROOTS for end in ends)
 
 
-def _mend_pytest(paths: Any) -> None:
+def _patch_pytest(paths: Any) -> None:
     """pytest loads what it collects, and its parents, by their files, and checks that it got those files."""
     import importlib.util
 
     same, by_file = getattr(paths, "_is_same", os.path.samefile), importlib.util.spec_from_file_location
 
     def spec_from_file_location(name: str, location: Any = None, **more: Any) -> Any:
-        twin = location and _twin_of(os.path.abspath(location))
-        if twin and not os.path.exists(twin):
+        copy = location and _installed_path(os.path.abspath(location))
+        if copy and not os.path.exists(copy):
             raise ModuleNotFoundError(left_out(name, os.path.relpath(location, TREE)), name=name)
-        if location and not twin and _is_top_level(name, os.path.abspath(location)):
+        if location and not copy and _is_top_level(name, os.path.abspath(location)):
             _unshipped.add(name, os.path.relpath(location, TREE), helper=False)
-        return by_file(name, twin or location, **more)
+        return by_file(name, copy or location, **more)
 
     paths._is_same = lambda wanted, found: source_of(found) == wanted or same(wanted, found)
     matches = getattr(paths, "spec_matches_module_path", lambda spec, path: False)
@@ -226,13 +226,13 @@ def _mend_pytest(paths: Any) -> None:
 
 def install() -> None:
     global _unshipped
-    _unshipped = Unshipped(TWINS.values())
+    _unshipped = Unshipped(INSTALLED.values())
     # A folder that the job itself puts on PYTHONPATH may supply what the wheel does not.
     _allowed.update(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
     sys.path_hooks.insert(0, _finder_for)
     sys.meta_path.append(_Last)
-    after_import("coverage.files", _mend_coverage)
-    after_import("_pytest.pathlib", _mend_pytest)
+    after_import("coverage.files", _patch_coverage)
+    after_import("_pytest.pathlib", _patch_pytest)
     for entry in list(sys.path_importer_cache):
         if os.path.abspath(entry).startswith(TREE):
             del sys.path_importer_cache[entry]

@@ -53,7 +53,7 @@ class Recorder:
 
 
 def from_cwd(config: Any, nodeid: str) -> str:
-    """pytest's own `cwd_relative_nodeid` takes no string from 9.2 on."""
+    """Makes a node id relative to the working folder, on any version of pytest."""
     path, sign, rest = str(nodeid).partition("::")
     root = getattr(config, "rootpath", None) or config.rootdir
     relative = os.path.relpath(os.path.join(root, path), config.invocation_params.dir)

@@ -53,7 +53,7 @@ class Checkout:
         return git.describe(self.root)
 
     def names_digest(self, folder: str) -> str:
-        """Of the names in a folder, given with a final `/`. Locks, which noxrig itself adds, do not count."""
+        """Hashes the names in a folder, given with a final `/`. noxrig's own locks do not count."""
         start = folder.removeprefix("./")
         inside = (path for path in self.paths() if path.startswith(start) and "_lock_" not in path)
         return storage.digest(sorted({path[len(start) :].partition("/")[0] for path in inside}))
@@ -103,7 +103,7 @@ class Checkout:
         return {}
 
     def _hash_each(self, waiting: list[str], store: Path) -> tuple[dict[str, str], dict[str, Any]]:
-        """Each file's entry, and the stamps that can vouch for theirs."""
+        """Hashes each file, reusing stored hashes. Returns the entries and the reusable stamps."""
         started = time.time_ns()
         known, seen = load_stamps(store), {}
         entries: dict[str, str] = {}
@@ -132,7 +132,7 @@ class Checkout:
         return entries, {path: before[0] for path, before in seen.items()}
 
     def _inner_target(self, path: str) -> str | None:
-        """Where a link leads, from its folder; None for outside the root, which is copied instead."""
+        """Returns a link's relative target, or None if it is outside the root."""
         link = self.root / path
         target = Path(os.path.normpath(link.parent / os.readlink(link)))
         return os.path.relpath(target, link.parent) if target.is_relative_to(self.root) else None
@@ -152,7 +152,7 @@ def _digest(stamps: Iterable[Any]) -> bytes:
 
 
 def _settled(status: os.stat_result, now: int) -> bool:
-    """A write in the same tick of the file system's clock would leave the stamp as it is."""
+    """Whether the file is old enough that a further write would change its timestamp."""
     tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000 == 0 else 20_000_000
     return os.name != "nt" and status.st_ctime_ns < now - tick  # Windows has no change time
 
@@ -176,7 +176,7 @@ def _listing(folder: Path, prefix: str) -> Iterable[str]:
 
 
 def _in_repository(folder: Path, prefix: str) -> Iterable[str]:
-    """A submodule that was never checked out has no files."""
+    """Lists a submodule's files. One that was never checked out has none."""
     return _listing(folder, prefix) if (folder / ".git").exists() else ()
 
 

@@ -1,4 +1,4 @@
-"""Asks git about a checkout, and never writes to it."""
+"""Runs read-only git commands on a checkout."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def knows(root: Path, glob: str) -> bool:
 
 
 def describe(root: Path) -> str | None:
-    """All that a tool which takes a version from git can base it on: commit, tags, branch and edits."""
+    """Summarises what a version taken from git depends on: commit, tags, branch and edits."""
     commit = attempt(root, "rev-parse", "--verify", "--quiet", "HEAD") if is_checkout(root) else None
     if commit is None:
         return None
@@ -78,7 +78,7 @@ def prefix(root: Path) -> str:
     return ask(root, "rev-parse", "--show-prefix")
 
 
-def lend(root: Path, top: Path, present: Collection[str]) -> None:
+def add_work_tree(root: Path, top: Path, present: Collection[str]) -> None:
     """Makes `top` a work tree of the checkout's repository, with an index of its own.
 
     `present` names the files from `root` that were copied; the absence of others is no edit.

@@ -25,7 +25,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def spellings(variables: Mapping[str, str]) -> dict[str, str]:
-    """Each way in which a program may print one of the secrets, with the mask for it."""
+    """Maps every form in which a program may print one of the secrets to the mask."""
     found: set[str] = set()
     for name, value in variables.items():
         if is_secret(name, value):
@@ -39,7 +39,7 @@ def spellings(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _forms(secret: str) -> set[str]:
-    """Escapes pile up: a message holds a `repr`, a failed assert shows its `repr`, and XML holds that."""
+    """Returns the secret's escaped forms. Escapes nest, as with a `repr` inside XML."""
     once = _as_python(secret) | _as_data(secret)
     twice = {form for text in once for form in _as_python(text) | _as_data(text)}
     shortened = {cut for text in _as_python(secret) for cut in _shortened(text)}
@@ -47,7 +47,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def _as_python(text: str) -> set[str]:
-    """`repr` escapes a `'` only where the whole string also holds a `"`."""
+    """Returns the text as Python prints it. `repr` escapes `'` only if the string also has `"`."""
     forms = {text}
     for quoted in (text, f'{text}"'):
         cut = -1 - (len(quoted) - len(text))
@@ -78,7 +78,7 @@ def _as_data(text: str) -> set[str]:
 
 
 def _as_base64(secret: str) -> set[str]:
-    """As in a Basic header, where up to two bytes of the user's name share the first group."""
+    """Returns the secret in Base64 at each alignment, since a user's name may precede it."""
     from base64 import b64encode
 
     data = os.fsencode(secret)
@@ -87,13 +87,13 @@ def _as_base64(secret: str) -> set[str]:
 
 
 def _shortened(text: str) -> set[str]:
-    """pytest keeps up to 120 characters of each end of a long value."""
+    """Returns the truncated forms that pytest prints, with up to 120 characters of each end."""
     lengths = range(SHORTEST, min(len(text), 120))
     return {cut for n in lengths for cut in (f"{text[:n]}...", f"...{text[-n:]}")}
 
 
 def _credentials(value: str) -> list[str]:
-    """What a program may take out of a header, a connection string or a query, and print alone."""
+    """Extracts the token or password from a header, a connection string or a query."""
     return re.findall(
         r"(?i)(?:\b(?:basic|bearer) |(?:password|pwd|token|secret|key|sig)=)([^\s;&\"']+)", value
     )
@@ -110,7 +110,7 @@ def storable(name: str, value: str) -> str:
 
 @cache
 def _key() -> bytes:
-    """Kept apart from the project's state, which gets uploaded. Where it cannot be kept, the cache misses."""
+    """Returns the user's key for hashing secrets. It is kept outside the project, whose state is uploaded."""
     path = storage.user_cache() / "key"
     with suppress(OSError), storage.file_lock(path.with_suffix(".lock")):
         if not path.is_file() or path.stat().st_size != 32:

@@ -150,12 +150,12 @@ def _end(process: subprocess.Popen[bytes], waiter: threading.Thread, owner: str 
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         if owner:
-            end_strays(f"{owner}\0")
+            kill_orphans(f"{owner}\0")
     waiter.join()
 
 
-def end_strays(owner: str) -> None:
-    """Kills the processes that carry a mark which starts so."""
+def kill_orphans(owner: str) -> None:
+    """Kills every process whose `OWNER` variable starts with this text."""
     mark = f"{OWNER}={owner}".encode()
     _end_all(lambda pid: mark in _variables_of(pid))
 

@@ -25,7 +25,7 @@ class Blob:
 
 
 def head(root: Path) -> str | None:
-    """The commit of the nearest repository, read from its files where they allow: every run asks."""
+    """Returns the HEAD commit, reading .git directly where possible, since every run needs it."""
     folder = next((above / ".git" for above in (root, *root.parents) if (above / ".git").exists()), None)
     if folder is None:
         return None
@@ -52,7 +52,7 @@ def exists(root: Path, commit: str) -> bool:
 
 
 def files_at(root: Path, commit: str, within: str = "") -> dict[str, Blob]:
-    """By path from the root."""
+    """Returns the commit's files, by path from the root."""
     found: dict[str, Blob] = {}
     for line in git.paths(root / within, "ls-tree", "-r", commit):
         facts, _, path = line.partition("\t")

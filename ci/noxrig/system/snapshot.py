@@ -18,7 +18,7 @@ _BYTECODE = re.compile(r"(.+)\.(?:cpython-|pypy)\d+(?:-pytest-[\w.+]+|\.opt-\d)?
 
 
 def fence(folder: Path) -> None:
-    """Stops tools that search upwards for settings from finding the checkout's, or `.noxrig`'s ignore-all."""
+    """Adds empty settings files that stop tools from searching upwards into the checkout."""
     (folder / ".git").mkdir(parents=True, exist_ok=True)
     for name in (".gitignore", "uv.toml"):
         (folder / name).write_bytes(b"")
@@ -27,7 +27,7 @@ def fence(folder: Path) -> None:
 def sync(
     source: Path, manifest: Manifest, tree: Path, record: Path, elsewhere: Mapping[str, Path] | None = None
 ) -> Manifest:
-    """Returns the manifest of the bytes that were copied, which differs where a file changed meanwhile.
+    """Updates `tree` and returns the manifest of what was copied, which shows any concurrent edit.
 
     `record` keeps the stamps of the copies, by which one that a test has altered is known.
     `elsewhere` has, by their entry, the files whose bytes are not in `source`.

@@ -46,7 +46,7 @@ licenses = _Subfolder("licenses")
 
 
 def cell_folder(root: Path, name: str = "") -> Path:
-    """With links resolved, since that is how the cell's own programs spell its paths."""
+    """A cell's working folder, with links resolved, as the cell's own programs see it."""
     return (folder(root) / "cells" / name).resolve()
 
 
@@ -65,7 +65,7 @@ def containers(root: Path) -> Path:
 
 
 def remove(root: Path) -> None:
-    """A link is kept, and so is all behind it that is not noxrig's: that folder may have other uses."""
+    """Removes the state. If it is a link, only noxrig's own files behind it go, and the link stays."""
     if not (root / NAME).is_symlink():
         storage.remove(root / NAME)
         return

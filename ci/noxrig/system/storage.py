@@ -49,7 +49,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:
-    """Replaces no file until all have been written in full beside it."""
+    """Writes several files, replacing none until all have been written in full."""
     try:
         for path, data in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any] | None:
-    """A record, or None where it is absent, damaged or from another schema: all can be made again."""
+    """Reads a JSON record. Returns None if it is missing, damaged or of another schema."""
     try:
         record = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):

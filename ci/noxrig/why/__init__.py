@@ -1,1 +1,1 @@
-"""Finds what broke a cell, by running it with some of what changed since it passed."""
+"""Finds what broke a cell, by running it with subsets of the changes since it passed."""

@@ -1,4 +1,4 @@
-"""The good side of a comparison: a cell's last pass, or a commit."""
+"""Loads the known good state to compare with: a cell's last pass, or a commit."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from noxrig.results import history
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import git, masking, revisions, state
 from noxrig.why.model import Unproven
-from noxrig.why.old_files import Shelf
+from noxrig.why.old_files import OldFiles
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def last_pass(now: OpenCell) -> Baseline | None:
 
 
 def at_revision(
-    now: OpenCell, revision: str, shelf: Shelf, select: Callable[[Sequence[str]], Collection[str]]
+    now: OpenCell, revision: str, old_files: OldFiles, select: Callable[[Sequence[str]], Collection[str]]
 ) -> Baseline:
     """The commit's files, locks and `env`, on the machine as it is now."""
     root, job = now.root, now.cell.job
@@ -73,14 +73,14 @@ def at_revision(
     ours = {config.PATH, *(target.path for target in targets)}
     entries = {
         path: entry
-        for path, entry in shelf.present.items()
+        for path, entry in old_files.present.items()
         if path in committed or path not in listed or path in ours
     }
-    entries.update(shelf.entries({path: committed[path] for path in differing}))
+    entries.update(old_files.entries({path: committed[path] for path in differing}))
     locks, unproven = [now.locks.tests, now.locks.build], []
     for number, target in enumerate(targets):
         if target.path in committed:
-            locks[number] = _lock_at(shelf, target.path, committed[target.path])
+            locks[number] = _lock_at(old_files, target.path, committed[target.path])
         else:
             unproven.append(
                 Unproven("package", target.path, f"{revision} has no such lock, so today's is used")
@@ -89,7 +89,7 @@ def at_revision(
         root, commit, committed, committed.keys() & now.fingerprint.images.keys()
     ):
         unproven.append(Unproven("image", path, f"{revision} has another Dockerfile, but today's is used"))
-    then = job_in(shelf, entries.get(config.PATH), job)
+    then = job_in(old_files, entries.get(config.PATH), job)
     variables = {name: value for name, value in now.fingerprint.variables.items() if name not in job.env}
     variables.update({name: masking.storable(name, value) for name, value in then.env.items()})
     return Baseline(
@@ -104,21 +104,21 @@ def at_revision(
     )
 
 
-def _lock_at(shelf: Shelf, path: str, blob: revisions.Blob) -> Lock:
-    text = shelf.place(path, shelf.entries({path: blob})[path]).read_text("utf-8-sig", "replace")
+def _lock_at(old_files: OldFiles, path: str, blob: revisions.Blob) -> Lock:
+    text = old_files.place(path, old_files.entries({path: blob})[path]).read_text("utf-8-sig", "replace")
     return lockfile.parse(text, path, strict=False)
 
 
-def job_in(shelf: Shelf, entry: str | None, present: Job) -> Job:
-    """The job as that version of the configuration has it, or as it is now where that one lacks it."""
-    if entry == shelf.present.get(config.PATH):
+def job_in(old_files: OldFiles, entry: str | None, present: Job) -> Job:
+    """Reads the job from an old version of the configuration. Falls back to the present job."""
+    if entry == old_files.present.get(config.PATH):
         return present
     if entry is None:
         return Job("test") if present.name == "test" else present
-    if not shelf.has(config.PATH, entry):
+    if not old_files.has(config.PATH, entry):
         return present
-    place = shelf.place(config.PATH, entry)
+    place = old_files.place(config.PATH, entry)
     try:
-        return config.parse(shelf.root, place.read_bytes()).jobs.get(present.name, present)
+        return config.parse(old_files.root, place.read_bytes()).jobs.get(present.name, present)
     except UsageError:
         return present

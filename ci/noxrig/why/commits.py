@@ -21,7 +21,7 @@ class Commit:
 
 
 def since(root: Path, good: str) -> list[Commit]:
-    """Oldest first, with a merged branch's commits just before its merge, as if rebased onto that place."""
+    """Lists the commits oldest first, with a merged branch's commits just before its merge."""
     head = revisions.head(root)
     if head in (None, good) or not revisions.exists(root, good):
         return []

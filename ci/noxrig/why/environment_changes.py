@@ -1,4 +1,4 @@
-"""Turns what changed around the files and pins into steps: the interpreter, images and variables."""
+"""Turns changes to the interpreter, images and variables into steps for the search."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from dataclasses import asdict, replace
 
 from noxrig.cache import fingerprint
 from noxrig.config.job import ExecutorKind, Job
-from noxrig.dumps.redaction import Censor
+from noxrig.dumps.redaction import Redactor
 from noxrig.machine.interpreters import Interpreter
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import masking
 from noxrig.why.baselines import Baseline
-from noxrig.why.model import Change, Kind, Place, Route, Setup, Step, Unproven
+from noxrig.why.model import Change, Kind, Place, Setup, Step, Transition, Unproven
 from noxrig_bot import MASK
 
 
-def of_variables(good: Baseline, now: OpenCell) -> Route:
-    values, censor = now.variables.fingerprinted, Censor(now.variables.passed)
+def of_variables(good: Baseline, now: OpenCell) -> Transition:
+    values, redactor = now.variables.fingerprinted, Redactor(now.variables.passed)
     start: dict[str, str | None] = dict(values)
     steps, unproven = [], []
     for name in fingerprint.changed_keys(good.parts.variables, now.fingerprint.variables):
@@ -29,15 +29,15 @@ def of_variables(good: Baseline, now: OpenCell) -> Route:
             unproven.append(Unproven("variable", name, "it is a secret, of which only a hash was kept"))
             continue
         start[name] = old
-        shown = new and (MASK if masking.is_secret(name, new) else censor.text(new))
-        change = Change(Kind.VARIABLE, name, old and censor.text(old), shown)
+        shown = new and (MASK if masking.is_secret(name, new) else redactor.text(new))
+        change = Change(Kind.VARIABLE, name, old and redactor.text(old), shown)
         remedy = () if old is None else (f"env: {{{name}: {json.dumps(old)}}}",)
         steps.append(Step((change,), Setup(variables={name: new}), remedy=remedy))
-    return Route(Setup(variables=start), tuple(steps), tuple(unproven))
+    return Transition(Setup(variables=start), tuple(steps), tuple(unproven))
 
 
-def of_place(good: Baseline, now: OpenCell, then: Job) -> Route:
-    """`then` is the job as it was configured on the good side."""
+def of_place(good: Baseline, now: OpenCell, then: Job) -> Transition:
+    """Returns the steps for a changed executor, interpreter or image. `then` is the old job."""
     present = Setup(
         place=Place(now.cell.job.executor, now.executor.interpreter if now.executor.on_host else None)
     )
@@ -45,11 +45,11 @@ def of_place(good: Baseline, now: OpenCell, then: Job) -> Route:
         return _from_images(good, now, then, present)
     old, new = good.parts.interpreter, now.fingerprint.interpreter
     if now.executor.on_host and old == new:
-        return Route(present)
+        return Transition(present)
     found = _interpreter(good, now)
     if found is None:
         cause = "its C library was another" if old["build"] == new["build"] else "it is no longer installed"
-        return Route(present, unproven=(Unproven("interpreter", f"Python {old['version']}", cause),))
+        return Transition(present, unproven=(Unproven("interpreter", f"Python {old['version']}", cause),))
     if now.executor.on_host:
         key = next(key for key in ("version", *old) if old[key] != new[key])
         change = Change(Kind.INTERPRETER, "python", old[key], new[key])
@@ -58,7 +58,9 @@ def of_place(good: Baseline, now: OpenCell, then: Job) -> Route:
         images = _by_role(now.fingerprint.images, now.cell.job, now)
         change, remedy = Change(Kind.IMAGE, images[""][0], "host", images[""][1]), "executor: host"
         present = replace(present, images={role: id_ for role, (_, id_) in images.items()})
-    return Route(Setup(place=Place(ExecutorKind.HOST, found)), (Step((change,), present, remedy=(remedy,)),))
+    return Transition(
+        Setup(place=Place(ExecutorKind.HOST, found)), (Step((change,), present, remedy=(remedy,)),)
+    )
 
 
 def _interpreter(good: Baseline, now: OpenCell) -> Interpreter | None:
@@ -74,7 +76,7 @@ def _by_role(images: Mapping[str, str], job: Job, now: OpenCell) -> dict[str, tu
     return {role: (name, images[name]) for role, name in names.items() if name in images}
 
 
-def _from_images(good: Baseline, now: OpenCell, then: Job, present: Setup) -> Route:
+def _from_images(good: Baseline, now: OpenCell, then: Job, present: Setup) -> Transition:
     old, new = _by_role(good.parts.images, then, now), _by_role(now.fingerprint.images, now.cell.job, now)
     start: dict[str, str | None] = {}
     steps, unproven = [], []
@@ -92,7 +94,7 @@ def _from_images(good: Baseline, now: OpenCell, then: Job, present: Setup) -> Ro
             remedies = (*(["executor: docker"] if now.executor.on_host else []), remedy)
             steps.append(Step((Change(Kind.IMAGE, current_name, was, current),), patch, remedy=remedies))
     place = Place(ExecutorKind.DOCKER) if steps else present.place
-    return Route(Setup(images=start, place=place), tuple(steps), tuple(unproven))
+    return Transition(Setup(images=start, place=place), tuple(steps), tuple(unproven))
 
 
 def unrestorable(good: Baseline, now: OpenCell) -> Iterator[Unproven]:

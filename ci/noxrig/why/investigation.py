@@ -1,4 +1,4 @@
-"""Gathers what changed since a cell passed, and has the search try it."""
+"""Collects what changed since a cell passed, and runs the search on those changes."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from noxrig.run.open_cell import OpenCell, open_cell
 from noxrig.system import manifests, storage
 from noxrig.why import baselines, environment_changes, pin_changes, source_changes
 from noxrig.why.baselines import Baseline
-from noxrig.why.model import Change, Kind, Route, Setup, Step, Unproven
-from noxrig.why.old_files import Shelf
+from noxrig.why.model import Change, Kind, Setup, Step, Transition, Unproven
+from noxrig.why.old_files import OldFiles
 from noxrig.why.search import Conclusion, Outcome, Search, Verdict
 from noxrig.why.trials import Trials, outcome_of
 from noxrig.workspace import Workspace
@@ -46,27 +46,27 @@ def inquire(
     locks = ensure_one(workspace.locks, cell, True, say)
     with open_cell(workspace, cell, locks, "why", arguments=arguments, progress=say) as opened:
         now = replace(opened, gpu=gpu)
-        shelf = Shelf(workspace.root, now.folder / "old", _with_config(now))
+        old_files = OldFiles(workspace.root, now.folder / "old", _with_config(now))
         good = (
-            baselines.at_revision(now, revision, shelf, _selector(now))
+            baselines.at_revision(now, revision, old_files, _selector(now))
             if revision
             else baselines.last_pass(now)
         )
         if good is None:
             return Finding(cell, Conclusion(Verdict.NO_PASS))
-        trials = Trials(now, shelf, say)
+        trials = Trials(now, old_files, say)
         routes = [
             environment_changes.of_place(
-                good, now, baselines.job_in(shelf, good.files.get(config.PATH), cell.job)
+                good, now, baselines.job_in(old_files, good.files.get(config.PATH), cell.job)
             ),
             environment_changes.of_variables(good, now),
             *_of_pins(good, now, trials),
         ]
         # Where pins moved, the files that list them are no suspects of their own, until nothing else is.
         repinned = any(change.kind is Kind.PACKAGE for r in routes for s in r.steps for change in s.changes)
-        listings = _listings(good, now, shelf) if repinned else []
+        listings = _listings(good, now, old_files) if repinned else []
         for held in (listings, []) if listings else ([],):
-            every = [*routes, source_changes.route(shelf, good.files, good.commit, _selector(now), held)]
+            every = [*routes, source_changes.route(old_files, good.files, good.commit, _selector(now), held)]
             conclusion = _search(every, good, now, trials, say)
             if conclusion.verdict is not Verdict.OUTSIDE:
                 break
@@ -97,25 +97,25 @@ def _selector(now: OpenCell) -> Callable[[Sequence[str]], Collection[str]]:
     return manifests.Scope(inputs, job.project_paths).select
 
 
-def _listings(good: Baseline, now: OpenCell, shelf: Shelf) -> list[str]:
+def _listings(good: Baseline, now: OpenCell, old_files: OldFiles) -> list[str]:
     inputs = now.workspace.projects.requirements(now.cell.job).files
-    changed = fingerprint.changed_keys(good.files, shelf.present)
+    changed = fingerprint.changed_keys(good.files, old_files.present)
     return [path for path in changed if path in inputs or _LOCK.search(path)]
 
 
-def _of_pins(good: Baseline, now: OpenCell, trials: Trials) -> Iterator[Route]:
+def _of_pins(good: Baseline, now: OpenCell, trials: Trials) -> Iterator[Transition]:
     for old, new, build in (
         (good.locks.build, now.locks.build, True),
         (good.locks.tests, now.locks.tests, False),
     ):
         if fingerprint.of_lock(old) == fingerprint.of_lock(new):
-            yield Route(pin_changes.setup(pin_changes.by_name(new), build))
+            yield Transition(pin_changes.setup(pin_changes.by_name(new), build))
         else:
             yield _between(old, new, build, trials)
 
 
-def _between(old: Lock, new: Lock, build: bool, trials: Trials) -> Route:
-    """A package whose old release has left the index stays new, so that the others can still be tried."""
+def _between(old: Lock, new: Lock, build: bool, trials: Trials) -> Transition:
+    """Returns the steps between two locks. An old release that cannot be installed stays new."""
     side, unproven = trials.side(old, build), []
     while names := pin_changes.uninstallable(side, new):
         for name in filter(side.versions.__contains__, names):
@@ -124,7 +124,9 @@ def _between(old: Lock, new: Lock, build: bool, trials: Trials) -> Route:
     return replace(pin_changes.route(side, trials.side(new, build), build), unproven=tuple(unproven))
 
 
-def _search(routes: Sequence[Route], good: Baseline, now: OpenCell, trials: Trials, say: Say) -> Conclusion:
+def _search(
+    routes: Sequence[Transition], good: Baseline, now: OpenCell, trials: Trials, say: Say
+) -> Conclusion:
     start, steps = Setup().patched(route.start for route in routes), _ordered(routes)
     kinds = Counter(_NOUNS.get(change.kind, change.kind.value) for step in steps for change in step.changes)
     counted = ", ".join(f"{count} {noun}{'s' if count != 1 else ''}" for noun, count in kinds.items())
@@ -141,7 +143,7 @@ def _search(routes: Sequence[Route], good: Baseline, now: OpenCell, trials: Tria
 
 
 def _label(applied: frozenset[Step], steps: Sequence[Step], first_runs: Mapping[frozenset[Step], int]) -> str:
-    """No two set-ups read alike, or a pass and a failure would look like chance."""
+    """Describes a set of steps for the progress line, differently for each set."""
     if applied in first_runs:
         return f"as in run {first_runs[applied]}"
     if len(applied) in (0, len(steps)):
@@ -159,8 +161,8 @@ def _label(applied: frozenset[Step], steps: Sequence[Step], first_runs: Mapping[
     return f"with {'another ' if another else ''}{count} of {len(changes(steps))} changes"
 
 
-def _ordered(routes: Sequence[Route]) -> list[Step]:
-    """Packages arrive before the code that imports them, and leave after the code that did."""
+def _ordered(routes: Sequence[Transition]) -> list[Step]:
+    """Orders the steps so that packages are added before code changes, and removed after."""
     steps = [step for route in routes for step in route.steps]
     needed = {other for step in steps for other in step.needs}
 
@@ -171,7 +173,7 @@ def _ordered(routes: Sequence[Route]) -> list[Step]:
 
 
 def _recorded(now: OpenCell) -> Outcome | None:
-    """How the cell's latest run failed, if that was of this very fingerprint."""
+    """Returns how the cell's latest run failed, if it had the same fingerprint."""
     record = history.latest(now.root, now.cell.id)
     if not record or record["fingerprint"] != now.fingerprint.digest or not record["log"]:
         return None

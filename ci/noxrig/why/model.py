@@ -27,7 +27,7 @@ class Kind(str, Enum):
 
 @dataclass(frozen=True)
 class Change:
-    """`good` or `bad` is None where that side lacks the thing. Neither holds a secret."""
+    """One thing that differs. `good` or `bad` is None where that side lacks it. It holds no secret."""
 
     kind: Kind
     name: str
@@ -56,7 +56,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Setup:
-    """All that one run is made of, or the part of it that a step replaces."""
+    """The pins, files, variables and images of one trial run, or the part that a step replaces."""
 
     pins: Mapping[str, tuple[Pin, ...]] = field(default_factory=dict)
     build_pins: Mapping[str, tuple[Pin, ...]] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Setup:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Changes that can only be made together. It is tried only along with the steps that it needs."""
+    """Changes that must be applied together, and only along with the steps that they need."""
 
     changes: tuple[Change, ...]
     patch: Setup = field(repr=False)
@@ -88,8 +88,8 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Route:
-    """A part of the good set-up, and the steps that make it the present one."""
+class Transition:
+    """One part of the good setup, and the steps that turn it into the present one."""
 
     start: Setup
     steps: tuple[Step, ...] = ()

@@ -1,4 +1,4 @@
-"""Finds the bytes of files that are no longer in the checkout: among those kept with a pass, or in git."""
+"""Retrieves old versions of files, from those kept with a pass or from git."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from noxrig.system.revisions import Blob
 from noxrig.why.model import Content
 
 
-class Shelf:
+class OldFiles:
     def __init__(self, root: Path, folder: Path, present: Mapping[str, str]) -> None:
         """`present` has the entries of the checkout's files. What git gives is put in `folder`."""
         self.root, self.present = root, present
@@ -46,7 +46,7 @@ class Shelf:
         }
 
     def _export(self, within: str, blobs: Mapping[str, Blob]) -> None:
-        """Through an index of its own, so that line endings and filters come out as in a checkout."""
+        """Checks blobs out through a temporary index, so that git's filters and line endings apply."""
         self._exports += 1
         folder = self._folder / str(self._exports)
         index, start = folder.with_suffix(".index"), git.prefix(self.root / within)

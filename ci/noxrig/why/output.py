@@ -1,4 +1,4 @@
-"""Words what `noxrig why` found, for a person and as JSON."""
+"""Formats what `noxrig why` found, as text and as JSON."""
 
 from __future__ import annotations
 

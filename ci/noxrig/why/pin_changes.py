@@ -1,4 +1,4 @@
-"""Turns two locks into steps, ordered and joined so that every set that is tried can be installed."""
+"""Turns the differences between two locks into steps, grouped so that every trial can be installed."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from packaging.requirements import Requirement
 
 from noxrig.locks.lockfile import Lock, Pin
 from noxrig.project.declarations import normalise
-from noxrig.why.model import Change, Kind, Route, Setup, Step
+from noxrig.why.model import Change, Kind, Setup, Step, Transition
 
 
 @dataclass(frozen=True)
-class Side:
-    """A lock as it is installed for the cell."""
+class InstalledLock:
+    """A lock, with the versions and requirements of its packages as installed."""
 
     lock: Lock
     versions: Mapping[str, str]
     requires: Mapping[str, Sequence[str]]
     markers: Mapping[str, str]
     # What the installer said, where it failed.
-    trouble: str = ""
+    install_error: str = ""
 
     @cached_property
     def extras(self) -> set[tuple[str, str]]:
@@ -36,7 +36,7 @@ class Side:
         return found
 
     def asked(self, name: str) -> list[Requirement]:
-        """What the package needs, with what the extras that it names need."""
+        """Returns the package's requirements, including those of the extras that it uses."""
         return list(self._asked(name, [extra for owner, extra in self.extras if owner == name], set()))
 
     def _asked(self, name: str, extras: Sequence[str], done: set[tuple[str, str]]) -> Iterator[Requirement]:
@@ -68,11 +68,11 @@ def by_name(lock: Lock) -> dict[str, tuple[Pin, ...]]:
     return found
 
 
-def uninstallable(good: Side, new: Lock) -> list[str]:
-    """The packages that the installer stopped at: old releases, or those that a renewed one needs."""
+def uninstallable(good: InstalledLock, new: Lock) -> list[str]:
+    """Returns the changed packages that the installer's error message names."""
     old, present = by_name(good.lock), by_name(new)
-    pinned = set(re.findall(r"([a-z0-9][a-z0-9-]*)==", good.trouble))
-    absent = set(re.findall(r"[a-z0-9][a-z0-9-]*", good.trouble)) - old.keys()
+    pinned = set(re.findall(r"([a-z0-9][a-z0-9-]*)==", good.install_error))
+    absent = set(re.findall(r"[a-z0-9][a-z0-9-]*", good.install_error)) - old.keys()
     return sorted(name for name in pinned | absent if old.get(name) != present.get(name))
 
 
@@ -85,7 +85,7 @@ def setup(pins: Mapping[str, tuple[Pin, ...]], build: bool) -> Setup:
     return Setup(build_pins=pins) if build else Setup(pins=pins)
 
 
-def route(good: Side, bad: Side, build: bool) -> Route:
+def route(good: InstalledLock, bad: InstalledLock, build: bool) -> Transition:
     old, new = by_name(good.lock), by_name(bad.lock)
     changes = {
         name: change
@@ -109,11 +109,11 @@ def route(good: Side, bad: Side, build: bool) -> Route:
             )
             steps.update(dict.fromkeys(together, step))
     start = {**new, **{name: old.get(name, ()) for name in changes}}
-    return Route(setup(start, build), tuple(dict.fromkeys(steps.values())))
+    return Transition(setup(start, build), tuple(dict.fromkeys(steps.values())))
 
 
 def _change(
-    name: str, good: Side, bad: Side, old: Sequence[Pin], new: Sequence[Pin], build: bool
+    name: str, good: InstalledLock, bad: InstalledLock, old: Sequence[Pin], new: Sequence[Pin], build: bool
 ) -> Change | None:
     was, now = good.versions.get(name), bad.versions.get(name)
     if was == now:
@@ -127,8 +127,8 @@ def _change(
     return Change(Kind.PACKAGE, name, was, now, "build" if build else None)
 
 
-def _reach(changes: Mapping[str, Change], good: Side, bad: Side) -> dict[str, set[str]]:
-    """For each changed package, all that must be new where it is new, itself among them."""
+def _reach(changes: Mapping[str, Change], good: InstalledLock, bad: InstalledLock) -> dict[str, set[str]]:
+    """For each changed package, returns all the packages that must change together with it."""
     forces: dict[str, set[str]] = {name: set() for name in changes}
     for name in changes:
         for asked in bad.asked(name):

@@ -1,4 +1,4 @@
-"""Decides which steps to try next, and what the outcomes prove. It runs nothing itself."""
+"""Bisects the steps between a good and a bad setup. A callback does the actual runs."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Trial = tuple[Applied, tuple[str, ...]]
 @dataclass(frozen=True)
 class Outcome:
     # What tells this failure from another. A pass has none.
-    signs: frozenset[str] = frozenset()
+    signatures: frozenset[str] = frozenset()
     # The tests that failed, where they can be run alone.
     tests: tuple[str, ...] = ()
     summary: str = ""
@@ -40,7 +40,7 @@ class Verdict(str, Enum):
 
 @dataclass(frozen=True)
 class Fault:
-    """Steps that fail together and not apart. Undoing the first is enough."""
+    """The smallest set of steps that causes a failure. Undoing the first is enough to pass."""
 
     steps: tuple[Step, ...]
     outcome: Outcome
@@ -61,8 +61,8 @@ class _Ended(Exception):
         self.conclusion = Conclusion(verdict, outcome=outcome)
 
 
-class _Unsound(Exception):
-    """The failing tests, run alone, do not tell the good set-up from the bad."""
+class _NarrowingFailed(Exception):
+    """Running only the failing tests does not tell the good setup from the bad one."""
 
 
 class Search:
@@ -74,7 +74,7 @@ class Search:
         self._narrow = True
 
     def conclude(self, recorded: Outcome | None = None) -> Conclusion:
-        """`recorded` is how the present set-up failed before, if it has."""
+        """Runs the search. `recorded` is how the present setup failed before, if it did."""
         try:
             faults = self._faults(recorded)
         except _Ended as ended:
@@ -89,16 +89,16 @@ class Search:
         if recorded and len(left) > _FITTING:
             self._seen[left, ()] = [recorded]
         failure = self._outcome(left)
-        if not failure.signs:
+        if not failure.signatures:
             raise _Ended(Verdict.FLAKY if recorded else Verdict.PASSES, recorded)
         proofs: list[Trial] = []
         faults = []
-        while failure.signs:
+        while failure.signatures:
             if not left:
                 self._give_up()
             try:
                 fault, proof = self._isolate(left, failure)
-            except _Unsound:
+            except _NarrowingFailed:
                 self._narrow = False
                 self._again(left)
                 continue
@@ -111,12 +111,12 @@ class Search:
         return tuple(faults)
 
     def _isolate(self, left: Applied, failure: Outcome) -> tuple[Fault, Applied]:
-        """Finds the step at which the failure appears, then, until those found are enough, the next."""
+        """Bisects for the step that brings the failure, and repeats until the steps found fail alone."""
         tests, found = self._tests(failure), list[Step]()
         pool, base = [step for step in self._steps if step in left], Applied()
 
         def shows(applied: Applied) -> bool:
-            return not failure.signs.isdisjoint(self._outcome(applied, tests).signs)
+            return not failure.signatures.isdisjoint(self._outcome(applied, tests).signatures)
 
         while not found or not shows(base):
             if found:  # a step that is not enough alone is rare, so chance is ruled out first
@@ -124,51 +124,53 @@ class Search:
                 if (whole, tests) in self._seen:
                     self._again(whole, tests)
                 if not pool or not shows(whole):
-                    raise _Unsound if tests else _Ended(Verdict.FLAKY, failure)
+                    raise _NarrowingFailed if tests else _Ended(Verdict.FLAKY, failure)
             count = _fewest(base, pool, shows)
-            while not found and (mended := self._mended(pool, count, tests)):
+            while not found and (mended := self._later_fix(pool, count, tests)):
                 count = mended + _fewest(frozenset(pool[:mended]), pool[mended:], shows)
             if not found and count == 1 and shows(base):
                 self._give_up(tests)
             found.append(pool[count - 1])
             # A test that fails every other time cannot give the same outcome twice in a row.
-            if len(found) == 1 and self._history and not self._history[-1].signs:
+            if len(found) == 1 and self._history and not self._history[-1].signatures:
                 self._outcome(self._without(left, found[0]))
             base = self._with_needs(found)
             pool = [step for step in pool[:count] if step not in base]
         return Fault(self._blamed(found, tests), self._outcome(base, tests)), base
 
-    def _mended(self, pool: Sequence[Step], count: int, tests: tuple[str, ...]) -> int:
-        """How many steps lead to the next edit of the bad one's files, if the cell passes there; else 0."""
+    def _later_fix(self, pool: Sequence[Step], count: int, tests: tuple[str, ...]) -> int:
+        """Returns the position of a later edit that fixes this step's files, or 0 if there is none."""
         paths = pool[count - 1].patch.files.keys()
         ends = (end for end in range(count + 1, len(pool)) if not paths.isdisjoint(pool[end - 1].patch.files))
         end = next(ends, 0)
-        return end if end and not self._outcome(frozenset(pool[:end]), tests).signs else 0
+        return end if end and not self._outcome(frozenset(pool[:end]), tests).signatures else 0
 
     def _blamed(self, found: Sequence[Step], tests: tuple[str, ...]) -> tuple[Step, ...]:
-        """A step without which the others fail in some other way only lets them get as far as the fault."""
+        """Drops the steps that only let the others run far enough to reach the fault."""
         if len(found) == 1:
             return tuple(found)
         others = {step: self._with_needs(set(found) - {step}) for step in found}
-        return tuple(step for step in found if not self._outcome(others[step], tests).signs) or tuple(found)
+        return tuple(step for step in found if not self._outcome(others[step], tests).signatures) or tuple(
+            found
+        )
 
     def _give_up(self, tests: tuple[str, ...] = ()) -> None:
-        """The good set-up has been seen to fail."""
+        """Ends the search without a culprit, because the good setup failed too."""
         if tests:
-            raise _Unsound
+            raise _NarrowingFailed
         while len(seen := self._seen[Applied(), ()]) < SIGHTINGS:
             self._again(Applied())
         raise _Ended(Verdict.OUTSIDE if self._steps else Verdict.SAME, seen[0])
 
     def _repeat(self, proofs: Sequence[Trial], capped: bool) -> None:
-        """The first of `proofs` passed and the rest failed. Unless `capped`, a rhythm earns another run."""
+        """Reruns the passing and failing setups that prove a fault, to rule out flakiness."""
         least = 2 if len(self._history) > BUDGET else 1
 
         def sightings(proof: Trial) -> int:
             return sum(len(self._seen.get(key, ())) for key in {proof, (proof[0], ())})
 
         while True:
-            beat = _next_beat([bool(outcome.signs) for outcome in self._history])
+            beat = _periodic_guess([bool(outcome.signatures) for outcome in self._history])
             spare = len(self._history) < BUDGET
             if beat is not None and (spare or not capped or least > 1):
                 self._again(*proofs[0 if beat else 1])  # the one that the rhythm would get wrong
@@ -182,7 +184,7 @@ class Search:
 
     def _outcome(self, applied: Applied, tests: tuple[str, ...] = ()) -> Outcome:
         whole = self._seen.get((applied, ()), [])
-        known = self._seen.get((applied, tests)) or [outcome for outcome in whole if not outcome.signs]
+        known = self._seen.get((applied, tests)) or [outcome for outcome in whole if not outcome.signatures]
         return known[0] if known else self._again(applied, tests)
 
     def _again(self, applied: Applied, tests: tuple[str, ...] = ()) -> Outcome:
@@ -191,8 +193,8 @@ class Search:
         seen = self._seen.setdefault((applied, tests), [])
         seen.append(outcome)
         # Tests that have passed among all, and fail alone, may do so by chance as well.
-        passed_whole = any(not other.signs for other in self._seen.get((applied, ()), ()))
-        failures = [other for other in seen if other.signs]
+        passed_whole = any(not other.signatures for other in self._seen.get((applied, ()), ()))
+        failures = [other for other in seen if other.signatures]
         if failures and (len(failures) < len(seen) or passed_whole):
             raise _Ended(Verdict.FLAKY, failures[0])
         return outcome
@@ -212,14 +214,14 @@ class Search:
         return applied - gone
 
 
-def _next_beat(failed: Sequence[bool]) -> bool | None:
-    """Whether the next run would fail, if all so far have only followed a rhythm of up to four."""
+def _periodic_guess(failed: Sequence[bool]) -> bool | None:
+    """Predicts the next result if the runs so far only repeat with a period of up to four."""
     periods = (period for period in (2, 3, 4) if period < len(failed) and failed[period:] == failed[:-period])
     return next((failed[-period] for period in periods), None)
 
 
 def _fewest(base: Applied, pool: Sequence[Step], shows: Callable[[Applied], bool]) -> int:
-    """How many of the pool's first steps it takes. None are taken to be too few, and all to be enough."""
+    """Bisects for the shortest prefix of the pool that fails. The whole pool is known to fail."""
     low, high = 0, len(pool)
     while high - low > 1:
         middle = (low + high) // 2

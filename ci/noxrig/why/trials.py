@@ -1,4 +1,4 @@
-"""Runs a cell in a set-up that is part old and part new, in a folder of its own."""
+"""Runs a cell with a mix of old and new files, pins and settings, in a folder of its own."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ from noxrig.system import logs, storage
 from noxrig.system.manifests import Manifest
 from noxrig.why import baselines
 from noxrig.why.model import Setup
-from noxrig.why.old_files import Shelf
-from noxrig.why.pin_changes import Side
+from noxrig.why.old_files import OldFiles
+from noxrig.why.pin_changes import InstalledLock
 from noxrig.why.search import Outcome
 
 _NARROW = "_noxrig.pytest_select"
@@ -36,30 +36,30 @@ _EXCEPTION = re.compile(
 
 
 class Trials:
-    def __init__(self, now: OpenCell, shelf: Shelf, say: Callable[[str], None]) -> None:
+    def __init__(self, now: OpenCell, old_files: OldFiles, say: Callable[[str], None]) -> None:
         self.runs = 0
-        self._now, self._shelf, self._say = now, shelf, say
+        self._now, self._old_files, self._say = now, old_files, say
         self._logs = storage.empty_folder(now.folder / "logs")
 
     def run(self, setup: Setup, tests: Sequence[str], label: str) -> Outcome:
         now = self._now
-        with self._staged(setup, tests) as stage:
-            result = pipeline.run_unrecorded(stage)
-            if result.fingerprint and result.fingerprint.files != stage.manifest.digest:
+        with self._staged(setup, tests) as opened:
+            result = pipeline.run_unrecorded(opened)
+            if result.fingerprint and result.fingerprint.files != opened.manifest.digest:
                 raise MachineError("the checkout changed while noxrig was using it", "run it again")
         self.runs += 1
         log = (now.root / (result.log or "")).replace(self._logs / f"{self.runs}.txt")
-        narrowed = len(stage.arguments) > len(now.arguments)
+        narrowed = len(opened.arguments) > len(now.arguments)
         # A threshold such as coverage's fails any part of a suite, so a part is judged by its tests.
         counts, timely = result.tests, result.status is not Status.TIMEOUT
         ran_well = narrowed and timely and counts and counts.passed + counts.skipped and not result.failures
-        outcome = Outcome() if result.status.good or ran_well else outcome_of(stage.cell.job, result, log)
+        outcome = Outcome() if result.status.good or ran_well else outcome_of(opened.cell.job, result, log)
         only = f", {len(tests)} test{'s' if len(tests) != 1 else ''}" if narrowed else ""
-        self._say(f"  run {self.runs}: {label}{only}: {'failed' if outcome.signs else 'passed'}")
+        self._say(f"  run {self.runs}: {label}{only}: {'failed' if outcome.signatures else 'passed'}")
         return outcome
 
-    def side(self, lock: Lock, build: bool) -> Side:
-        """Installs the lock to read what its packages require. Where that fails, its comments stand in."""
+    def side(self, lock: Lock, build: bool) -> InstalledLock:
+        """Installs a lock to read its packages' requirements, or else uses its `# via` comments."""
         from packaging.markers import Marker
 
         environment, markers = self._now.environment("build/env" if build else "env"), self._markers
@@ -70,14 +70,16 @@ class Trials:
             environment.prepare(lock)
         except ProjectError as error:
             requires = {name: [pin.name for pin in here if name in pin.via] for name in versions}
-            return Side(lock, versions, requires, markers, error.message)
+            return InstalledLock(lock, versions, requires, markers, error.message)
         copies = {
             normalise(copy["name"]): copy for copy in environment_probe.distributions([str(environment.site)])
         }
         versions = {
             name: copies[name]["version"] if name in copies else pinned for name, pinned in versions.items()
         }
-        return Side(lock, versions, {name: copy["requires"] for name, copy in copies.items()}, markers)
+        return InstalledLock(
+            lock, versions, {name: copy["requires"] for name, copy in copies.items()}, markers
+        )
 
     @cached_property
     def _markers(self) -> dict[str, str]:
@@ -90,7 +92,7 @@ class Trials:
 
     @contextmanager
     def _staged(self, setup: Setup, tests: Sequence[str]) -> Iterator[OpenCell]:
-        now, entries = self._now, self._shelf.entries(setup.files)
+        now, entries = self._now, self._old_files.entries(setup.files)
         cell = replace(now.cell, job=self._job(setup, entries.get(config.PATH)))
         if config.PATH not in now.manifest.entries and now.cell.job.inputs:
             entries.pop(config.PATH, None)
@@ -116,12 +118,12 @@ class Trials:
                 manifest=Manifest(_without_clashes(entries)),
                 variables=replace(variables.for_job(cell.job, executor), fingerprinted=values),
                 arguments=[*now.arguments, *narrow],
-                elsewhere=self._shelf.places,
+                elsewhere=self._old_files.places,
                 modules=modules,
             )
 
     def _job(self, setup: Setup, entry: str | None) -> Job:
-        job = baselines.job_in(self._shelf, entry, self._now.cell.job)
+        job = baselines.job_in(self._old_files, entry, self._now.cell.job)
         services = tuple(replace(own, image=setup.images.get(own.name) or own.image) for own in job.services)
         return replace(
             job,
@@ -138,18 +140,18 @@ def _lock(pins: Mapping[str, Sequence[Pin]], present: Lock) -> Lock:
 
 
 def _without_clashes(entries: Mapping[str, str]) -> dict[str, str]:
-    """Where a file has become a folder, or the reverse, a set-up halfway has both. The folder stays."""
+    """Drops each file whose path is also a folder, as can happen halfway between two setups."""
     folders = {path[:at] for path in entries for at in (match.start() for match in re.finditer("/", path))}
     return {path: entry for path, entry in entries.items() if path not in folders}
 
 
 def _can_narrow(job: Job) -> bool:
-    """Any other command may depend on the whole suite's having run."""
+    """Whether the job is one pytest command, so that a trial can run only the failing tests."""
     return len(job.command) == 1 and verdicts.runs_pytest(job.command[0]) and "--" not in job.command[0]
 
 
 def outcome_of(job: Job, result: Result, log: Path) -> Outcome:
-    """Of a result that is no pass."""
+    """Summarises how a run failed, in a form that can be compared between trials."""
     if failures := result.failures:
         complete = result.tests and result.tests.failed + result.tests.errors == len(failures)
         tests = (
@@ -159,18 +161,21 @@ def outcome_of(job: Job, result: Result, log: Path) -> Outcome:
         )
         more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
         summary = f"{failures[0].test} - {failures[0].message}{more}"
-        return Outcome(frozenset(map(_sign, failures)), tests, summary, str(log))
+        return Outcome(frozenset(map(_signature, failures)), tests, summary, str(log))
     end = logs.tail(log, 8000).decode(errors="replace") if log.is_file() else ""
     reason = (result.reason or result.status.value).splitlines()
     raised = list(_EXCEPTION.finditer(end))[-1:]
     # Every set that cannot be installed fails with the same first line.
-    sign = [*reason[: 2 if reason[0].startswith("could not install") else 1], *(match[0] for match in raised)]
+    signature = [
+        *reason[: 2 if reason[0].startswith("could not install") else 1],
+        *(match[0] for match in raised),
+    ]
     said = [end[match.start() :].partition("\n")[0][:300] for match in raised] or reason[1:2]
     summary = ": ".join([reason[0].rstrip(":"), *map(str.strip, said)])
-    return Outcome(frozenset(["\n".join(sign)]), (), summary, str(log))
+    return Outcome(frozenset(["\n".join(signature)]), (), summary, str(log))
 
 
-def _sign(failure: Failure) -> str:
-    """The test and the class of its error: a message may name a version or an address."""
+def _signature(failure: Failure) -> str:
+    """Identifies a failure by test and exception class, since messages vary between runs."""
     raised = re.match(r"[\w.]+(?=:|$)", failure.message)
     return f"{failure.test} {raised[0] if raised else 'AssertionError'}"

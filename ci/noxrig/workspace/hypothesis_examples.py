@@ -11,7 +11,7 @@ STORAGE = ".hypothesis"
 
 
 def names(kept: Path) -> list[str]:
-    """Hypothesis names each example after its test and a digest of its value."""
+    """Lists the saved examples. Hypothesis names each after its test and its value."""
     return list(storage.listing(kept))
 
 
@@ -21,7 +21,7 @@ def restore(kept: Path, tree: Path) -> None:
 
 
 def keep(tree: Path, kept: Path) -> None:
-    """Examples that no longer fail are gone from the snapshot, and so go from `kept`."""
+    """Saves the snapshot's examples, and deletes those that Hypothesis found to pass now."""
     found = storage.listing(tree / STORAGE / "examples")
     for name, path in found.items():
         if path.resolve().is_relative_to(tree) and not (kept / name).exists():

@@ -48,7 +48,7 @@ def pytest_variables(
 
 
 def _fence_pytest(tree: Path) -> bool:
-    """Puts empty settings above the snapshot where pytest, searching upwards, would find others."""
+    """Writes an empty pytest.ini above the snapshot if pytest would find the checkout's settings."""
     fence = tree.parent / "pytest.ini"
     fence.unlink(missing_ok=True)
     above = [folder / name for folder in tree.parents for name in _SETTINGS_FILES]

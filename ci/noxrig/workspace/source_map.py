@@ -1,4 +1,4 @@
-"""Pairs what a wheel installed with its sources in the snapshot, for the import guard and for logs."""
+"""Maps a wheel's installed files to their sources in the snapshot, for the import guard and logs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from noxrig.system.manifests import Manifest
 
 
 @dataclass(frozen=True)
-class Twins:
+class SourceMap:
     tree: Path
     site: Path
     shipped: frozenset[str]
@@ -24,13 +24,15 @@ class Twins:
     pairs: Mapping[str, str]  # a source package or module, from the root, and its name in site-packages
 
     def guard_files(self) -> dict[str, str]:
-        """What site-packages must hold for tests to import the wheel."""
+        """Returns the files of the import guard, by their path in site-packages."""
         settings = {
             "TREE": str(self.tree),
             "SHIPPED": sorted(self.shipped),
             "OWN": sorted(self.own),
             "ROOTS": sorted(str(self.tree / folder) for folder in self.roots),
-            "TWINS": {str(self.tree / source): str(self.site / name) for source, name in self.pairs.items()},
+            "INSTALLED": {
+                str(self.tree / source): str(self.site / name) for source, name in self.pairs.items()
+            },
         }
         files = scripts.package("import_guard", "patching", "unshipped_imports")
         lines = [*(f"{name} = {value!a}\n" for name, value in settings.items()), "install()\n"]
@@ -39,7 +41,7 @@ class Twins:
         return {**files, "00_noxrig.pth": "import _noxrig.import_guard\n"}
 
     def replacements(self, root: Path) -> dict[str, str]:
-        """Installed files' paths, absolute and as pytest shortens them, with the checkout's for each."""
+        """Maps installed paths, absolute and relative, to the checkout's, for rewriting logs."""
         found = {}
         for source, name in self.pairs.items():
             end = "" if name.endswith(".py") else os.sep
@@ -48,7 +50,7 @@ class Twins:
         return found
 
 
-def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site: Path) -> Twins:
+def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site: Path) -> SourceMap:
     shipped, roots, pairs = set(), set(), {}
     for project, wheel in wheels.items():
         usual = [project.file(folder) for folder in (".", "src")]
@@ -63,7 +65,7 @@ def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site:
                 roots.add(folder)
                 pairs[posixpath.normpath(f"{folder}/{name}")] = name
     own = frozenset(wheel.metadata.name.replace("-", "_") for wheel in wheels.values())
-    return Twins(tree, site, frozenset(shipped), own, frozenset(roots), pairs)
+    return SourceMap(tree, site, frozenset(shipped), own, frozenset(roots), pairs)
 
 
 def _source_root(members: list[str], usual: list[str], manifest: Manifest) -> str | None:

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noxrig.adoption.shards import Listed, Runner, deal
+from noxrig.adoption.shards import Listed, Runner, assign
 
 LINUX, WINDOWS = Runner("linux", ["linux"]), Runner("windows", ["windows"])
 
@@ -13,7 +13,7 @@ def cell(job, python="3.12", gpu=False, optional=False, platforms=(), needs=()):
 
 
 def dealt(cells, declared):
-    shards, left_out = deal(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
+    shards, left_out = assign(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
     return {" ".join(c.id for c in shard.cells): shard.runner.labels[0] for shard in shards}, left_out
 
 
@@ -50,7 +50,7 @@ def test_no_cell_is_lost_and_each_shard_is_whole(data, declared):
                 tuple(sorted(needs)),
             )
         )
-    shards, left_out = deal(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
+    shards, left_out = assign(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
     placed = {each.id for shard in shards for each in shard.cells}
     assert placed ^ set(left_out) == {each.id for each in cells}
     assert all(left_out.values())

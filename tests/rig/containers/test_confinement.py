@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from noxrig.executors.container.isolation import Abilities, Confinement
+from noxrig.executors.container.isolation import Capabilities, Isolation
 
 DESCRIBE = """
 import getpass, grp, json, os, socket
@@ -142,10 +142,10 @@ def test_a_gpu_that_the_engine_cannot_give_is_never_replaced_by_the_cpu(boxed, l
 def test_a_gpu_cell_asks_for_its_own_gpu_alone_and_a_cpu_cell_for_none():
     from docker.types import DeviceRequest
 
-    abilities = Abilities(1 << 30, limits_memory=True, limits_processes=True, rootless=False)
+    capabilities = Capabilities(1 << 30, limits_memory=True, limits_processes=True, rootless=False)
     asked = {"NVIDIA_VISIBLE_DEVICES": "all"}
-    cpu = Confinement(abilities).for_command("image", ["python"], asked)
-    gpu = Confinement(abilities, gpu="GPU-1").for_command("image", ["python"], asked)
+    cpu = Isolation(capabilities).for_command("image", ["python"], asked)
+    gpu = Isolation(capabilities, gpu="GPU-1").for_command("image", ["python"], asked)
     assert "DeviceRequests" not in cpu["HostConfig"]
     assert (cpu["Env"], gpu["Env"]) == (["NVIDIA_VISIBLE_DEVICES=void"], ["NVIDIA_VISIBLE_DEVICES=GPU-1"])
     (request,) = gpu["HostConfig"]["DeviceRequests"]

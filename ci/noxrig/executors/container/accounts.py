@@ -1,18 +1,18 @@
-"""Gives the caller's user and group a name and a home inside an image that has never heard of them."""
+"""Writes /etc/passwd and /etc/group entries for the calling user inside a container."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from noxrig.executors.container.image_facts import Survey
+from noxrig.executors.container.image_facts import ImageFacts
 
 
 def name_of(number: int) -> str:
-    """The same on every machine, so that no result depends on who ran it."""
+    """Returns the user's name in the container, which is the same on every machine."""
     return "noxrig" if number else "root"
 
 
-def files(survey: Survey, user: tuple[int, int], home: Path) -> dict[str, str]:
+def files(survey: ImageFacts, user: tuple[int, int], home: Path) -> dict[str, str]:
     """The texts of /etc/passwd and /etc/group."""
     uid, gid = user
     place = "/tmp" if {":", "\n"} & set(str(home)) else home

@@ -1,4 +1,4 @@
-"""Reads a Dockerfile for all that its image rests on: its text, its base images and the files it copies."""
+"""Reads the inputs of an image from its Dockerfile: the text, base images and copied files."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])([^}]*))?\})")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildInputs:
     path: str
     text: str
     arguments: Mapping[str, str]
@@ -32,12 +32,12 @@ class Recipe:
     files: Mapping[str, str]
 
     def tag(self, base_ids: Sequence[str]) -> str:
-        """Holds no path, so that every checkout of a project finds the same image."""
+        """Returns a tag from the image's inputs, the same for every checkout of the project."""
         key = storage.digest(self.text, self.arguments, base_ids, self.files)
         return f"noxrig-built:{key[:24]}"
 
 
-def read(checkout: Checkout, path: str, python: Python) -> Recipe:
+def read(checkout: Checkout, path: str, python: Python) -> BuildInputs:
     text = read_text(checkout.root / path, UsageError).replace("\r\n", "\n")
     text = re.sub(r"(?im)^[ \t]*FROM\s.*", lambda line: line[0].replace("{python}", str(python)), text)
     steps = list(_steps(text))
@@ -53,7 +53,7 @@ def read(checkout: Checkout, path: str, python: Python) -> Recipe:
     }
     copied.pop(".dockerignore", None)  # the context has one of noxrig's own
     bases = list(dict.fromkeys(_bases(steps, arguments)))
-    return Recipe(path, text, arguments, bases, checkout.root / folder, copied)
+    return BuildInputs(path, text, arguments, bases, checkout.root / folder, copied)
 
 
 def _steps(text: str) -> Iterator[tuple[str, str]]:
@@ -93,7 +93,7 @@ def _expand(word: str, values: Mapping[str, str]) -> str:
 
 
 def _sources(rest: str) -> list[str]:
-    """Patterns for what one COPY or ADD takes from the context. A variable may stand for anything."""
+    """Returns the patterns that one COPY or ADD reads. A variable is treated as a wildcard."""
     flags = re.match(r"(--\S+\s+)*", rest)
     assert flags
     listed = rest[flags.end() :]
@@ -106,12 +106,12 @@ def _sources(rest: str) -> list[str]:
 
 
 def _glob(source: str) -> str:
-    """As Python spells it. noxrig's own `*` takes in folders too, so this may match more."""
+    """Converts a Docker pattern to a Python glob, which may match more."""
     return re.sub(r"\*+", "*", source).replace("[^", "[!")
 
 
 def _context(root: Path, path: str, sources: Sequence[str]) -> str:
-    """The project's root, unless only the Dockerfile's own folder has all that it copies."""
+    """Chooses the build context: the root, unless only the Dockerfile's folder has the copied files."""
     beside = posixpath.normpath(posixpath.dirname(path))
 
     def has_all(folder: str) -> bool:

@@ -13,12 +13,12 @@ _WILD = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def clean(pattern: str) -> str:
-    """From the top of the context, which is `.`."""
+    """Normalises a path relative to the build context."""
     return posixpath.normpath(f"/{pattern.strip().lstrip('/')}")[1:] or "."
 
 
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Matches the start of each path that the pattern names, or that is in a folder which it names."""
+    """Compiles a pattern to a regex that matches a path, or any folder above it."""
     parts = (
         _WILD.get(part) or (part if part[0] == "[" and len(part) > 1 else re.escape(part[-1]))
         for part in _PART.findall(pattern)
@@ -30,7 +30,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def ignoring(lines: Sequence[str]) -> Callable[[str], bool]:
-    """Whether a `.dockerignore` of these lines leaves a path out. The last line that matches decides."""
+    """Returns a function that says whether these `.dockerignore` lines exclude a path."""
     texts = [line.strip() for line in reversed(lines) if line.strip() and not line.startswith("#")]
     rules = [(compiled(clean(text.removeprefix("!"))), not text.startswith("!")) for text in texts]
     return lambda path: next((ignored for pattern, ignored in rules if pattern.match(path)), False)

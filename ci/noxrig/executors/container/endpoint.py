@@ -43,7 +43,7 @@ def _settings(path: Path) -> dict[str, Any]:
 
 
 def peek(host: str, path: str) -> dict[str, Any] | None:
-    """The answer to a GET on a local socket, or None for anything else, which the SDK then explains.
+    """Sends a GET to the engine's local socket. Returns None on any failure.
 
     This is all that a cached run asks, and importing the SDK would double its time.
     """

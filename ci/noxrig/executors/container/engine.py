@@ -33,7 +33,7 @@ _NO_GPU = ("could not select device driver", "nvidia-container-cli", "failed to 
 
 
 @dataclass(frozen=True)
-class Abilities:
+class Capabilities:
     memory: int
     limits_memory: bool
     limits_processes: bool
@@ -49,11 +49,11 @@ class Engine:
     @property
     @once
     def api(self) -> APIClient:
-        return patiently(self._connect)
+        return with_deadline(self._connect)
 
     @property
     @once
-    def abilities(self) -> Abilities:
+    def capabilities(self) -> Capabilities:
         return self._abilities()
 
     def image(self, name: str) -> dict[str, Any] | None:
@@ -70,7 +70,7 @@ class Engine:
 
     @contextmanager
     def asked(self, doing: str) -> Iterator[APIClient]:
-        """`doing` finishes the sentence "could not …" where a call in the block fails."""
+        """Yields the API client, and reports a failure in the block as "could not `doing`"."""
         api = self.api
         from docker.errors import DockerException
         from requests import ConnectionError as Disconnected
@@ -103,10 +103,10 @@ class Engine:
             hint = "start Docker or Podman, name its socket in DOCKER_HOST, or pass `--executor host`"
         raise MachineError(f"no container engine answers at {self._where}: {reason}", hint)
 
-    def _abilities(self) -> Abilities:
+    def _abilities(self) -> Capabilities:
         with self.asked("ask the engine what it can do") as api:
             info = api.info()
-        return Abilities(
+        return Capabilities(
             info["MemTotal"],
             bool(info.get("MemoryLimit")),
             bool(info.get("PidsLimit")),
@@ -115,7 +115,7 @@ class Engine:
 
 
 def _check_settings() -> None:
-    """The client reads them as it connects, where a fault would look like the engine's."""
+    """Raises a clear error if Docker's configuration file is invalid."""
     from docker.auth import load_config
     from docker.errors import DockerException
     from docker.utils.config import load_general_config
@@ -131,7 +131,7 @@ def _check_settings() -> None:
 
 
 def words(error: BaseException) -> str:
-    """The engine's own explanation, or the system's, without the layers that the SDK wraps around it."""
+    """Extracts the underlying message from an exception of the docker SDK."""
     cause: BaseException | None = error
     while cause is not None:
         if said := getattr(cause, "explanation", None):
@@ -151,8 +151,8 @@ def failure(doing: str, reason: str) -> MachineError:
 
 
 @contextmanager
-def logging_in(doing: str) -> Iterator[None]:
-    """For a call that asks the user's credential helpers, whose faults the SDK lets out in several forms."""
+def credential_errors(doing: str) -> Iterator[None]:
+    """Converts the failures of the user's credential helpers in this block to noxrig's errors."""
     from docker.credentials.errors import StoreError
     from docker.errors import DockerException
 
@@ -169,8 +169,8 @@ def logging_in(doing: str) -> Iterator[None]:
         ) from None
 
 
-def patiently(work: Callable[[], T], deadline: float = float("inf")) -> T:
-    """Waits for a call that may hang, and abandons it at an interrupt or at the deadline."""
+def with_deadline(work: Callable[[], T], deadline: float = float("inf")) -> T:
+    """Runs a call that may hang, and abandons it at an interrupt or at the deadline."""
     from concurrent.futures import Future, wait
 
     outcome: Future[T] = Future()

@@ -1,4 +1,4 @@
-"""Answers a build's questions to git with the host's, so that no image needs git or sees the repository."""
+"""Runs a container build's git commands on the host, so that images need neither git nor the repository."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ _REFUSED = ("--output", "--exec", "--remote=", "--no-index", "--ext-diff", "--fi
 
 
 def work_tree(cwd: Path, top: Path) -> Path | None:
-    """The tree below `top` that holds `cwd` and that the checkout's repository was lent to."""
+    """Finds the git work tree below `top` that contains `cwd`."""
     above = (path for path in (cwd, *cwd.parents) if top in path.parents)
     return next((path for path in above if (path / ".git/commondir").is_file()), None)
 
 
 class GitRelay:
     def __init__(self, folder: Path, tree: Path, python: str) -> None:
-        """`tree` is the checkout, or a work tree that its repository was lent to."""
+        """`tree` is the checkout, or a work tree that shares its repository."""
         self._tree = tree.resolve()
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         if (lent := tree / ".git/commondir").is_file():  # read now, since the build can write there
@@ -69,7 +69,7 @@ class GitRelay:
 
 
 def _split(cwd: Path, argv: list[str]) -> tuple[Path, list[str]]:
-    """Takes off git's own options. Only `-C` counts: the repository and the settings are the host's."""
+    """Separates git's global options from its subcommand. Only `-C` is obeyed."""
     while argv and argv[0].startswith("-") and argv[0] != "--version":
         option = argv.pop(0)
         if option in ("-C", "-c", "--git-dir", "--work-tree") and argv:

@@ -1,4 +1,4 @@
-"""Has the engine build a Dockerfile, from a context that holds only the files in its key."""
+"""Builds an image from a Dockerfile, with only the copied files in the build context."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from typing import IO
 from docker.errors import APIError
 
 from noxrig.errors import MachineError, ProjectError, RigError
-from noxrig.executors.container.dockerfile import Recipe
-from noxrig.executors.container.engine import Engine, failure, logging_in, patiently, words
+from noxrig.executors.container.dockerfile import BuildInputs
+from noxrig.executors.container.engine import Engine, credential_errors, failure, with_deadline, words
 from noxrig.system import interrupts, manifests
 from noxrig_bot import mask_secrets
 
@@ -24,7 +24,7 @@ _NAME = ".noxrig.Dockerfile"
 _BUILDKIT = re.compile(r"(?im)^\s*(RUN|COPY|ADD)\s+(--(mount|link|chmod|network|checksum)\b|.*<<-?[\"']?\w)")
 
 
-def build(engine: Engine, recipe: Recipe, tag: str, progress: Callable[[str], None]) -> None:
+def build(engine: Engine, recipe: BuildInputs, tag: str, progress: Callable[[str], None]) -> None:
     progress(f"building {recipe.path}")
     said: deque[str] = deque(maxlen=20)
     working: list[str] = []
@@ -32,7 +32,7 @@ def build(engine: Engine, recipe: Recipe, tag: str, progress: Callable[[str], No
     def follow(context: IO[bytes]) -> str | None:
         with engine.asked(f"build {recipe.path}") as api:
             try:
-                with logging_in(f"build {recipe.path}"):
+                with credential_errors(f"build {recipe.path}"):
                     events = api.build(
                         fileobj=context,
                         custom_context=True,
@@ -48,14 +48,14 @@ def build(engine: Engine, recipe: Recipe, tag: str, progress: Callable[[str], No
                     if fault := event.get("error") or (event.get("errorDetail") or {}).get("message"):
                         return str(fault)
                     for line in re.sub(r"\x1b\[[\d;]*m", "", event.get("stream", "")).splitlines():
-                        note(mask_secrets(line))
+                        marker(mask_secrets(line))
             except APIError as error:
                 if error.is_server_error() and "parse error" not in words(error):
                     raise
                 return words(error)
         return None
 
-    def note(line: str) -> None:
+    def marker(line: str) -> None:
         if re.match(r"(?i)(\[\d+/\d+\] )?step \d+/\d+", line):
             said.clear()
             progress(f"building {recipe.path}: {line[:100]}")
@@ -67,7 +67,7 @@ def build(engine: Engine, recipe: Recipe, tag: str, progress: Callable[[str], No
     with tempfile.TemporaryFile() as context:
         _pack(recipe, context)
         try:
-            reason = patiently(lambda: follow(context))
+            reason = with_deadline(lambda: follow(context))
         except KeyboardInterrupt:
             for step in working:
                 with suppress(OSError):
@@ -77,7 +77,7 @@ def build(engine: Engine, recipe: Recipe, tag: str, progress: Callable[[str], No
         raise _error(recipe, [*said, mask_secrets(reason.strip())])
 
 
-def _error(recipe: Recipe, lines: list[str]) -> RigError:
+def _error(recipe: BuildInputs, lines: list[str]) -> RigError:
     text = "".join(f"\n  {line}" for line in lines)
     if "no space left on device" in text.lower():
         return failure(f"build {recipe.path}", text)
@@ -90,7 +90,7 @@ def _error(recipe: Recipe, lines: list[str]) -> RigError:
     return ProjectError(f"could not build {recipe.path}:{text}", hint)
 
 
-def _pack(recipe: Recipe, context: IO[bytes]) -> None:
+def _pack(recipe: BuildInputs, context: IO[bytes]) -> None:
     with tarfile.open(fileobj=context, mode="w") as archive:
         # The engine keeps out of `COPY .` the two files that the second names.
         for name, text in {_NAME: recipe.text, ".dockerignore": f"{_NAME}\n.dockerignore\n"}.items():
@@ -103,7 +103,7 @@ def _pack(recipe: Recipe, context: IO[bytes]) -> None:
     context.seek(0)
 
 
-def _add(archive: tarfile.TarFile, recipe: Recipe, path: str, entry: str) -> None:
+def _add(archive: tarfile.TarFile, recipe: BuildInputs, path: str, entry: str) -> None:
     member = tarfile.TarInfo(path)
     if entry.startswith(manifests.LINK):
         member.type, member.linkname = tarfile.SYMTYPE, entry[1:]

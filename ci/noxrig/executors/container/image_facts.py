@@ -1,4 +1,4 @@
-"""Learns an image's Python, programs and accounts, once for each image id."""
+"""Finds out an image's Python, programs and user accounts, and caches them by image id."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Survey:
+class ImageFacts:
     interpreter: Interpreter
     # The paths of the programs on its PATH that are no part of a Python installation.
     programs: Sequence[str]
@@ -50,20 +50,20 @@ class Survey:
     group: str
 
 
-def of(owner: Owner, image: Image, python: Python) -> Survey:
+def of(owner: Owner, image: Image, python: Python) -> ImageFacts:
     sources = [scripts.source("image_probe"), scripts.source("interpreter_probe")]
     key = storage.digest(image.id, str(python), os.getuid(), sources)
     memo = storage.user_cache() / "images" / f"{key[:24]}.json"
     with suppress(OSError, TypeError, KeyError):
         if record := storage.read_record(memo):
-            return Survey(**{**record, "interpreter": Interpreter(**record["interpreter"])})
+            return ImageFacts(**{**record, "interpreter": Interpreter(**record["interpreter"])})
     found = _search(owner, image, python, sources)
     with suppress(OSError):
         storage.write_record(memo, asdict(found))
     return found
 
 
-def _search(owner: Owner, image: Image, python: Python, sources: list[str]) -> Survey:
+def _search(owner: Owner, image: Image, python: Python, sources: list[str]) -> ImageFacts:
     faults = []
     for program in (str(python) if python.pypy else f"python{python}", "python3", "python"):
         said = _output(owner, image, [program, "-I", "-c", _IN_TURN, *sources])
@@ -75,7 +75,7 @@ def _search(owner: Owner, image: Image, python: Python, sources: list[str]) -> S
                 faults.append(said.strip().rpartition("\n")[2].rpartition(")] ")[2][:200])
             continue
         if interpreter.name == str(python):
-            return Survey(interpreter, **facts)
+            return ImageFacts(interpreter, **facts)
         faults.append(f"its `{program}` is {interpreter.name}")
     raise MachineError(
         f"the image {image.name} has no Python {python}" + "".join(f": {fault}" for fault in faults[:1]),
@@ -85,9 +85,9 @@ def _search(owner: Owner, image: Image, python: Python, sources: list[str]) -> S
 
 def _output(owner: Owner, image: Image, argv: list[str]) -> str:
     from noxrig.executors.container import streams
-    from noxrig.executors.container.isolation import Confinement
+    from noxrig.executors.container.isolation import Isolation
 
-    settings = Confinement(owner.engine.abilities).for_command(image.id, argv, {})
+    settings = Isolation(owner.engine.capabilities).for_command(image.id, argv, {})
     said = {streams.OUT: b"", streams.ERROR: b""}
     deadline = time.monotonic() + SECONDS
     with (

@@ -1,4 +1,4 @@
-"""Pulls an image with the user's credentials, shows how far it is, and tries again after a passing fault."""
+"""Pulls an image with the user's credentials, shows progress, and retries temporary failures."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from docker.errors import APIError
 
 from noxrig.errors import MachineError
-from noxrig.executors.container.engine import Engine, failure, logging_in, patiently, words
+from noxrig.executors.container.engine import Engine, credential_errors, failure, with_deadline, words
 from noxrig.system import interrupts
 
 # Seconds before each further try.
@@ -24,7 +24,7 @@ def pull(engine: Engine, name: str, progress: Callable[[str], None]) -> None:
     progress(f"pulling {name}")
     doing = f"pull the image {name}"
     for pause in (*PAUSES, None):
-        reason = patiently(lambda: _attempt(engine, name, progress))
+        reason = with_deadline(lambda: _attempt(engine, name, progress))
         if reason is None:
             progress(f"pulled {name}")
             return
@@ -40,12 +40,12 @@ def pull(engine: Engine, name: str, progress: Callable[[str], None]) -> None:
 
 
 def _attempt(engine: Engine, name: str, progress: Callable[[str], None]) -> str | None:
-    """Why the pull failed, or None. A fault that comes after the first byte is only in the stream."""
+    """Pulls once, and returns the error or None. The engine reports late errors only in the stream."""
     layers: dict[str, tuple[int, int]] = {}
     shown = float("-inf")
     with engine.asked(f"pull the image {name}") as api:
         try:
-            with logging_in(f"pull the image {name}"):
+            with credential_errors(f"pull the image {name}"):
                 events = api.pull(name, stream=True, decode=True)
             for event in events:
                 interrupts.check()

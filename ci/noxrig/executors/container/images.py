@@ -1,4 +1,4 @@
-"""Turns a job's `image` into an image that the engine holds."""
+"""Resolves a job's `image` setting to a local image, pulling or building it if needed."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from noxrig.errors import MachineError, UsageError
 from noxrig.executors.container import image_facts
 from noxrig.executors.container.engine import Engine
-from noxrig.executors.container.image_facts import Image, Survey
+from noxrig.executors.container.image_facts import Image, ImageFacts
 from noxrig.executors.container.ownership import Owner
 from noxrig.machine.python_versions import Python
 from noxrig.system.checkout import Checkout
 from noxrig.system.memo import once
 
 if TYPE_CHECKING:
-    from noxrig.executors.container.dockerfile import Recipe
+    from noxrig.executors.container.dockerfile import BuildInputs
 
 Progress = Callable[[str], None]
 _REFERENCE = re.compile(
@@ -53,7 +53,7 @@ class Images:
         return self._by_name(name, progress=progress)
 
     @once
-    def facts(self, image: Image, python: Python, *, owner: Owner) -> Survey:
+    def facts(self, image: Image, python: Python, *, owner: Owner) -> ImageFacts:
         return image_facts.of(owner, image, python)
 
     @once
@@ -77,7 +77,7 @@ class Images:
         return self._built(path, tag, recipe=recipe, progress=progress)
 
     @once
-    def _built(self, path: str, tag: str, *, recipe: Recipe, progress: Progress) -> Image:
+    def _built(self, path: str, tag: str, *, recipe: BuildInputs, progress: Progress) -> Image:
         if (facts := self.engine.image(tag)) is None:
             from noxrig.executors.container.image_build import build
 
@@ -92,5 +92,5 @@ class Images:
 
 
 def _is_bare_name(text: str) -> bool:
-    """A script named `redis` in the root does not make `image: redis` a Dockerfile."""
+    """Whether this is an image name such as `redis`, even if a file of that name exists."""
     return text.isalnum() and text.islower() and not _FILE_NAME.search(text)

@@ -1,4 +1,4 @@
-"""Says, in the engine's own terms, what a container may do and see."""
+"""Builds the engine settings that isolate a container: user, mounts, network and limits."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from noxrig.errors import Unavailable
-from noxrig.executors.container.engine import Abilities
+from noxrig.executors.container.engine import Capabilities
 
 PROCESSES = 4096
 # Without `memory`, a cell may take this share of the engine's.
@@ -25,8 +25,8 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Confinement:
-    abilities: Abilities
+class Isolation:
+    capabilities: Capabilities
     memory: int | None = None
     # "none", a network's name, or "container:ID" to share that one's.
     network: str = "none"
@@ -37,14 +37,14 @@ class Confinement:
 
     @property
     def user(self) -> tuple[int, int]:
-        return (0, 0) if self.abilities.rootless else (os.getuid(), os.getgid())
+        return (0, 0) if self.capabilities.rootless else (os.getuid(), os.getgid())
 
     @property
     def memory_limit(self) -> int:
-        return self.memory or int(self.abilities.memory * MEMORY_SHARE)
+        return self.memory or int(self.capabilities.memory * MEMORY_SHARE)
 
     def for_command(self, image: str, argv: Sequence[str], env: Mapping[str, str]) -> dict[str, Any]:
-        """Runs as the caller, with no capabilities, and with nothing of the image's own start-up."""
+        """Settings for a job's command: the caller's user, no capabilities, and no entry point."""
         settings = self._common(image, env)
         settings["HostConfig"] |= {
             "Init": True,
@@ -55,7 +55,7 @@ class Confinement:
                 for one in self.mounts
             ],
         }
-        if not self.abilities.rootless:
+        if not self.capabilities.rootless:
             settings["HostConfig"]["UsernsMode"] = "host"  # a remapped user could not write to the mounts
         return settings | {
             # This spares the engine half the time of a start. Loopback is there still, but no /etc/hosts.
@@ -71,7 +71,7 @@ class Confinement:
         }
 
     def for_service(self, image: str, env: Mapping[str, str]) -> dict[str, Any]:
-        """Runs as its image says: a database steps down from root, and a supervisor must be process 1."""
+        """Settings for a service, which keeps its image's user and entry point."""
         settings = self._common(image, env)
         settings["HostConfig"] |= {
             "CapDrop": ["NET_RAW", "MKNOD", "SETFCAP"],
@@ -103,8 +103,8 @@ class Confinement:
         return settings
 
     def _limits(self) -> dict[str, int]:
-        limits = {"PidsLimit": PROCESSES} if self.abilities.limits_processes else {}
-        if self.abilities.limits_memory:
+        limits = {"PidsLimit": PROCESSES} if self.capabilities.limits_processes else {}
+        if self.capabilities.limits_memory:
             return limits | {"Memory": self.memory_limit, "MemorySwap": self.memory_limit}
         if self.memory:
             hint = "give the engine the memory controller of cgroups, or remove `memory`"

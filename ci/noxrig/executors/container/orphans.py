@@ -1,4 +1,4 @@
-"""Removes the containers and networks that a killed run of this checkout left, and no others."""
+"""Removes the containers and networks that a killed run of this checkout left behind."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from noxrig.executors.container.ownership import NOTE, PROJECT, project_mark, re
 from noxrig.system import state
 
 
-def noted(root: Path) -> list[Path]:
-    """The notes whose run has gone."""
-    return [note for note in state.containers(root).glob("noxrig-*") if not _is_held(note)]
+def abandoned_markers(root: Path) -> list[Path]:
+    """Returns the marker files of containers whose noxrig process has died."""
+    return [marker for marker in state.containers(root).glob("noxrig-*") if not _is_held(marker)]
 
 
 def remove(engine: Engine, root: Path) -> int:
-    """Returns how many containers there were."""
-    notes = noted(root)
+    """Removes the orphaned containers and networks, and returns the number of containers."""
+    markers = abandoned_markers(root)
 
     def is_stray(labels: dict[str, str]) -> bool:
         return not _is_held(state.containers(root) / Path(labels.get(NOTE, "none")).name)
@@ -30,27 +30,27 @@ def remove(engine: Engine, root: Path) -> int:
         found.sort(key=lambda one: "container:" not in (one.get("HostConfig") or {}).get("NetworkMode", ""))
         for container in found:
             remove_container(engine, container["Id"])
-        for network in api.networks(filters={"label": ours}) if found or notes else ():
+        for network in api.networks(filters={"label": ours}) if found or markers else ():
             if is_stray(network["Labels"]):
                 with suppress(OSError):  # another run removed it first
                     api.remove_network(network["Id"])
-    for note in notes:
-        note.unlink(missing_ok=True)
+    for marker in markers:
+        marker.unlink(missing_ok=True)
     return len(found)
 
 
 def sweep(root: Path) -> None:
-    """Called by every run, whichever cells it has. It asks the engine only where a note was left."""
+    """Removes orphans if a marker file says that there may be some. Every run calls this."""
     with suppress(MachineError):
-        if noted(root):
+        if abandoned_markers(root):
             remove(Engine(), root)
 
 
-def _is_held(note: Path) -> bool:
+def _is_held(marker: Path) -> bool:
     import fcntl
 
     try:
-        with note.open("rb") as file:
+        with marker.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True

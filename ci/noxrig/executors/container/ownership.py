@@ -1,4 +1,4 @@
-"""Creates containers under a cell's name, so that they are removed at once or, after a kill, later."""
+"""Creates labelled containers and networks that are removed afterwards, even after a kill."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ class Owner:
 
     @contextmanager
     def container(self, settings: Mapping[str, Any], doing: str) -> Iterator[str]:
-        """The id of a container that is yet to be started."""
+        """Creates a container without starting it, and yields its id."""
         interrupts.check()
-        with self._noted() as (labels, removed), self.engine.asked(doing) as api:
+        with self._marked() as (labels, removed), self.engine.asked(doing) as api:
             # Unlike `create_container`, this adds none of the user's proxy settings.
             create: Callable[..., dict[str, str]] = api.create_container_from_config
             made = create({**settings, "Labels": labels}, labels[NOTE])["Id"]
@@ -43,7 +43,7 @@ class Owner:
 
     @contextmanager
     def network(self) -> Iterator[str]:
-        with self._noted() as (labels, removed), self.engine.asked("create the cell's network") as api:
+        with self._marked() as (labels, removed), self.engine.asked("create the cell's network") as api:
             made = api.create_network(labels[NOTE], driver="bridge", labels=labels)["Id"]
             try:
                 yield labels[NOTE]
@@ -52,14 +52,14 @@ class Owner:
                 removed()
 
     @contextmanager
-    def _noted(self) -> Iterator[tuple[dict[str, str], Callable[[], None]]]:
-        """Holds a lock on a note for as long as the thing is wanted. The system frees it after a kill."""
+    def _marked(self) -> Iterator[tuple[dict[str, str], Callable[[], None]]]:
+        """Creates a marker file and keeps it locked. An unlocked marker shows that its owner died."""
         name = f"noxrig-{re.sub(r'[^A-Za-z0-9.-]', '_', self.cell)}-{os.urandom(4).hex()}"
         state.folder(self.root)
-        note = state.containers(self.root) / name
-        with storage.file_lock(storage.scratch_name(note)):
-            os.rename(storage.scratch_name(note), note)  # so that it is never seen unlocked
-            yield {PROJECT: project_mark(self.root), NOTE: name}, lambda: note.unlink(missing_ok=True)
+        marker = state.containers(self.root) / name
+        with storage.file_lock(storage.scratch_name(marker)):
+            os.rename(storage.scratch_name(marker), marker)  # so that it is never seen unlocked
+            yield {PROJECT: project_mark(self.root), NOTE: name}, lambda: marker.unlink(missing_ok=True)
 
 
 def remove_container(engine: Engine, container: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs commands through `inside/runner.py`, which lets all of a cell's commands share one container."""
+"""Sends commands to `scripts/container_runner.py`, so that a cell's commands share one container."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from noxrig.system.processes import GRACE, Command, Exit, Sink
 _STOPPING = (*GRACE, (signal.SIGKILL, 2.0))
 
 
-class Conversation:
+class RunnerClient:
     def __init__(self, engine: Engine, container: str, streams: Streams, memory: int) -> None:
         self.container = container
         self._engine, self._streams, self._memory = engine, streams, memory
@@ -66,7 +66,7 @@ class Conversation:
         return self._lost() if self._streams.ended else None
 
     def _exit(self, status: int, killed: int, refused: int) -> Exit:
-        """The counts are of the processes that the kernel killed for memory, and refused to start."""
+        """Explains an exit status, given the counts of out-of-memory kills and refused processes."""
         if status and (killed > 0 or (killed < 0 and status == -signal.SIGKILL and self._engine_saw_oom())):
             return self._out_of_memory(status)
         if status and refused > 0:

@@ -13,9 +13,9 @@ from docker.errors import APIError
 
 from noxrig.config.job import Job
 from noxrig.errors import MachineError
-from noxrig.executors.container.engine import Engine, patiently, words
+from noxrig.executors.container.engine import Engine, with_deadline, words
 from noxrig.executors.container.image_facts import Image
-from noxrig.executors.container.isolation import Confinement
+from noxrig.executors.container.isolation import Isolation
 from noxrig.executors.container.ownership import Owner
 from noxrig.system import interrupts, masking
 from noxrig_bot import MASK, mask_secrets
@@ -28,14 +28,14 @@ SHORTEST_WAIT, LONGEST_WAIT = 10, 300
 def running(
     owner: Owner, job: Job, images: Mapping[str, Image], beside: str, progress: Callable[[str], None]
 ) -> Iterator[Sequence[Started]]:
-    """`beside` is the id of the cell's container."""
-    confinement = Confinement(owner.engine.abilities, network=f"container:{beside}")
+    """Runs the job's services in the network namespace of the container `beside`."""
+    isolation = Isolation(owner.engine.capabilities, network=f"container:{beside}")
     seconds = min(max(job.timeout or LONGEST_WAIT, SHORTEST_WAIT), LONGEST_WAIT)
     with ExitStack() as stack:
         started = []
         for service in job.services:
             image, doing = images[service.name], f"start the service `{service.name}`"
-            made = stack.enter_context(owner.container(confinement.for_service(image.id, service.env), doing))
+            made = stack.enter_context(owner.container(isolation.for_service(image.id, service.env), doing))
             with owner.engine.asked(doing) as api:
                 api.start(made)
             ready = service.ready or image.health
@@ -60,7 +60,7 @@ class Started:
         with self.engine.asked(f"wait for the service `{self.name}`") as api:
             while (state := api.inspect_container(self.container)["State"])["Running"]:
                 try:
-                    status, said = patiently(self._try, deadline) if self.ready else (0, "")
+                    status, said = with_deadline(self._try, deadline) if self.ready else (0, "")
                 except TimeoutError:
                     status = 1
                 if status == 0:
@@ -75,7 +75,7 @@ class Started:
             raise self._error(f"{_ending(state)} before it was ready")
 
     def loss(self) -> str | None:
-        """How it stopped, with the end of its log, or None while it runs."""
+        """Describes how the service stopped, with the end of its log, or returns None while it runs."""
         with self.engine.asked(f"look at the service `{self.name}`") as api:
             state = api.inspect_container(self.container)["State"]
             return None if state["Running"] else self._error(f"{_ending(state)} while the cell ran").message

@@ -15,7 +15,7 @@ TICK = 0.02
 
 
 class Frames:
-    """Splits bytes into messages that each follow a kind and a length, as the engine's streams do."""
+    """Splits a byte stream into messages, each with a header of its type and length."""
 
     def __init__(self) -> None:
         self._waiting = bytearray()
@@ -43,7 +43,7 @@ class Streams:
         connection.settimeout(TICK)
 
     def read(self) -> list[tuple[int, bytes]]:
-        """What has come within a tick, each part with the number of its stream."""
+        """Returns the data that arrives within a short wait, each chunk with its stream's number."""
         try:
             data = self.connection.recv(1 << 18)
         except TimeoutError:
@@ -54,7 +54,7 @@ class Streams:
         return list(self._frames.feed(data)) if self._frames else [(OUT, data)]
 
     def write(self, data: bytes) -> None:
-        """A container that has gone is noticed by `read`."""
+        """Writes to the container's input. If the container has ended, `read` reports that."""
         with suppress(ConnectionError):
             while data and not self.ended:
                 with suppress(TimeoutError):

@@ -58,7 +58,7 @@ def _pass_on(engine: Engine, container: str, number: signal.Signals, terminal: b
 
 @contextmanager
 def _raw() -> Iterator[None]:
-    """The container's terminal does the echoing and line editing, and gets Ctrl-C as a key."""
+    """Puts the terminal in raw mode, so that the container handles echo, editing and Ctrl-C."""
     import termios
     import tty
 

@@ -74,7 +74,7 @@ def platform_of(inner: Interpreter) -> str:
 
 
 def _stand_in(inner: Interpreter, host: Interpreters) -> Interpreter:
-    """uv can be told another version and platform, but takes the kind of build from a real interpreter."""
+    """Finds a host interpreter of the same kind as the image's, for uv to install with."""
     kind = inner.python.pypy, inner.python.threaded
     found = host.find(inner.python) or host.own()
     if (found.python.pypy, found.python.threaded) == kind and (found.name == inner.name or not kind[0]):

@@ -55,7 +55,7 @@ jobs:
   random-changes:
     project: [., runtime]
     requirements: requirements/dev.in
-    command: pytest tests/rig/test_random_changes.py -n 2
+    command: pytest tests/rig/cache/test_random_changes.py -n 2
     env: {NOXRIG_TEST_CHANGES: 167}
     python: "3.12"
     timeout: 3600

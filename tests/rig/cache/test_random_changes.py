@@ -7,7 +7,6 @@ import os
 import random
 import shutil
 import sqlite3
-import sysconfig
 from contextlib import closing
 
 import pytest
@@ -149,9 +148,9 @@ def outcome(project):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_verdict_and_the_installed_files_equal_those_of_a_fresh_copy(project, new_project, kind):
-    if kind == "extension" and not shutil.which((sysconfig.get_config_var("CC") or "cc").split()[0]):
-        pytest.skip("there is no C compiler")
+def test_the_verdict_and_the_installed_files_equal_those_of_a_fresh_copy(project, new_project, request, kind):
+    if kind == "extension":
+        request.getfixturevalue("compiler")
     changes = Changes(project, random.Random(f"{SEED} {kind}"))
     project.write({name: text.format(1) for name, text in TEXTS.items()})
     project.write({**KINDS[kind], "check.py": CHECK})

@@ -188,6 +188,6 @@ def test_a_dockerfile_may_copy_the_files_beside_it(project, read):
 
 @pytest.mark.parametrize("name", ["cpu", "gpu"])
 def test_the_shipped_dockerfiles_follow_the_cells_python(read, name):
-    recipe = read((Path(__file__).parents[3] / f"ci/containers/{name}.Dockerfile").read_text())
+    recipe = read((Path(__file__).parents[4] / f"ci/containers/{name}.Dockerfile").read_text())
     assert recipe.bases[0].startswith("python:3.12-slim")
     assert not recipe.files

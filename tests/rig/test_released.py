@@ -106,12 +106,9 @@ def test_generated_pipelines_still_get_their_matrix_and_their_commands(adopted, 
     text = "".join(adopted.read(path) for path in written if path.endswith((".yaml", ".yml")))
     lines = re.findall(r"(?m)(?:^ *|run: |- )noxrig ([a-z].*?)(?: [|>].*)?$", text.replace("\\\n", ""))
     assert len(lines) > 3
-    for words in map(shlex.split, lines):
+    # The bot's workflow builds its arguments in a shell array. The test of flags covers those.
+    for words in (shlex.split(line) for line in lines if not line.startswith("bot ")):
         words = ["nightly" if "TIER" in word else word for word in words]
-        words = [
-            "triage" if words[0] == "bot" and word.startswith("$") and at == 1 else word
-            for at, word in enumerate(words)
-        ]
         assert cli.build_parser(words[:1]).parse_args(words).command == words[0]
     matrices = []
     for env in (release, {}):

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# Filled in for each cell: its snapshot; the wheels' top-level names and the projects'
-# own; the folders in which projects keep top-level modules; and each source's installed copy.
+# Filled in for each cell: its snapshot; the top-level names of the wheels, of the projects and of what
+# they require; the folders in which projects keep top-level modules; and each source's installed copy.
 TREE = ""
 SHIPPED: set[str] = set()
 OWN: set[str] = set()
+REQUIRED: set[str] = set()
 ROOTS: set[str] = set()
 INSTALLED: dict[str, str] = {}
 
@@ -34,7 +35,7 @@ _UNSHIPPED = (
 )
 _refused: dict[str, str] = {}
 _allowed: set[str] = set()
-_unshipped = Unshipped(())
+_unshipped = Unshipped(TREE, ())
 
 
 def _is_test_file(name: str) -> bool:
@@ -101,7 +102,7 @@ class _InRoot(_Finder):
             _refused[fullname] = path
             return None
         if not self._is_elsewhere(fullname, spec):
-            _unshipped.add(fullname, path, helper=not is_test)
+            _unshipped.add(fullname, os.path.join(TREE, path), helper=not is_test)
         return spec
 
     def _is_elsewhere(self, fullname: str, spec: machinery.ModuleSpec) -> bool:
@@ -123,6 +124,17 @@ class _InRoot(_Finder):
         )
 
 
+class _Elsewhere(_Finder):
+    """Any other folder of the snapshot, such as `tests/`, which pytest puts on `sys.path`."""
+
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> machinery.ModuleSpec | None:
+        spec = super().find_spec(fullname, target)
+        # Tests may stand in for one of the wheel's optional dependencies.
+        if spec and spec.origin and "." not in fullname and fullname.lower() not in {*REQUIRED, *SHIPPED}:
+            _unshipped.add(fullname, spec.origin, helper=False)
+        return spec
+
+
 class _InPackage(_Finder):
     """A package's folder: its tests come from the snapshot, and all else from the wheel."""
 
@@ -134,9 +146,7 @@ class _InPackage(_Finder):
         if _holds_tests(self._source.path, fullname.rpartition(".")[2]):
             found = self._source.find_spec(fullname, target)
             if found and not super().find_spec(fullname, target):
-                _unshipped.add(
-                    fullname, os.path.relpath(found.origin or self._source.path, TREE), helper=False
-                )
+                _unshipped.add(fullname, found.origin or self._source.path, helper=False)
             return found
         spec = super().find_spec(fullname, target)
         if spec is None and (found := self._source.find_spec(fullname, target)):
@@ -168,6 +178,8 @@ def _finder_for(entry: str) -> _Finder:
     installed = _installed_path(source)
     if installed and os.path.isdir(source):
         return _InPackage(source, installed)
+    if path.startswith(TREE + os.sep) and path not in _allowed and os.path.isdir(path):
+        return _Elsewhere(path)
     raise ImportError("left to the usual finder")
 
 
@@ -213,7 +225,7 @@ def _patch_pytest(paths: Any) -> None:
         if copy and not os.path.exists(copy):
             raise ModuleNotFoundError(left_out(name, os.path.relpath(location, TREE)), name=name)
         if location and not copy and _is_top_level(name, os.path.abspath(location)):
-            _unshipped.add(name, os.path.relpath(location, TREE), helper=False)
+            _unshipped.add(name, os.path.abspath(location), helper=False)
         return by_file(name, copy or location, **more)
 
     paths._is_same = lambda wanted, found: source_of(found) == wanted or same(wanted, found)
@@ -226,7 +238,8 @@ def _patch_pytest(paths: Any) -> None:
 
 def install() -> None:
     global _unshipped
-    _unshipped = Unshipped(INSTALLED.values())
+    _unshipped = Unshipped(TREE, INSTALLED.values())
+    _unshipped.watch_import_module()
     # A folder that the job itself puts on PYTHONPATH may supply what the wheel does not.
     _allowed.update(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
     sys.path_hooks.insert(0, _finder_for)

@@ -77,20 +77,24 @@ class _Recorder:
             self._subtest_passed = True
         elif name == "addSubTest":
             self._record(details[0], "failure", details[1])
-        elif name == "addUnexpectedSuccess":
-            self._record(test, "failure", "passed, but was expected to fail")
+        elif name == "addUnexpectedSuccess":  # only Twisted's `todo` adds a detail, and it may pass
+            self._record(test, "passed" if details else "failure", "passed, but was expected to fail")
         else:
             self._record(test, _OUTCOMES[name], details[0] if details else "")
 
     def _record(self, test: Any, outcome: str, detail: Any) -> None:
+        import re
         import traceback
 
         self._judged |= outcome != "skipped"
         message, output = str(detail or ""), ""
+        if isinstance(error := getattr(detail, "value", None), BaseException):  # Twisted's Failure
+            detail = type(error), error, error.__traceback__
         if isinstance(detail, tuple):
             message = _summary(detail)
             output = "".join(traceback.format_exception(*detail))
         name = test.id() if hasattr(test, "id") else str(test)
+        name = re.sub(r" \[<object object at \w+>\]", "", name)  # in a subtest from another process
         seconds = self._clock() - self._started
         self._write(
             {"test": name, "outcome": outcome, "seconds": seconds, "message": message, "output": output}

@@ -19,7 +19,9 @@ class Rewriter:
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         self._new = {os.fsencode(old): os.fsencode(new) for old, new in replacements.items() if old}
-        self._any = re.compile(b"|".join(map(re.escape, sorted(self._new, key=len, reverse=True))))
+        # Dots that end one match are left in place, as they may start the next: `start...end`.
+        patterns = (re.escape(old) for old in sorted(self._new, key=len, reverse=True))
+        self._any = re.compile(b"|".join(re.sub(rb"(\\\.){3}$", rb"(?=\g<0>)", each) for each in patterns))
         # One search for each of these clears most chunks. The many forms of a secret share a few.
         self._signs = {old[-6:] if old.startswith(b"...") else old[:6] for old in self._new}
         self._sorted, self._longest = sorted(self._new), max(map(len, self._new), default=0)
@@ -33,7 +35,10 @@ class Rewriter:
             for match in self._any.finditer(data):
                 if match.start() >= cut:
                     break
-                pieces += [data[position : match.start()], self._new[match[0]]]
+                pieces += [
+                    data[position : match.start()],
+                    self._new.get(match[0], self._new.get(match[0] + b"...", b"")),
+                ]
                 position = match.end()
         cut = max(cut, position)
         self._held = data[cut:]

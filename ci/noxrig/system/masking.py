@@ -13,6 +13,8 @@ from noxrig_bot import MASK, is_secret_name, mask_secrets
 
 # Masking a shorter value, such as `1` or `test`, would make a log unreadable.
 SHORTEST = 6
+# Any part of a long token that has this many characters is masked, wherever it stands.
+_PART = 8
 HASHED = "secret:"
 _MORE_NAMES = re.compile(r"(?i)webhook|authorization|passcode|(?<![a-z])(?:creds?|pw|oauth)(?![a-z])")
 
@@ -74,7 +76,7 @@ def _as_data(text: str) -> set[str]:
     in_json = {json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
     in_url = {quote(data), quote(data, safe=""), quote_plus(data)}
     in_shell = {text.replace("'", "'\"'\"'"), text.replace("'", "'\\''")}
-    return {*in_json, *in_url, *in_shell, re.escape(text), *_as_markup(text)}
+    return {*in_json, *in_url, *in_shell, text.replace('"', '""'), re.escape(text), *_as_markup(text)}
 
 
 def _as_base64(secret: str) -> set[str]:
@@ -87,9 +89,16 @@ def _as_base64(secret: str) -> set[str]:
 
 
 def _shortened(text: str) -> set[str]:
-    """Returns the truncated forms that pytest prints, with up to 120 characters of each end."""
+    """Returns the parts that remain when a test runner truncates a long value, as pytest and unittest do."""
     lengths = range(SHORTEST, min(len(text), 120))
-    return {cut for n in lengths for cut in (f"{text[:n]}...", f"...{text[-n:]}")}
+    found = {f"{text[:n]}{mark}" for n in lengths for mark in ("...", "[")}
+    found |= {f"{mark}{text[-n:]}" for n in lengths for mark in ("...", "]")}
+    # Of a URL or a path, only the random end is safe to mask in parts: the rest has innocent uses.
+    token = re.split(r"[/=\\\s]", text)[-1] if re.search(r"://|^[/~]|^\w:\\|\s", text) else text
+    if len(token) >= 2 * _PART and (token == text or re.fullmatch(r"(?=.*\d)[\w-]+", token)):
+        found |= {end for n in range(_PART, min(len(token), 120)) for end in (token[:n], token[-n:])}
+        found |= {token[at : at + _PART] for at in range(min(len(token), 120) - _PART)}
+    return found
 
 
 def _credentials(value: str) -> list[str]:

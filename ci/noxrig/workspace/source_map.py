@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ class SourceMap:
     site: Path
     shipped: frozenset[str]
     own: frozenset[str]  # the projects' names, as modules
+    required: frozenset[str]  # the names of their dependencies and extras, likewise
     roots: frozenset[str]  # folders of top-level modules, from the root
     pairs: Mapping[str, str]  # a source package or module, from the root, and its name in site-packages
 
@@ -29,6 +31,7 @@ class SourceMap:
             "TREE": str(self.tree),
             "SHIPPED": sorted(self.shipped),
             "OWN": sorted(self.own),
+            "REQUIRED": sorted(self.required),
             "ROOTS": sorted(str(self.tree / folder) for folder in self.roots),
             "INSTALLED": {
                 str(self.tree / source): str(self.site / name) for source, name in self.pairs.items()
@@ -65,7 +68,9 @@ def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site:
                 roots.add(folder)
                 pairs[posixpath.normpath(f"{folder}/{name}")] = name
     own = frozenset(wheel.metadata.name.replace("-", "_") for wheel in wheels.values())
-    return SourceMap(tree, site, frozenset(shipped), own, frozenset(roots), pairs)
+    requires = (text for wheel in wheels.values() for text in wheel.metadata.requires)
+    required = frozenset(re.split(r"[^\w-]", text)[0].lower().replace("-", "_") for text in requires)
+    return SourceMap(tree, site, frozenset(shipped), own, required, frozenset(roots), pairs)
 
 
 def _source_root(members: list[str], usual: list[str], manifest: Manifest) -> str | None:

@@ -83,3 +83,20 @@ def test_masking_leaves_the_junit_file_well_formed(project):
     project.write({"test_a.py": "def test_it(): pass"}).config("python: HERE\npass_env: MY_PASSWORD")
     cell = project.test(env={"MY_PASSWORD": "testcase"}).cell
     assert len(ElementTree.parse(project.root / cell["junit"]).findall("*/testcase")) == 1
+
+
+@pytest.mark.parametrize("runner", ["pytest", "python -m unittest"])
+@pytest.mark.parametrize("start", ["", "https://example.invalid/hook/"])
+def test_no_part_of_a_secret_survives_truncation(project, runner, start):
+    token = "ZQXk9fJ3mN8pL2vB7xC4tR6yU1wE5aS0dG8hJ2kZQY"
+    test = """
+        import os, unittest
+        K = os.environ["API_TOKEN"]
+        class A(unittest.TestCase):
+            def test_a(self): self.assertEqual(K + "a" * 30, "b" * 90)
+            def test_b(self): assert K == "x"
+    """
+    project.write({"test_a.py": test}).config(f"python: HERE\npass_env: API_TOKEN\ncommand: {runner}")
+    done = project.test(env={"API_TOKEN": start + token}, expect=1)
+    said = done.text + project.read(done.cell["log"]) + project.read(done.cell["junit"])
+    assert not [part for at in range(len(token) - 7) if (part := token[at : at + 8]) in said]

@@ -1,8 +1,6 @@
 # PYTHON_ARGCOMPLETE_OK
 """Parses the command line, loads only the command that was named, and turns errors into exit statuses."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import os
@@ -67,9 +65,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _complain(error: RigError) -> int:
-    print(f"error: {error.message}", file=sys.stderr)
-    if error.hint:
-        print(f"hint: {error.hint}", file=sys.stderr)
+    print(error.for_user(), file=sys.stderr)
     return error.status
 
 

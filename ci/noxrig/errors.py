@@ -1,7 +1,5 @@
 """One error class for each exit status."""
 
-from __future__ import annotations
-
 INTERRUPTED = 130
 
 
@@ -14,6 +12,9 @@ class RigError(Exception):
         super().__init__(message)
         self.message = message
         self.hint = hint
+
+    def for_user(self) -> str:
+        return f"error: {self.message}" + (f"\nhint: {self.hint}" if self.hint else "")
 
 
 class ProjectError(RigError):

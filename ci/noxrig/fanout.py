@@ -3,8 +3,6 @@
 It prints a GitHub step's outputs or a GitLab child pipeline, and writes FOLDER/plan.json for `noxrig report`.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """Runs the licence checker on this project's locks and policy, and saves the result."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -12,8 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import noxrig_licenses as checker
-from noxrig.config import Config
-from noxrig.config.job import Job
+from noxrig.config import Config, Job
 from noxrig.config.yaml_nodes import Node
 from noxrig.errors import MachineError, ProjectError, UsageError
 from noxrig.locks import lockfile, markers, requirements_file

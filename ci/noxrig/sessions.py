@@ -1,15 +1,12 @@
 """Makes each cell a nox session."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 
 import nox
 
 from noxrig import config
-from noxrig.config.cell import Cell
-from noxrig.config.job import Tier
+from noxrig.config import Cell, Tier
 from noxrig.errors import RigError
 from noxrig.run import selection
 from noxrig.workspace import Workspace
@@ -21,7 +18,7 @@ def register(start: Path) -> None:
             Workspace(config.load(start), assume_metadata=True).projects, selection.Selection()
         )
     except RigError as error:
-        print(_worded(error), file=sys.stderr)
+        print(error.for_user(), file=sys.stderr)
         raise SystemExit(error.status) from None
     for cell in found:
         _register(start, cell)
@@ -34,7 +31,7 @@ def _register(start: Path, cell: Cell) -> None:
         try:
             _run(session, Workspace(config.load(start)), cell)
         except RigError as error:
-            session.error(_worded(error))
+            session.error(error.for_user())
 
     session.__doc__ = f"Run the {job.name} job on Python {cell.python}."
     tags = [job.name, job.device.value, job.tier.value]
@@ -70,7 +67,3 @@ def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
         session.error((own.reason or str(own.tests or own.status.value)).partition("\n")[0])
     if own.status is results.Status.SKIPPED:
         session.skip(own.reason)
-
-
-def _worded(error: RigError) -> str:
-    return f"error: {error.message}" + (f"\nhint: {error.hint}" if error.hint else "")

@@ -1,7 +1,5 @@
 """The files and messages of `noxrig init`, collected before anything is written."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Drafts a new noxfile, or adds the `noxrig.register()` call to an existing one."""
 
-from __future__ import annotations
-
 import ast
 import codecs
 import re

@@ -1,7 +1,5 @@
 """Decides where a generated pipeline installs noxrig from, since it is on no package index."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """Drafts the CI pipelines for GitHub or GitLab from templates."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Drafts ci/rig.yaml from tox's configuration, or from noxrig's defaults where there is none."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

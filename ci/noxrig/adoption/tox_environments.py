@@ -1,7 +1,5 @@
 """Converts one tox environment to a job's settings, and lists what cannot be converted."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Runs a project's build backend on a clean copy of its files, with only its locked requirements."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Decides which files cannot affect a wheel. That is known only where the build runs no project code."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import posixpath

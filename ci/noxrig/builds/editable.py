@@ -1,7 +1,5 @@
 """Builds editable wheels inside a container that sees the checkout, so that extensions suit the image."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Caches the dependencies and build requirements that only a project's build backend knows."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Mapping

@@ -1,13 +1,10 @@
 """Runs a project's backend for its metadata, in the locked build environment where there is one."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 
 from noxrig.builds.backend import Backend
-from noxrig.config import Config
-from noxrig.config.job import Job
+from noxrig.config import Config, Job
 from noxrig.environments import variables
 from noxrig.environments.virtualenv import Environment
 from noxrig.environments.wheel import Wheel

@@ -1,7 +1,5 @@
 """Gets a project's wheel from the cache or builds it. A pure wheel is shared by all cells."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.locks.lockfile import Lock
 from noxrig.system import storage
 

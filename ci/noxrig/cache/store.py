@@ -1,7 +1,5 @@
 """Stores passes and wheels by key, verifies them when read, and evicts the least recently used."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -1,7 +1,5 @@
 """The pull-request checks: one module for each, with `run(subject)`."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import replace
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Finds public names and parameters that this branch removed or changed, without running its code."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

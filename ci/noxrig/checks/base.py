@@ -1,7 +1,5 @@
 """Warns that the branch is behind its base."""
 
-from __future__ import annotations
-
 import shlex
 
 from noxrig.checks.context import CheckContext

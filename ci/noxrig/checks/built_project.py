@@ -1,7 +1,5 @@
 """Builds each project's wheel for the checks, and runs check scripts against the installed wheel."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -12,8 +10,7 @@ from typing import Any
 
 from noxrig import scripts
 from noxrig.checks.context import CheckContext
-from noxrig.config.cell import Cell
-from noxrig.config.job import Device, ExecutorKind, Job, Tier, this_platform
+from noxrig.config import Cell, Device, ExecutorKind, Job, Tier, this_platform
 from noxrig.environments.virtualenv import Environment
 from noxrig.environments.wheel import Wheel
 from noxrig.errors import ProjectError

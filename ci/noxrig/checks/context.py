@@ -1,7 +1,5 @@
 """What the checks look at: the checkout, the base that it is compared with, and its locks."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Runs the examples in docstrings against the wheel that this tree builds."""
 
-from __future__ import annotations
-
 import re
 import zipfile
 

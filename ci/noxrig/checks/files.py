@@ -1,7 +1,5 @@
 """Finds illegal or case-clashing file names, conflict markers, large files and broken links."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Finds a dependency path from a job's locks, or from a Bazel target, to packages that it must not reach."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 

@@ -1,7 +1,5 @@
 """Checks the locked packages against the licence policy."""
 
-from __future__ import annotations
-
 import noxrig_licenses as checker
 from noxrig import config, licensing
 from noxrig.checks.context import CheckContext

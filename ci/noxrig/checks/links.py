@@ -1,7 +1,5 @@
 """Finds broken relative links in Markdown files, to files and to headings."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Runs ruff's linter and formatter, with the project's own settings, and changes no file."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

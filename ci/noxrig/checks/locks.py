@@ -1,7 +1,5 @@
 """Finds locks that are missing or stale."""
 
-from __future__ import annotations
-
 from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged
 from noxrig.console.terminal import counted

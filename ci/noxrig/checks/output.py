@@ -1,7 +1,5 @@
 """Formats check outcomes for a terminal and as GitHub annotations."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TextIO

@@ -1,7 +1,5 @@
 """Reads the public API of packages from their source, without importing them."""
 
-from __future__ import annotations
-
 import ast
 import logging
 import re

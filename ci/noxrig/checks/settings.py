@@ -1,7 +1,5 @@
 """Reads the `checks` section of ci/rig.yaml."""
 
-from __future__ import annotations
-
 import doctest
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

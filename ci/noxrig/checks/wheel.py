@@ -1,7 +1,5 @@
 """Checks that each wheel builds, is small, has no unwanted files, and imports in a clean install."""
 
-from __future__ import annotations
-
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence

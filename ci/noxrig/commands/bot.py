@@ -1,7 +1,5 @@
 """`noxrig bot`: the issue bot's command line."""
 
-from __future__ import annotations
-
 import argparse
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`noxrig check`: runs the pull-request checks."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """`noxrig clean`: removes the project's state and its orphaned containers."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """`noxrig diff`: shows what differs between two dumps, reports or cells."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re

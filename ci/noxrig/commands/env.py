@@ -1,7 +1,5 @@
 """`noxrig env`: dumps an interpreter's environment, or a cell's."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`noxrig init`: adopts noxrig in a project, and overwrites nothing."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Callable

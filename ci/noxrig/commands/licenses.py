@@ -1,7 +1,5 @@
 """`noxrig licenses`: checks third-party licences, from locks or from a Bazel graph."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path

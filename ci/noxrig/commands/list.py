@@ -1,7 +1,5 @@
 """`noxrig list`: prints the cells of the matrix."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

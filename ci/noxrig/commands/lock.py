@@ -1,7 +1,5 @@
 """`noxrig lock`: writes, upgrades or checks the locks."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Sequence

@@ -1,13 +1,11 @@
 """The options that several commands take."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable
 from enum import Enum
 from typing import TypeVar
 
-from noxrig.config.job import ExecutorKind, Tier
+from noxrig.config import ExecutorKind, Tier
 from noxrig.errors import UsageError
 from noxrig.machine.python_versions import Python
 

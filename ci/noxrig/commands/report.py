@@ -1,7 +1,5 @@
 """`noxrig report`: merges one run or many shards into a page and a JUnit file."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

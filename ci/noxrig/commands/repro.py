@@ -1,13 +1,11 @@
 """`noxrig repro`: rebuilds a reported environment, and opens a shell or runs a command in it."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 
 from noxrig import config
 from noxrig.commands import options
-from noxrig.config.job import Device, ExecutorKind
+from noxrig.config import Device, ExecutorKind
 from noxrig.console import terminal
 from noxrig.dumps import extraction
 from noxrig.errors import UsageError

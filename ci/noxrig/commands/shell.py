@@ -1,7 +1,5 @@
 """`noxrig shell`: opens a shell, or runs a command, in a cell's environment."""
 
-from __future__ import annotations
-
 import argparse
 
 from noxrig import config

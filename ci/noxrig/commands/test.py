@@ -1,7 +1,5 @@
 """`noxrig test`: runs cells and prints their results."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys
@@ -10,8 +8,7 @@ from collections.abc import Sequence
 
 from noxrig import config, results
 from noxrig.commands import options
-from noxrig.config.cell import Cell
-from noxrig.config.job import Tier
+from noxrig.config import Cell, Tier
 from noxrig.console import summary, terminal
 from noxrig.console.progress import Display
 from noxrig.errors import RigError

@@ -1,13 +1,11 @@
 """`noxrig why`: finds what broke a cell, and proves it by running."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 
 from noxrig import config
 from noxrig.commands import options
-from noxrig.config.job import ExecutorKind
+from noxrig.config import ExecutorKind
 from noxrig.console import terminal
 from noxrig.results import history
 from noxrig.run import selection

@@ -1,7 +1,5 @@
 """Finds the project's root and reads its `ci/rig.yaml`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from noxrig.config import yaml_nodes
-from noxrig.config.job import KEYS, Job
+from noxrig.config.cell import Cell
+from noxrig.config.job import KEYS, Device, ExecutorKind, Job, Resolution, Tier, this_platform
 from noxrig.config.yaml_nodes import Node
 from noxrig.errors import UsageError, did_you_mean
+
+__all__ = ["Cell", "Config", "Device", "ExecutorKind", "Job", "Resolution", "Tier", "this_platform"]
 
 PATH = "ci/rig.yaml"
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")

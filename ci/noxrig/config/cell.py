@@ -1,7 +1,5 @@
 """A cell is one job on one Python."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from noxrig.config.job import Job

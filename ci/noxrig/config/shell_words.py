@@ -1,7 +1,5 @@
 """Splits a command as `shlex.split` does, but in linear time: shlex takes seconds over one long word."""
 
-from __future__ import annotations
-
 import re
 
 _PIECE = re.compile(

@@ -1,7 +1,5 @@
 """Formats a dump for a terminal, or as a collapsed Markdown block for a bug report."""
 
-from __future__ import annotations
-
 import html
 import json
 import re

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.console import summary, terminal
 from noxrig.results import Result
 from noxrig.system import interrupts, state

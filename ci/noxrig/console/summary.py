@@ -1,7 +1,5 @@
 """Formats the summary of a run: a table, then the cause, log and rerun command of each failure."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections import Counter

@@ -1,7 +1,5 @@
 """Formats tables, colours and JSON for the terminal."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Lists what differs between two dumps, likeliest cause of a failure first."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

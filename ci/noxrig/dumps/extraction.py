@@ -1,7 +1,5 @@
 """Extracts a dump, or else a list of packages, from a file or a pasted bug report."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import re

@@ -1,7 +1,5 @@
 """Finds faults in installed packages: duplicates, unmet requirements and CUDA mismatches."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence

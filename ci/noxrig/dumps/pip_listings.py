@@ -1,7 +1,5 @@
 """Extracts package names and versions from `pip freeze` or `pip list` output inside other text."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Takes secrets, the user's name and the home folder out of a dump."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Mapping

@@ -1,7 +1,5 @@
 """Decides which variables a cell gets, and which of those are part of its fingerprint."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
 
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.executors import Executor
 
 # On the host, the locale and what steers a compiler are passed and fingerprinted.

@@ -1,7 +1,5 @@
 """A virtual environment with exactly a lock and some wheels, recreated if anything alters it."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noxrig.config.cell import Cell
-from noxrig.config.job import ExecutorKind
+from noxrig.config import Cell, ExecutorKind
 from noxrig.errors import MachineError, UsageError
 from noxrig.executors import Executor
 from noxrig.machine.interpreters import Interpreters

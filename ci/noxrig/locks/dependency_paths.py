@@ -1,7 +1,5 @@
 """Finds dependency paths through a lock's `# via` comments."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 

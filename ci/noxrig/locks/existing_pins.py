@@ -1,7 +1,5 @@
 """Finds the pins that a project already has, for its first lock to start from."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,11 +1,9 @@
 """The locks of a project: which file serves each cell, what it must satisfy, and whether it still does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.errors import ProjectError
 from noxrig.locks import lockfile, naming, spec, staleness
 from noxrig.locks.lockfile import Lock

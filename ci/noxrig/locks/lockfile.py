@@ -1,7 +1,5 @@
 """Reads and writes a lock: a pip requirements file whose comments let it be checked offline."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace

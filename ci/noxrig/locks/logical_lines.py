@@ -1,7 +1,5 @@
 """Splits a pip requirements file into its logical lines."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Evaluates environment markers for one Python version, on the platforms that a lock covers."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 

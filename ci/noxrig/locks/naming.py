@@ -1,7 +1,5 @@
 """Decides which file is each job's lock."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass

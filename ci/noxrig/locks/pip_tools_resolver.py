@@ -1,7 +1,5 @@
 """Resolves requirements with pip-tools, for the interpreter and platform that run it only."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import replace

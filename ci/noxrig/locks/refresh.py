@@ -1,10 +1,8 @@
 """Gets each cell's locks, first writing those that are missing or stale."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.errors import RigError, UsageError
 from noxrig.locks import update
 from noxrig.locks.lock_set import LockSet, stale_error

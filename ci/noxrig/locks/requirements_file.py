@@ -1,7 +1,5 @@
 """Parses requirements files as pip does, and refuses requirements that cannot be hashed."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

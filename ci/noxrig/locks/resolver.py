@@ -1,7 +1,5 @@
 """Resolves a lock's requirements to pins, with uv or pip-tools."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

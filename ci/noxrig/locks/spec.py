@@ -1,12 +1,10 @@
 """Collects what one lock must satisfy on one Python: the job's requirements and its projects'."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from noxrig.config.job import Resolution
+from noxrig.config import Resolution
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.locks import markers, requirements_file
 from noxrig.locks.requirements_file import Dependency, RequirementsFiles

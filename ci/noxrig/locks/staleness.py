@@ -1,7 +1,5 @@
 """Decides whether a lock still satisfies its requirements, without using an index."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Resolves and writes locks, changing as few pins as possible."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

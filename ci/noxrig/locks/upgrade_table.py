@@ -1,7 +1,5 @@
 """Lists the pins that changed in a relock, as rows and as a Markdown table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Resolves requirements with uv, for one Python on every platform."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

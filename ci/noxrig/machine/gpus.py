@@ -1,7 +1,5 @@
 """Finds the machine's NVIDIA GPUs, and reserves each for one cell at a time across processes."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

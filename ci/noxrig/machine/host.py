@@ -1,7 +1,5 @@
 """Caches what one command finds out about this machine: interpreters, indexes, GPUs and compilers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

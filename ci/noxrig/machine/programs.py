@@ -1,7 +1,5 @@
 """Finds programs on the host, and keeps the caller's Python tools out of cells."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

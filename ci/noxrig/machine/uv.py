@@ -1,7 +1,5 @@
 """Runs uv with the user's indexes, and converts its failures to errors that hold no credentials."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

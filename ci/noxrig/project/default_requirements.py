@@ -1,7 +1,5 @@
 """Chooses a job's requirements where its configuration names none."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.errors import UsageError
 from noxrig.project import tox_ini
 from noxrig.project.declarations import Metadata, Project

@@ -1,7 +1,5 @@
 """Finds a project's importable packages from the paths of its files alone, at any commit."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Sequence

@@ -1,12 +1,9 @@
 """Answers, for each job: its projects, their metadata, its Pythons and its requirements."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from noxrig.config import Config
-from noxrig.config.job import Job
+from noxrig.config import Config, Job
 from noxrig.errors import MachineError, UsageError
 from noxrig.machine.interpreters import Interpreters
 from noxrig.machine.python_versions import Python

@@ -1,7 +1,5 @@
 """Reads a project's settings for pytest."""
 
-from __future__ import annotations
-
 import configparser
 from collections.abc import Mapping
 
@@ -10,19 +8,12 @@ from noxrig.project.declarations import Project
 from noxrig.system.text_files import read_text, read_toml, table
 
 # pytest takes the first that has its section.
-_FILES = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
+_OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+SETTINGS_FILES = (*_OWN_FILES, "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 def read(project: Project) -> Mapping[str, object]:
-    found = (_section(project, name) for name in _FILES if (project.folder / name).is_file())
+    found = (_section(project, name) for name in SETTINGS_FILES if (project.folder / name).is_file())
     return next(filter(None, found), {})
 
 

@@ -1,7 +1,5 @@
 """Parses tox's INI format: generated names, factor conditions and substitutions."""
 
-from __future__ import annotations
-
 import configparser
 import re
 from collections.abc import Iterator, Mapping

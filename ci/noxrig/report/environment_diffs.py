@@ -1,7 +1,5 @@
 """Compares each failing cell's environment with that of the most similar passing cell."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

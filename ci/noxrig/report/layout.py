@@ -1,7 +1,5 @@
 """Lays out the report's grid of jobs by Pythons, and its timeline."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Reads each cell's JUnit file, and writes them all as one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import Element

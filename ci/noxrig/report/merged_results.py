@@ -1,7 +1,5 @@
 """Finds the shards under some folders, merges them, and works out what is missing."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

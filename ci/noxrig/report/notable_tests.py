@@ -1,7 +1,5 @@
 """Selects the tests that the report lists: failed, flaky, slow, and skipped everywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest

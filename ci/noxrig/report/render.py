@@ -1,7 +1,5 @@
 """Renders the HTML report and GitHub's step summary, escaping all text from tests."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import astuple
 

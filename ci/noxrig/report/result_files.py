@@ -1,7 +1,5 @@
 """Parses a run's result files, which are untrusted: a pull request's code may have written them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence

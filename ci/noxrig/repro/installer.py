@@ -1,7 +1,5 @@
 """Installs the packages of a bug report, and explains each one that cannot be installed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

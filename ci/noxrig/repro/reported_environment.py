@@ -1,14 +1,11 @@
 """Rebuilds a reported environment, on the host or in a container, and opens a shell in it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from noxrig.config.cell import Cell
-from noxrig.config.job import Device, ExecutorKind, Job
+from noxrig.config import Cell, Device, ExecutorKind, Job
 from noxrig.dumps import collector
 from noxrig.dumps.model import Dump
 from noxrig.environments import variables

@@ -1,7 +1,5 @@
 """Extracts the Python version and pinned packages from a bug report."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,13 +1,11 @@
 """The result of a cell, and the exit status of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import Enum
 
 from noxrig.cache.fingerprint import Fingerprint
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.errors import MachineError, ProjectError
 
 

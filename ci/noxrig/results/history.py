@@ -1,7 +1,5 @@
 """Stores each cell's latest result, and compares with it to explain why a cell runs again."""
 
-from __future__ import annotations
-
 import marshal
 import time
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reads and writes JUnit XML."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

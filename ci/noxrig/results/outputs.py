@@ -1,7 +1,5 @@
 """Carries a job's outputs out of a snapshot, and into the snapshots of the jobs that need them."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence

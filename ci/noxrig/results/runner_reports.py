@@ -1,7 +1,5 @@
 """Reads what a command's test runners reported: pytest's sessions, unittest's, and JUnit files."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

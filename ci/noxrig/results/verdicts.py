@@ -1,7 +1,5 @@
 """Judges a cell from how its commands ended and what their test runners reported."""
 
-from __future__ import annotations
-
 import os
 import re
 import signal
@@ -9,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.results import Status
 from noxrig.results.runner_reports import Report, total
 from noxrig.system.processes import Exit

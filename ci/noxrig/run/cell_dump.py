@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noxrig.config.job import Device
+from noxrig.config import Device
 from noxrig.results import Result
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import state, storage

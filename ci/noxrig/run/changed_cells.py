@@ -1,14 +1,11 @@
 """Picks the cells that the changes since a commit can affect."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from noxrig import config
-from noxrig.config.cell import Cell
-from noxrig.config.job import Job
+from noxrig.config import Cell, Job
 from noxrig.errors import UsageError
 from noxrig.locks.lock_set import LockSet
 from noxrig.locks.requirements_file import RequirementsFiles

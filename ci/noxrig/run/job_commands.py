@@ -1,7 +1,5 @@
 """Runs a job's commands in a prepared cell, and turns what they report into a result."""
 
-from __future__ import annotations
-
 import shlex
 import time
 from collections.abc import Mapping, Sequence

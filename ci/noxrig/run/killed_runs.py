@@ -1,7 +1,5 @@
 """Ends the processes that outlived a killed run together with their watchdog."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Stores all that `noxrig why` needs to run a cell's last pass again: its files, locks and interpreter."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Runs a selection of cells, in parallel and in the order of their needs. The CLI and nox both call it."""
 
-from __future__ import annotations
-
 import math
 import queue
 import threading
@@ -12,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noxrig.cache.store import Cache
-from noxrig.config.cell import Cell
-from noxrig.config.job import Device, this_platform
+from noxrig.config import Cell, Device, this_platform
 from noxrig.errors import MachineError, RigError
 from noxrig.locks.refresh import ensure
 from noxrig.machine import cores

@@ -1,12 +1,10 @@
 """How a run reports its progress. The terminal display implements this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.results import Result
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from noxrig.cache import fingerprint
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.cache.store import Cache
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.environments import variables
 from noxrig.environments.variables import Variables
 from noxrig.errors import MachineError, ProjectError, Unavailable

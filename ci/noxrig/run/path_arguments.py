@@ -1,7 +1,5 @@
 """Rewrites the paths among the arguments after `--`, so that they point into the snapshot."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

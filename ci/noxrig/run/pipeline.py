@@ -1,7 +1,5 @@
 """Runs one cell: from the cache where its fingerprint has passed, and otherwise for real."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Sequence
@@ -10,8 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from noxrig.cache.store import Cache
-from noxrig.config.cell import Cell
-from noxrig.config.job import Device
+from noxrig.config import Cell, Device
 from noxrig.errors import MachineError, ProjectError, RigError, Unavailable, UsageError, from_os_error
 from noxrig.locks.lockfile import Locks
 from noxrig.machine import gpus

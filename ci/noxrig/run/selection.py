@@ -1,13 +1,10 @@
 """Turns jobs into cells, and picks those that a command line names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from noxrig.config.cell import Cell
-from noxrig.config.job import ExecutorKind, Job, Tier
+from noxrig.config import Cell, ExecutorKind, Job, Tier
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.machine.python_versions import Python
 from noxrig.project.projects import Projects

@@ -1,7 +1,5 @@
 """Prepares a cell as a run would, and hands it to the user."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from noxrig.config.cell import Cell
-from noxrig.config.job import Device
+from noxrig.config import Cell, Device
 from noxrig.environments.virtualenv import Editable
 from noxrig.executors import Executor
 from noxrig.locks.refresh import ensure_one

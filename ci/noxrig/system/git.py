@@ -1,7 +1,5 @@
 """Runs read-only git commands on a checkout."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

@@ -1,7 +1,5 @@
 """Carries Ctrl-C and SIGTERM to every thread, so that each can end what it started."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Writes a cell's output as it comes, with secrets masked and the checkout's paths in place of the cell's."""
 
-from __future__ import annotations
-
 import os
 import re
 from bisect import bisect_right

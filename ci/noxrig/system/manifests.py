@@ -1,7 +1,5 @@
 """A manifest lists files with a digest of each. A scope selects the paths that a job sees."""
 
-from __future__ import annotations
-
 import hashlib
 import marshal
 import re

@@ -1,7 +1,5 @@
 """Keeps the secrets that a cell is given out of its log, its results and noxrig's state."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

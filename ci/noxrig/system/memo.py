@@ -1,7 +1,5 @@
 """Caches a method's results so that threads which ask at the same time share one call."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections.abc import Callable

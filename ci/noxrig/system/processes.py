@@ -1,7 +1,5 @@
 """Runs a process on this machine, and ends it together with all that it started."""
 
-from __future__ import annotations
-
 import os
 import signal
 import subprocess

@@ -1,7 +1,5 @@
 """Reads commits and their files from git, submodules included, and leaves the checkout's index alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass

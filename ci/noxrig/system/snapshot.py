@@ -1,7 +1,5 @@
 """Makes a folder hold exactly the files of a manifest, by copying only what differs."""
 
-from __future__ import annotations
-
 import hashlib
 import marshal
 import os

@@ -1,7 +1,5 @@
 """Names every path under a project's `.noxrig/`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Writes, reads and locks noxrig's files so that a kill or a second run corrupts none of them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

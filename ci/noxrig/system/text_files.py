@@ -1,7 +1,5 @@
 """Reads the text and TOML files that users keep, and names the file when one cannot be read."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

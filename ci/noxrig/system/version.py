@@ -1,7 +1,5 @@
 """Identifies the running noxrig by its code, so that nothing a faulty version stored outlives its fix."""
 
-from __future__ import annotations
-
 import os
 from functools import cache
 

@@ -1,14 +1,12 @@
 """Loads the known good state to compare with: a cell's last pass, or a commit."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from noxrig import config
 from noxrig.cache.fingerprint import Fingerprint
-from noxrig.config.job import ExecutorKind, Job
+from noxrig.config import ExecutorKind, Job
 from noxrig.errors import UsageError
 from noxrig.locks import lockfile
 from noxrig.locks.lockfile import Lock, Locks

@@ -1,7 +1,5 @@
 """Lists the commits since a good one, each with the files that it changes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

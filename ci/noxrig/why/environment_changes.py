@@ -1,7 +1,5 @@
 """Turns changes to the interpreter, images and variables into steps for the search."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex
@@ -9,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 
 from noxrig.cache import fingerprint
-from noxrig.config.job import ExecutorKind, Job
+from noxrig.config import ExecutorKind, Job
 from noxrig.dumps.redaction import Redactor
 from noxrig.machine.interpreters import Interpreter
 from noxrig.run.open_cell import OpenCell

@@ -1,7 +1,5 @@
 """Collects what changed since a cell passed, and runs the search on those changes."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -9,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from noxrig import config
 from noxrig.cache import fingerprint
-from noxrig.config.cell import Cell
-from noxrig.config.job import Device
+from noxrig.config import Cell, Device
 from noxrig.locks.lockfile import Lock
 from noxrig.locks.refresh import ensure_one
 from noxrig.results import Counts, Failure, Result, Status, history

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from enum import Enum
 from typing import Any
 
-from noxrig.config.job import ExecutorKind
+from noxrig.config import ExecutorKind
 from noxrig.locks.lockfile import Pin
 from noxrig.machine.interpreters import Interpreter
 from noxrig.system.revisions import Blob

@@ -1,7 +1,5 @@
 """Retrieves old versions of files, from those kept with a pass or from git."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Formats what `noxrig why` found, as text and as JSON."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict

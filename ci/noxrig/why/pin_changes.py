@@ -1,7 +1,5 @@
 """Turns the differences between two locks into steps, grouped so that every trial can be installed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress

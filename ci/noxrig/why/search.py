@@ -1,7 +1,5 @@
 """Bisects the steps between a good and a bad setup. A callback does the actual runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum

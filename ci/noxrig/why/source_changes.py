@@ -1,7 +1,5 @@
 """Turns source changes into steps for the search: commits first, then uncommitted files."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence

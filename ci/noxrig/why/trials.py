@@ -1,7 +1,5 @@
 """Runs a cell with a mix of old and new files, pins and settings, in a folder of its own."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from noxrig import config, scripts
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.environments import variables
 from noxrig.errors import MachineError, ProjectError
 from noxrig.executors.host import HostExecutor

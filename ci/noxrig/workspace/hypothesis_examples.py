@@ -1,7 +1,5 @@
 """Keeps the counter-examples that Hypothesis finds for each cell, so that the next run tries them first."""
 
-from __future__ import annotations
-
 import shutil
 from pathlib import Path
 

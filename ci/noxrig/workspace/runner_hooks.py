@@ -1,7 +1,5 @@
 """Sets a cell up so that pytest and unittest report their tests to noxrig."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -9,18 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from noxrig import scripts
+from noxrig.project.pytest_settings import SETTINGS_FILES
 from noxrig.system.manifests import Manifest
 
 PLUGIN = "_noxrig.pytest_plugin"
-_SETTINGS_FILES = (
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 
 
 def plugin_files() -> dict[str, str]:
@@ -51,13 +41,13 @@ def _fence_pytest(tree: Path) -> bool:
     """Writes an empty pytest.ini above the snapshot if pytest would find the checkout's settings."""
     fence = tree.parent / "pytest.ini"
     fence.unlink(missing_ok=True)
-    above = [folder / name for folder in tree.parents for name in _SETTINGS_FILES]
+    above = [folder / name for folder in tree.parents for name in SETTINGS_FILES]
     # Failing settings, pytest takes the nearest of these for its root, and reads the conftest.py there.
     marks = ["pyproject.toml"] if (tree / "setup.py").is_file() else ["pyproject.toml", "setup.py"]
     rooted = (tree / "pyproject.toml").is_file() or not any(
         os.path.isfile(folder / name) for folder in tree.parents for name in marks
     )
-    if any(_is_settings(tree / name) for name in _SETTINGS_FILES) or (
+    if any(_is_settings(tree / name) for name in SETTINGS_FILES) or (
         rooted and not any(map(_is_settings, above))
     ):
         return False
@@ -66,8 +56,8 @@ def _fence_pytest(tree: Path) -> bool:
 
 
 def _configures_pytest(tree: Path, manifest: Manifest) -> bool:
-    paths = (tree / path for path in manifest.entries if path.endswith(_SETTINGS_FILES))
-    return any(path.name in _SETTINGS_FILES and _is_settings(path) for path in paths)
+    paths = (tree / path for path in manifest.entries if path.endswith(SETTINGS_FILES))
+    return any(path.name in SETTINGS_FILES and _is_settings(path) for path in paths)
 
 
 def _is_settings(path: Path) -> bool:

@@ -1,7 +1,5 @@
 """Maps a wheel's installed files to their sources in the snapshot, for the import guard and logs."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

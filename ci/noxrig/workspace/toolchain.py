@@ -1,11 +1,9 @@
 """Identifies the host's programs and compilers that a cell uses, for its fingerprint."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.machine.host import Machine
 from noxrig.machine.interpreters import Interpreter
 from noxrig.machine.programs import system_program

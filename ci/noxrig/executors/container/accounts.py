@@ -1,7 +1,5 @@
 """Writes /etc/passwd and /etc/group entries for the calling user inside a container."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from noxrig.executors.container.image_facts import ImageFacts

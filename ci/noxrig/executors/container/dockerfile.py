@@ -1,7 +1,5 @@
 """Reads the inputs of an image from its Dockerfile: the text, base images and copied files."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re

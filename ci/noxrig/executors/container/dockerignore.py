@@ -1,7 +1,5 @@
 """Matches paths as the engine does for `COPY` and `.dockerignore`, whose rules are not git's."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Finds the engine's socket as the docker command would, and reads from it without the SDK."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -51,11 +51,6 @@ class Engine:
     def api(self) -> APIClient:
         return with_deadline(self._connect)
 
-    @property
-    @once
-    def capabilities(self) -> Capabilities:
-        return self._abilities()
-
     def image(self, name: str) -> dict[str, Any] | None:
         """What the engine knows of an image, or None where it lacks it. `name` is a valid reference."""
         if found := endpoint.peek(self.address, f"/images/{name}/json"):
@@ -103,7 +98,9 @@ class Engine:
             hint = "start Docker or Podman, name its socket in DOCKER_HOST, or pass `--executor host`"
         raise MachineError(f"no container engine answers at {self._where}: {reason}", hint)
 
-    def _abilities(self) -> Capabilities:
+    @property
+    @once
+    def capabilities(self) -> Capabilities:
         with self.asked("ask the engine what it can do") as api:
             info = api.info()
         return Capabilities(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noxrig import scripts
-from noxrig.config.cell import Cell
+from noxrig.config import Cell
 from noxrig.executors.container import accounts, orphans
 from noxrig.executors.container.image_facts import USUAL_PATH
 from noxrig.executors.container.images import Images, default_image

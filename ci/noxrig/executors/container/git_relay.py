@@ -1,7 +1,5 @@
 """Runs a container build's git commands on the host, so that images need neither git nor the repository."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -42,7 +40,9 @@ class GitRelay:
             self._env["GIT_COMMON_DIR"] = os.fsdecode(lent.read_bytes())
         self._folder = storage.empty_folder(folder)
         (folder / "bin").mkdir()
-        (folder / "bin/git").write_text(f"#!{python} -IS\n{scripts.source('git')}", encoding="utf-8")
+        (folder / "bin/git").write_text(
+            f"#!{python} -IS\n{scripts.source('container_git')}", encoding="utf-8"
+        )
         (folder / "bin/git").chmod(0o755)
 
     def offered_to(self, command: Command) -> Command:

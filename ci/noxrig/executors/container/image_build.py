@@ -1,7 +1,5 @@
 """Builds an image from a Dockerfile, with only the copied files in the build context."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import re

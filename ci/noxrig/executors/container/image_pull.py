@@ -1,7 +1,5 @@
 """Pulls an image with the user's credentials, shows progress, and retries temporary failures."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable

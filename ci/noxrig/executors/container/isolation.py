@@ -1,7 +1,5 @@
 """Builds the engine settings that isolate a container: user, mounts, network and limits."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Removes the containers and networks that a killed run of this checkout left behind."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Creates labelled containers and networks that are removed afterwards, even after a kill."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

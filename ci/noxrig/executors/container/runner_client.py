@@ -1,7 +1,5 @@
 """Sends commands to `scripts/container_runner.py`, so that a cell's commands share one container."""
 
-from __future__ import annotations
-
 import os
 import signal
 import time

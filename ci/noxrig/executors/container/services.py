@@ -11,7 +11,7 @@ from typing import Any
 
 from docker.errors import APIError
 
-from noxrig.config.job import Job
+from noxrig.config import Job
 from noxrig.errors import MachineError
 from noxrig.executors.container.engine import Engine, with_deadline, words
 from noxrig.executors.container.image_facts import Image

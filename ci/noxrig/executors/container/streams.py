@@ -1,7 +1,5 @@
 """Reads and writes the standard streams of a container."""
 
-from __future__ import annotations
-
 import socket
 import struct
 from collections.abc import Iterator

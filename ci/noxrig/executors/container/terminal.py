@@ -1,7 +1,5 @@
 """Connects the caller's input, output and signals to a container."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

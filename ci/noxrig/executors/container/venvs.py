@@ -1,7 +1,5 @@
 """Makes, on the host, a virtual environment that works with an image's Python."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

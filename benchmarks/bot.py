@@ -61,7 +61,8 @@ UNITS = {
 def bodies() -> dict[str, str]:
     filled = {name: (unit * LONGEST_BODY)[:LONGEST_BODY] for name, unit in UNITS.items()}
     # A random run of the rules' own words reaches the most states of their automata.
-    rules = files("noxrig_bot.settings").joinpath("default_rules.yaml").read_text(encoding="utf-8")
+    defaults = sorted(files("noxrig_bot.settings").joinpath("defaults").iterdir(), key=str)
+    rules = "".join(path.read_text(encoding="utf-8") for path in defaults)
     words = re.findall(r"[\w.']{2,}", rules)
     shuffled = random.Random(0)
     for name, gaps in {"the rules' words on one line": " ", "the rules' words in lines": "       \n"}.items():

@@ -22,7 +22,7 @@ from noxrig_bot.settings.yaml_nodes import Node, parse_yaml
 
 __all__ = ["Component", "RulesFile", "Settings"]
 
-_DEFAULTS = Path(__file__).with_name("default_rules.yaml")
+_DEFAULTS = Path(__file__).with_name("defaults")
 _LARGEST_FILE = 1 << 20
 _LONGEST_TERM = 20_000
 _SECTIONS = {
@@ -101,16 +101,16 @@ def _override(default: dict[str, Node], own: dict[str, Node]) -> dict[str, Node]
     return {**default, **own}
 
 
-def _rules(default: dict[str, Node], own: dict[str, Node], vocabulary: Vocabulary) -> tuple[Rule, ...]:
+def _rules(default_rules: dict[str, Node], own: dict[str, Node], vocabulary: Vocabulary) -> tuple[Rule, ...]:
     keep = own["default_rules"].switch() if "default_rules" in own else True
-    shipped = default["rules"].table() if keep else {}
+    shipped = default_rules if keep else {}
     written = own["rules"].table() if "rules" in own else {}
     comments = tensorflow_config.comments(own)
     rules = []
     for name in (*(name for name in written if name not in shipped), *shipped):
         node = written.get(name) or shipped[name]
         if node.is_off and name not in shipped:
-            raise node.unknown("default rule", name, default["rules"].table())
+            raise node.unknown("default rule", name, default_rules)
         if not node.is_off:
             table = _override(shipped[name].table() if name in shipped else {}, node.table(RULE_KEYS))
             rules.append(read_rule(node, table, vocabulary, comments.get(name)))
@@ -126,9 +126,21 @@ def _user_keys(file: RulesFile) -> dict[str, Node]:
     return table
 
 
+def _read_defaults() -> tuple[dict[str, Node], dict[str, Node], dict[str, Node]]:
+    """Return the default settings, and the terms and the rules of all the default files, in order."""
+    files = [
+        parse_yaml(path.read_bytes(), path.name).table(_KEYS) for path in sorted(_DEFAULTS.glob("*.yaml"))
+    ]
+    terms, rules = (
+        {name: node for file in files if key in file for name, node in file[key].table().items()}
+        for key in ("terms", "rules")
+    )
+    return files[0], terms, rules
+
+
 @lru_cache(maxsize=32)
 def _settings(file: RulesFile, repo_name: str) -> Settings:
-    default = parse_yaml(_DEFAULTS.read_bytes(), _DEFAULTS.name).table(_KEYS)
+    default, default_terms, default_rules = _read_defaults()
     own = _user_keys(file)
     top = {**default, **own}
     tested, ask, sweep, terms = (
@@ -136,7 +148,7 @@ def _settings(file: RulesFile, repo_name: str) -> Settings:
     )
     implied = "tensorflow" if "cuda_comment" in own else repo_name
     product = Product(top["product"].text().strip() if "product" in top else implied, top["aliases"].words())
-    vocabulary = _vocabulary(product, terms, tested)
+    vocabulary = _vocabulary(product, {**default_terms, **terms}, tested)
     components = [_component(node, vocabulary) for node in top["components"].table().values()]
     return Settings(
         product=product,
@@ -159,5 +171,5 @@ def _settings(file: RulesFile, repo_name: str) -> Settings:
             exempt=sweep["exempt"].words(),
         ),
         components=(*components, *tensorflow_config.components(own)),
-        rules=_rules(default, own, vocabulary),
+        rules=_rules(default_rules, own, vocabulary),
     )

@@ -31,7 +31,11 @@ _NOT_PROSE = re.compile(
     r"|will not be used|To enable |File \""
     r"|^\W{0,4}(?:\d{4}-\d\d-\d\d|[IWEF]\d{0,4} \S*/|#|GPU(?: model|\W{0,2}:)|CUDA ?/)"
     r'|^"[\w.-]{1,80}": '
+    r"|^<em>|^\W{0,4}(?:Please make sure that this is|Include any logs or source)"
+    r"|\(if compiling from source\)"
 )
+# A long line that stops in mid-sentence, before one that is no `Key: value`, was wrapped by an editor.
+_WRAPPED = re.compile(r"^(?![^\n:]{0,40}:)(.{49,99}[\w,)])\n(?=[\w(])(?![^\n:]{0,40}:)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -68,9 +72,15 @@ def _normalize(text: str) -> str:
     return _QUOTING.sub("", _SPACES.sub(" ", _INVISIBLE.sub("", text)))
 
 
+def _prose(body: str) -> list[str]:
+    """Return the reporter's own lines, with wrapped sentences joined."""
+    kept = "\n".join("" if len(line) > 5 and _NOT_PROSE.search(line) else line for line in body.split("\n"))
+    return [line for line in _WRAPPED.sub(r"\1 ", kept).split("\n") if len(line) > 5]
+
+
 def read_report(title: str, body: str) -> Report:
     title = _normalize(title[:_LONGEST_TITLE]).replace("\n", " ")
     body = _TEMPLATE.sub("", _normalize(body))
-    prose = [line for line in body.split("\n") if len(line) > 5 and not _NOT_PROSE.search(line)]
+    prose = _prose(body)
     # The title comes last, so that a rule quotes the log where it can.
     return Report(body, f"{body}\n{title}".encode(), "\n".join([*prose, title]).encode(), title.encode())

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from noxrig_bot.settings import RulesFile
 
 REPORTS = yaml.safe_load(Path(__file__).with_name("reports.yaml").read_text(encoding="utf-8"))
 SHORT_REPORTS = yaml.safe_load(Path(__file__).with_name("short_reports.yaml").read_text(encoding="utf-8"))
+DESCRIBED = yaml.safe_load(Path(__file__).with_name("described_reports.yaml").read_text(encoding="utf-8"))
+DESCRIPTIONS = yaml.safe_load(Path(__file__).with_name("short_descriptions.yaml").read_text(encoding="utf-8"))
 TENSORFLOW = RulesFile("rules.yaml", b"product: tensorflow").settings("o/r")
 DUMP = {
     "schema": 1,
@@ -57,6 +60,38 @@ def test_a_report_gets_its_cause_and_fields_however_it_is_saved(report):
 def test_a_fault_is_told_from_its_lookalikes(cause):
     given = {report: answer(*report.split("\n", 1))[0] or "none" for report in SHORT_REPORTS[cause]}
     assert {report: wrong for report, wrong in given.items() if wrong != cause} == {}
+
+
+TEMPLATE = """<em>Please make sure that this is no feature request and no question on performance.</em>
+
+- Bazel version (if compiling from source):
+
+### What happened?
+
+{}
+
+### Logs
+
+_No response_"""
+
+
+@pytest.mark.parametrize("report", DESCRIBED, ids=lambda report: report["source"])
+def test_an_error_in_the_reporters_own_words_is_recognised(report):
+    forms = {**SAVED_AS, "wrapped": lambda body: textwrap.fill(body, 72), "in a template": TEMPLATE.format}
+    given = {how: answer(report["title"], save(report["body"]))[0] for how, save in forms.items()}
+    assert given == dict.fromkeys(forms, report["cause"])
+
+
+@pytest.mark.parametrize("cause", DESCRIPTIONS)
+def test_a_description_is_told_from_other_uses_of_its_words(cause):
+    reports = [item for report in DESCRIPTIONS[cause] for item in report.items()]
+    given = {body: answer(title, body)[0] or "none" for title, body in reports}
+    assert {body: wrong for body, wrong in given.items() if wrong != cause} == {}
+
+
+@pytest.mark.parametrize("report", [r for r in DESCRIBED if r["cause"]], ids=lambda report: report["source"])
+def test_a_quoted_traceback_outranks_a_description(report):
+    assert answer(report["title"], f"{report['body']}\n\nKeyError: 'accuracy'")[0] is None
 
 
 @pytest.mark.parametrize(

@@ -73,3 +73,29 @@ terms:
   network: 'ssl(error|:| certificate| module)|certificate.verify|tlsv1|proxyerror|newconnectionerror|connect(ion)?timeout|connection (broken|refused|reset|timed out)|name resolution|getaddrinfo|could not fetch url|read timed out|--no-index|network is unreachable|http error 40\d|\boffline\b'
   host_memory: 'on \S*device:cpu|allocator \(?(mkl)?cpu|cpuallocator|(gpu|cuda)_host|on host|pinned (host )?memory|\btpu\b|\bhbm\b'
   harmless_allocation: 'not a failure|performance gains'
+
+  # For reports that describe an error and do not quote it. The prefix keeps these apart from a project's terms.
+  # The rest of a sentence; the dot in 2.1 or in libcuda.so does not end one.
+  prose_gap: '([^.!?\n]|[.!?]\w)*'
+  prose_word: '([\w''+-]+(\.\w+)* )'
+  # The end of a noun phrase: "missing cuDNN, so" but not "missing cuDNN kernel".
+  prose_end: '([''"`)]*([.,;:!?]( |$)|$| [(-]| v?\d)|\W? (and|but|so|or|on|in|at|to|as|with|when\w*|while|that|which|because|since|for|from|even|(al)?though|despite|during|after|then|any\w*|again|here|under|is|are|was|it|i|the|files?|librar\w+|libs?|dlls?|errors?|messages?)\b)'
+  prose_cannot: "\\b(can ?n?[o']?t|could ?n[o']?t|won'?t|will not|would ?n[o']t|does ?n[o']?t|did ?n[o']?t|unable to|(not|n't) (able|manage) to|fail(s|ed|ing|ure)? to|never( manages to)?|no longer|refus\\w+ to|impossible to)"
+  prose_not: "\\b(no|not|nothing|none|neither|nor|never|without|cannot|lack\\w*|missing|absent|unsupported|unavailable)\\b|n't\\b"
+  prose_missing: "(\\b(missing|absent|nowhere|unavailable)|{prose_cannot} (be (found|loaded|opened|located)|exist|load\\b)|(\\bnot|n't|never) (being |be |get |gets )?(found|loaded|opened|located|there\\b|present|installed)|no such file)"
+  prose_cannot_find: '({prose_cannot} (even |seem to )?(find|locate|load|open|dlopen|see|detect)(ing|s)?|\b(not|trouble|problems?|errors?|fails?|failed) (while |when |on |in )?(finding|loading|opening|locating)|\bmissing|\blacks?|\blacking)'
+  # Something has really stopped working.
+  prose_failure:
+    - '\b(fail\w*|crash\w*|abort\w*|die[sd]?|dying|exit\w*|quits?|stops?|stopped|\w*errors?|errored|exception|throws?|raises?|refus\w+|breaks?|broke\w*|terminat\w+|(falls?|fell) over|blows up|dump\w*|segfault\w*|complain\w*|restart(s|ing)|gives up|bails|stuck|rejec\w+|ends? (in|with))\b'
+    - '{prose_cannot} (be |even )?(import|load|start|run|launch|install|train|build|work|use|get|open|finish|download|check|clone|extract|creat|unpack)'
+  prose_startup: '\b(import\w*|start\w*|launch\w*|load(s|ed|ing)?|at once|immediately|straight away|right away)\b'
+  # The reporter mentions a fault only to say that it is over, or is not their subject.
+  prose_set_aside:
+    - "\\b(that|this|it|which|all)( part| one| problem| error)?('s| is| was| has been| got)( now| since| long| all)? (fixed|solved|resolved|sorted|gone|behind)\\b"
+    - "\\b(unrelated|irrelevant|harmless|beside the point|red herring|ruled out|don't (care|mind))\\b|(not|n't) (the|my|what (this|i))( real| actual)? (problem|issue|question|point|cause|is about|am asking)"
+    - '\b(used to|no longer) (get|see|have|hit)\b|\bunlike\b|\b(wrongly|falsely|mistakenly)\b'
+  # The report asks what would happen, or proposes a check, and reports no fault of the reporter's own.
+  prose_proposal:
+    - '\b(before i (buy|order|install|upgrade|start|try|set)|what (would|will) happen|what happens (if|when)|if i were to|i (am|m) (planning|thinking|about to)|i plan to|just curious|in theory)\b'
+    - "\\bi (can ?n?[o']?t|could ?n[o']t) find\\b|\\bhow (do|can|should) i (build|compile|disable)"
+    - '\bfeature request|\btypo\b|\b(unit )?tests? (for|that (check|cover|simulate))|\b(add|provide|offer) (an? |some )?(\w+ )?(option|flag|check|warning|faq|section|hint|hook|callback)\b'

@@ -1,3 +1,16 @@
+terms:
+  prose_cuda_part:
+    - '\b(lib)?(cudnn|cublas|cudart|cufft|curand|cusolver|cusparse|nccl|nvrtc|nvcuda)[\w.]*|\blib(cuda|device)\b[\w.]*'
+    - '\b(cuda|gpu|nvidia|dnn)(''s)?( \d[\d.x]*)?( runtime| driver| toolkit| shared| dynamic| related)*[ -](librar(y|ies)|libs?|dlls?|\.?so files?|shared objects?)\b'
+    - '\bcuda( \d[\d.x]*)? (runtime|drivers?)\b'
+  prose_on_cpu:
+    - '{gpu_unused}'
+    - '\b(ends? up|stays?|runs?|running|lands?|happens?|trains?|goes|everything) (\w+ ){0,2}(on|to) (the |my )?(cpu|processor)\b|\bempty (\w+ )?(gpu|device) list|\b(skip\w*|lost|los(es|ing)|ignor\w+|refuses to (see|use)) (\w+ ){0,2}({gpu}|devices)|{gpu} (\w+ ){0,2}(skipped|gone|disappeared)|\b(zero|0) gpus?\b'
+    - "({gpu}|\\bcard\\b){prose_gap}\\b(is|are) ?n[o']t (being )?used|\\bwithout (the|my) gpu|\\bno gpu (\\w+ )?(registered|appears)"
+  prose_no_gpu: "{no_gpu}|\\bcpu[- ](only|machine)|\\b(amd|radeon|intel) (gpu|card|graphics)|(do ?n[o']t|not) (have|own) (an? |any )?(nvidia|graphics|video)"
+  prose_building: '\b(bazel|cmake|configure|linker|link(ing)? (step|error|fail\w*)|headers?|(build|compil)\w* (\w+ ){0,2}from source|build script|makefile)\b|\w\.h\b'
+  prose_not_loaded: '{prose_missing}{prose_end}|{prose_cannot} (find|locate|load|open)( (it|them)\b|[,.]| and\b)|\bnowhere\b'
+
 rules:
   cuda_libs:
     unless_line: '{solved}'
@@ -49,6 +62,34 @@ rules:
         unless_line: 'warning|dynamic library|harmless|ignor|unrelated|\b(fine|usual|expected|normal)\b'
         unless: '{crash}|configuration error'
         unless_prose: '{no_gpu}'
+      # The error in the reporter's own words. A quoted traceback outranks those, so there must be none.
+      - match_prose:
+          - '{prose_cannot_find} (the |a |an |any |some |one |several |certain |its |my |of |those |these |required |needed |right |shared |dynamic |library |file |called |named |version |v?\d[\d.]* )*\W?{prose_cuda_part}{prose_end}'
+          - '{prose_cuda_part}\W? (\(\w[\w. ]*\) |v?\d[\d.]* |(librar\w+|libs?|dlls?|files?|it|that|which|needs?|is|are|was|were|as|being|seems?|appears?|to|be|still|reported|apparently|supposedly|all|also) )*(is ?|are |was ?)?{prose_missing}{prose_end}'
+          - '{prose_cuda_part}{prose_gap}\b(each|them|those|these|all|none|dlls?|librar\w+) (of them |dll |one |as |are |is |were )*{prose_missing}'
+          - '{prose_cuda_part} (version )?(\d[\d.]* )?(is |are |was |were |that it |which it |it )?{prose_not_loaded}|\b(load|open)ing (of )?(the )?{prose_cuda_part} (has )?fail'
+          - '\bno (\w+ )?{prose_cuda_part} (\w+ ){0,2}(found|present|installed|available|on (this|my|the|your))'
+          # It was built for one version, and finds another.
+          - '\b((look|ask|search|hunt)\w* for|wants?|expects?|demands?|insists on|(tries|trying) to (load|open)) (the |a |an )?((old|older|newer|different|another) |(version |v)?\d[\d.]* )+(versions? |files? )?(of )?(the )?{prose_cuda_part}'
+          - '\b((look|ask|search|hunt)\w* for|wants?|expects?|demands?|insists on|(tries|trying) to (load|open)) (the )?{prose_cuda_part} ?(version |v)?\d{prose_gap}\b(but|while|whereas|yet|only)\b'
+          - '\b((look|ask|search)\w* for|wants?|expects?|demands?|insists on) (the )?cuda \d{prose_gap}\b(but|while|whereas|yet)\b{prose_gap}\d'
+          - '{prose_cuda_part}{prose_gap}\b(look|ask|search)\w* for version \d'
+          - '\bcudnn{prose_gap}\b(older|newer|lower|different|differs|(not|n''t) (match|the (one|same|version)))\b{prose_gap}\b(built|compiled|expect\w*|needs|requires)\b'
+          - '\b(built|compiled) (with|against|for) cudnn{prose_gap}\b(but|while|whereas|yet)\b{prose_gap}\d'
+          - '{prose_cuda_part} (version |library )*(mismatch|is (too old|incompatible|the wrong))|\b(wrong|incompatible|mismatch\w*) (version of )?(cudnn|cublas)\b'
+          - '\bdriver (version )?(is |being |was )?(too old|insufficient|older than){prose_gap}\b(cuda|runtime)'
+        also_prose: '{prose_failure}|{prose_on_cpu}'
+        unless_line: '{prose_set_aside}|\b(usual|normal|ignor(e|able))\b'
+        unless_prose:
+          - '{prose_no_gpu}|{prose_building}|{prose_proposal}|tensorrt|nvinfer|\b(wrong (results?|values?|output)|incorrect|nan|accuracy|leaks?)\b'
+          - '(suppress|silence|hide|mute|disable|turn off) (\w+ ){0,2}(warning|message|log|it\b|them)'
+          - '{gpu} (is |are )?(still |being )?(used|works|busy)\b|\b(runs|trains|works) (fine |normally |happily )?on (the |my )?gpu'
+        unless: '{crash}|configuration error'
+      - match_prose: '\bmissing (\w+ )?(librar|dll)|\b(librar(y|ies)|dlls?) (\w+ ){0,2}{prose_missing}|{prose_cannot_find} (some |several |certain |the |of |a few )+(librar|dll)'
+        also_prose: '{prose_on_cpu}'
+        unless_line: '{prose_set_aside}'
+        unless_prose: '{prose_no_gpu}|{prose_building}|{prose_proposal}|tensorrt|nvinfer|rocm|opencl|opengl|vulkan|metal|directml|android'
+        unless: '{crash}'
     labels: [gpu, install]
     needs: [os, python, version, cuda]
     comment: |
@@ -66,8 +107,10 @@ rules:
       - |
         Training falls back to the CPU.
         W dso_loader.cc:64] Could not load dynamic library 'cudnn64_8.dll'; dlerror: cudnn64_8.dll not found
+      - "On startup it complains about missing CUDA DLLs, and my GPU isn't used."
     counterexamples:
       - |
         W dso_loader.cc:64] Could not load dynamic library 'libcudart.so.11.0'; dlerror: libcudart.so.11.0: cannot open shared object file
         KeyError: 'accuracy'
       - "ImportError: libGL.so.1: cannot open shared object file: No such file or directory"
+      - "The wrapper lacks cuBLAS support for complex numbers, so my script fails."

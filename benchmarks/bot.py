@@ -51,6 +51,8 @@ UNITS = {
     "JSON that never closes": '{"a":[\n',
     "excluded lines": "not illegal instruction, no oom when allocating on host, warning dll load failed\n",
     "near misses": "Error: gpu not libcuda.so no such file or directory: 'c:\\",
+    "errors that are set aside": "the import fails, no cudnn found, a dll is missing, which is fixed ",
+    "wrapped sentences": "the build fails on my machine when the path of the file is\n",
     "secrets on the quoted line": ERROR + "token=://eyJ-sk-password ",
     "mentions on the quoted line": ERROR + "@a <b> `",
     "Chinese": "\u7cfb\u7edf\uff1a\u663e\u5b58 ",

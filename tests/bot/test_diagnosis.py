@@ -62,6 +62,8 @@ def test_a_fault_is_told_from_its_lookalikes(cause):
     assert {report: wrong for report, wrong in given.items() if wrong != cause} == {}
 
 
+# "Illegal instruction" is the whole of its error, so a report that names it has quoted it.
+UNQUOTED = [report for report in DESCRIBED if report["cause"] and "illegal instruction" not in report["body"]]
 TEMPLATE = """<em>Please make sure that this is no feature request and no question on performance.</em>
 
 - Bazel version (if compiling from source):
@@ -82,6 +84,14 @@ def test_an_error_in_the_reporters_own_words_is_recognised(report):
     assert given == dict.fromkeys(forms, report["cause"])
 
 
+def test_the_held_out_reports_get_no_wrong_answer_and_most_get_their_cause():
+    reports = yaml.safe_load(Path(__file__).with_name("held_out_reports.yaml").read_text(encoding="utf-8"))
+    given = [(answer(report["title"], report["body"])[0], report["cause"]) for report in reports]
+    assert [pair for pair in given if pair[0] not in (None, pair[1])] == []
+    found = [cause == truth for cause, truth in given if truth]
+    assert sum(found) >= 0.85 * len(found) > 0
+
+
 @pytest.mark.parametrize("cause", DESCRIPTIONS)
 def test_a_description_is_told_from_other_uses_of_its_words(cause):
     reports = [item for report in DESCRIPTIONS[cause] for item in report.items()]
@@ -89,7 +99,7 @@ def test_a_description_is_told_from_other_uses_of_its_words(cause):
     assert {body: wrong for body, wrong in given.items() if wrong != cause} == {}
 
 
-@pytest.mark.parametrize("report", [r for r in DESCRIBED if r["cause"]], ids=lambda report: report["source"])
+@pytest.mark.parametrize("report", UNQUOTED, ids=lambda report: report["source"])
 def test_a_quoted_traceback_outranks_a_description(report):
     assert answer(report["title"], f"{report['body']}\n\nKeyError: 'accuracy'")[0] is None
 

@@ -162,6 +162,26 @@ def test_a_wrong_file_is_refused_with_its_line(cli, rules, message):
     assert message in ran.err
 
 
+@pytest.mark.parametrize(
+    ("rules", "hint"),
+    [
+        ("```yaml\nproduct: widget\n```\n", "remove the ``` lines"),
+        ("ask:\n\tlabel: waiting\n", "not tabs"),
+        ("product:\u00a0widget\n", "non-breaking spaces"),
+        ("product:\u00a0widget\nask: {label: waiting}\n", "non-breaking spaces"),
+        ("ask:\n  label:\u00a0waiting\n", "non-breaking spaces"),
+    ],
+)
+def test_a_file_that_pasting_has_damaged_is_refused_with_the_cause(cli, rules, hint):
+    ran = cli("check", rules=rules)
+    assert (ran.status, hint in ran.err) == (2, True)
+
+
+def test_a_product_in_full_width_letters_is_found_in_reports(cli, opened):
+    ran = cli("triage", "--dry-run", "--json", event=opened("jax 0.4.1"), rules="product: \uff4a\uff41\uff58")
+    assert ran.json["fields"]["version"] == "0.4.1"
+
+
 def test_the_default_rules_pass_their_own_examples(cli):
     ran = cli("check", "--json")
     assert ran.status == 0

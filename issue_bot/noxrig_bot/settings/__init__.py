@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
@@ -147,7 +148,9 @@ def _settings(file: RulesFile, repo_name: str) -> Settings:
         {**default[name].table(keys), **top[name].table(keys)} for name, keys in _SECTIONS.items()
     )
     implied = "tensorflow" if "cuda_comment" in own else repo_name
-    product = Product(top["product"].text().strip() if "product" in top else implied, top["aliases"].words())
+    names = (top["product"].text().strip() if "product" in top else implied, *top["aliases"].words())
+    name, *aliases = (unicodedata.normalize("NFKC", each) for each in names)  # full-width letters
+    product = Product(name, tuple(aliases))
     vocabulary = _vocabulary(product, {**default_terms, **terms}, tested)
     components = [_component(node, vocabulary) for node in top["components"].table().values()]
     return Settings(

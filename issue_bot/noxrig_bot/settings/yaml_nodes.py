@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,6 +13,11 @@ from noxrig_bot.errors import InputError
 
 _DEEPEST = 20
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_PASTE_HINTS = {
+    r"\A\s*```": "remove the ``` lines around the file",
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^ *(?:[\w.-]+:|-)?\xa0": "replace the non-breaking spaces with plain ones",
+}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -48,7 +54,8 @@ class Node:
         if self.empty:
             return {}
         if not isinstance(self.raw, yaml.MappingNode):
-            raise self.error(f"`{self.name}` must be a mapping of `key: value` lines")
+            hint = _paste_hint(self.raw.value) if isinstance(self.raw, yaml.ScalarNode) else None
+            raise self.error(f"`{self.name}` must be a mapping of `key: value` lines", hint)
         members: dict[str, Node] = {}
         for key, value in self.raw.value:
             line = key.start_mark.line + 1
@@ -89,6 +96,11 @@ class Node:
         return _SWITCHES[self.text().lower()]
 
 
+def _paste_hint(text: str) -> str | None:
+    """Name what an editor or a web page has left in `text` that YAML cannot read, if anything."""
+    return next((hint for sign, hint in _PASTE_HINTS.items() if re.search(sign, text, re.MULTILINE)), None)
+
+
 def _check_depth(data: bytes, source: str) -> None:
     depth = 0
     for event in yaml.parse(data, _LOADER):
@@ -103,7 +115,7 @@ def parse_yaml(data: bytes, source: str) -> Node:
         return Node(yaml.compose(data, _LOADER), source, "the file", 1)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "indent with spaces, and put a pattern in 'single quotes'"
+        hint = _paste_hint(data.decode(errors="replace")) or "put a pattern in 'single quotes'"
         raise InputError(f"{source}:{line}: not valid YAML: {error.problem}", hint) from None
     except yaml.YAMLError:
         raise InputError(f"{source}: not UTF-8 text", "save it as UTF-8") from None

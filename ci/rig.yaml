@@ -7,6 +7,7 @@ jobs:
     requirements: requirements/requirements.in
     command: pytest runtime/tests --ignore runtime/tests/oracle
     inputs: [runtime/]
+    runs_on: [linux, macos, windows]
 
   runtime-gpu:
     project: runtime
@@ -26,6 +27,7 @@ jobs:
     inputs: [runtime/, docs/tensorlet-distributed.md]
     python: "3.12"
     platforms: [linux, macos]
+    runs_on: [linux, macos]
 
   # The readers are fuzzed. Then real TensorFlow reads what tensorlet writes, and the reverse.
   tensorflow:

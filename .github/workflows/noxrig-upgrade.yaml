@@ -17,8 +17,27 @@ defaults:
     shell: bash
 
 jobs:
+  plan:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    outputs:
+      plain: ${{ steps.plan.outputs.plain }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: {fetch-depth: 0, submodules: recursive, persist-credentials: false}
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with: {python-version: "3.13"}
+      - run: python -m pip install --quiet -r ci/noxrig.txt
+      - id: plan
+        run: noxrig list --json --tier continuous | python -m noxrig.fanout github "$RUNNER_TEMP/plan" >> "$GITHUB_OUTPUT"
+        env:
+          NOXRIG_LINUX_RUNNER: ${{ vars.NOXRIG_LINUX_RUNNER }}
+
   try:
-    runs-on: ubuntu-latest
+    needs: plan
+    runs-on: ${{ fromJSON(needs.plan.outputs.plain).runner || 'ubuntu-24.04' }}
     timeout-minutes: 180
     permissions:
       contents: read
@@ -28,14 +47,10 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {fetch-depth: 0, submodules: recursive, persist-credentials: false}
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with: {python-version: "3.13"}
-      - run: python -m pip install --quiet -r ci/noxrig.txt
-      - id: plan
-        run: noxrig list --json --tier continuous | python -m noxrig.fanout github "$RUNNER_TEMP/plan" >> "$GITHUB_OUTPUT"
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: ${{ fromJSON(steps.plan.outputs.plain).pythons }}
+          python-version: ${{ fromJSON(needs.plan.outputs.plain).pythons }}
           allow-prereleases: true
+      - run: python -m pip install --quiet -r ci/noxrig.txt
       - id: lock
         name: Move every pin
         run: |
@@ -54,13 +69,14 @@ jobs:
           fi
           printf '\n**The tests fail with these pins.**\n' >> "$body"
           # One cell of each job. Indented, the answer stays text in the pull request.
-          for cell in $(jq -r '[.cells[] | select(.status == "failed" or .status == "timeout")] | unique_by(.job)[].id' .noxrig/run.json); do
+          pick='import json, sys; print(*{c["job"]: c["id"] for c in json.load(sys.stdin)["cells"] if c["status"] in ("failed", "timeout")}.values())'
+          for cell in $(python -c "$pick" < .noxrig/run.json); do
             { echo; echo "\$ noxrig why $cell --good HEAD"; noxrig why "$cell" --good HEAD || true; } | sed 's/^/    /' | tee -a "$body"
           done
           cat "$body" >> "$GITHUB_STEP_SUMMARY"
           exit 1
         env:
-          CELLS: ${{ fromJSON(steps.plan.outputs.plain).cells }}
+          CELLS: ${{ fromJSON(needs.plan.outputs.plain).cells }}
       - if: ${{ !cancelled() && steps.lock.outputs.moved }}
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
@@ -71,7 +87,8 @@ jobs:
   propose:
     needs: try
     if: ${{ !cancelled() && needs.try.outputs.moved }}
-    runs-on: ubuntu-latest
+    # Not the project's own runner: pull requests run their code there, and could wait for this token.
+    runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
       contents: write # the branch noxrig/upgrade
@@ -94,7 +111,10 @@ jobs:
           git push --force origin HEAD:refs/heads/noxrig/upgrade
           {
             head -c 60000 "$RUNNER_TEMP/upgrade/body.md"
-            printf '\nIf no checks have started, close and reopen this pull request.\n'
+            if [ "$NEEDS_APPROVAL" = true ]; then
+              printf '\nThe checks wait until someone with write access selects **Approve workflows to run** below.'
+              printf ' With a token in the secret NOXRIG_PUSH_TOKEN, they start by themselves.\n'
+            fi
           } > "$RUNNER_TEMP/body.md"
           open=$(gh pr list --head noxrig/upgrade --json number,isCrossRepository --jq 'map(select(.isCrossRepository | not))[0].number // empty')
           if [ -n "$open" ]; then
@@ -103,4 +123,6 @@ jobs:
             gh pr create --head noxrig/upgrade --title "Upgrade the locks" --body-file "$RUNNER_TEMP/body.md"
           fi
         env:
-          GH_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+          # The workflows of a pull request that GITHUB_TOKEN opens or updates wait for approval.
+          GH_TOKEN: ${{ secrets.NOXRIG_PUSH_TOKEN || secrets.GITHUB_TOKEN }}
+          NEEDS_APPROVAL: ${{ !secrets.NOXRIG_PUSH_TOKEN }}

@@ -1,4 +1,4 @@
-# Written by `noxrig init --ci github`, and yours to edit. The matrix comes from ci/rig.yaml.
+# Written by `noxrig init --ci github`, and yours to edit. Cells and runners come from ci/rig.yaml.
 # No job here has a token that can write. Protect the branch with the one status check `required`.
 name: noxrig
 
@@ -27,7 +27,7 @@ env:
 
 jobs:
   plan:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 15
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
@@ -39,10 +39,10 @@ jobs:
         with: {python-version: "3.13"}
       - run: python -m pip install --quiet -r ci/noxrig.txt
       - id: plan
-        name: Deal the cells to runners
+        name: Assign the cells to runners
         run: noxrig list --json --tier "$TIER" | python -m noxrig.fanout github "$RUNNER_TEMP/plan" >> "$GITHUB_OUTPUT"
         env:
-          # Each is a runner's labels, with commas between. Optional GPU cells run once the first is set.
+          # These override `runners` in ci/rig.yaml, except in a pull request from a fork, which gets none.
           NOXRIG_GPU_RUNNER: ${{ vars.NOXRIG_GPU_RUNNER }}
           NOXRIG_LINUX_RUNNER: ${{ vars.NOXRIG_LINUX_RUNNER }}
           NOXRIG_MACOS_RUNNER: ${{ vars.NOXRIG_MACOS_RUNNER }}
@@ -55,7 +55,7 @@ jobs:
 
   check:
     needs: plan
-    runs-on: ubuntu-latest
+    runs-on: ${{ fromJSON(needs.plan.outputs.plain).runner || 'ubuntu-24.04' }}
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -123,7 +123,7 @@ jobs:
   report:
     needs: [plan, check, test]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
-    runs-on: ubuntu-latest
+    runs-on: ${{ fromJSON(needs.plan.outputs.plain).runner || 'ubuntu-24.04' }}
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -156,14 +156,29 @@ jobs:
           path: ${{ runner.temp }}/results
           overwrite: true
 
+  # This repository's own addition: lint, types, licences and the harness's tests, which need git's history.
+  dev:
+    needs: plan
+    runs-on: ${{ fromJSON(needs.plan.outputs.plain).runner || 'ubuntu-24.04' }}
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: {fetch-depth: 0, persist-credentials: false}
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: ${{ fromJSON(needs.plan.outputs.plain).pythons }}
+          allow-prereleases: true
+      # As in any plain clone, a test that needs ../shared or a service is skipped, with the reason.
+      - run: env -u CI ci/dev nox
+
   # GitHub counts a skipped job as a pass, so this one always runs, and accepts only success.
   required:
-    needs: [plan, check, test, report]
+    needs: [plan, check, test, report, dev]
     if: ${{ always() }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 5
     permissions: {}
     steps:
-      - run: echo "$RESULTS" && [ "$RESULTS" = "success success success success" ]
+      - run: echo "$RESULTS" && [ "$RESULTS" = "success success success success success" ]
         env:
           RESULTS: ${{ join(needs.*.result, ' ') }}

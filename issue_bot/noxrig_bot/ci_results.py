@@ -53,7 +53,8 @@ def _cell(cell: Any) -> _Row:
         f"{int(tests[key])} {key}" for key in ("failed", "errors", "passed", "skipped") if tests.get(key)
     ]
     counts += ["cached"] if cell.get("cached") else []
-    return _Row(text_of(cell, "id"), _status(cell), (text_of(cell, "reason"),), ", ".join(counts))
+    name = " on ".join(filter(None, (text_of(cell, "id"), text_of(cell, "platform"))))
+    return _Row(name, _status(cell), (text_of(cell, "reason"),), ", ".join(counts))
 
 
 def _check(check: Any) -> _Row:

@@ -117,10 +117,53 @@ def test_generated_pipelines_still_get_their_matrix_and_their_commands(adopted, 
             matrices.append(
                 adopted.run(forge, str(tmp_path), program="noxrig.fanout", stdin=cells, env=env).out
             )
-    assert matrices[0] == matrices[1]
+    if forge == "github":
+        (old, old_plain), (new, new_plain) = (
+            [json.loads(line.partition("=")[2]) for line in text.splitlines()] for text in matrices
+        )
+        assert new == [{**job, "runner": ["ubuntu-24.04"]} for job in old]
+        assert old_plain.items() <= new_plain.items()
+    else:
+        assert matrices[0] == matrices[1]
     assert json.loads((tmp_path / "plan.json").read_text())["selected"]
     if forge == "github":
         adopted.run("bot", "check")
+
+
+@pytest.mark.parametrize(
+    ("forge", "own_file", "expected"),
+    [
+        (
+            "github",
+            {},
+            {
+                ".github/workflows/noxrig.yaml": ["3.8"],
+                ".github/workflows/noxrig-bot.yaml": ["pull_request_target", "no artifact"],
+                ".github/workflows/noxrig-upgrade.yaml": ["3.8", "approval"],
+            },
+        ),
+        ("gitlab", {}, {".gitlab-ci.yml": ["gate"], "ci/gitlab-jobs.yml": ["GPU", "last push", "Windows"]}),
+        (
+            "gitlab",
+            {".gitlab-ci.yml": "include: ci/gitlab-pipeline.yml\ntheirs: {script: make}"},
+            {"ci/gitlab-pipeline.yml": ["gate"], "ci/gitlab-jobs.yml": ["GPU", "last push", "Windows"]},
+        ),
+    ],
+)
+def test_init_says_why_a_generated_pipeline_is_out_of_date(project, release, forge, own_file, expected):
+    project.script("").write(own_file).commit().run("init", "--ci", forge, env=release)
+    project.write({path: f"# Edited.\n{project.read(path)}" for path in expected}).commit()
+    done = project.run("init", "--json")
+    found = {each["path"]: each["reasons"] for each in done.json["out_of_date"]}
+    assert found.keys() == expected.keys()
+    for path, words in expected.items():
+        assert all(word in reason for word, reason in zip(words, found[path], strict=True))
+        assert f"{path} is out of date:\n  - {found[path][0]}" in done.err
+    assert project.git("status", "--porcelain") == ""
+
+    project.git("rm", "--quiet", *expected)
+    renewed = project.run("init", "--ci", forge, "--json").json
+    assert (set(renewed["written"]), renewed["out_of_date"]) == (set(expected), [])
 
 
 def test_a_checkpoint_is_still_read(project, release):

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from noxrig.adoption import noxrig_source
+from noxrig.adoption import gitlab_config, gitlab_rules, noxrig_source
 from noxrig.adoption.draft import Draft
 from noxrig.errors import UsageError
 from noxrig.project.projects import Projects
@@ -17,6 +17,7 @@ ACTIONS = {
     "upload-artifact": "043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1",
     "download-artifact": "3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1",
 }
+_GPU = "For GPU cells, name a runner in ci/rig.yaml, as in `runners: {gpu: [self-hosted, gpu]}`."
 
 
 def draft_pipelines(draft: Draft, projects: Projects, forge: str) -> None:
@@ -49,24 +50,22 @@ def _github(draft: Draft, projects: Projects) -> None:
         )
         draft.add(".github/bot.yaml", text)
     draft.notes.append(
-        "On GitHub, require the status check `required`, and let Actions create pull requests. "
-        "For GPU cells, set the variable NOXRIG_GPU_RUNNER to a runner's labels."
+        f"On GitHub, require the status check `required`, and let Actions create pull requests. {_GPU}"
     )
 
 
 def _gitlab(draft: Draft, projects: Projects) -> None:
-    text, top, aside = _template("gitlab.yaml"), ".gitlab-ci.yml", "ci/gitlab-pipeline.yml"
+    top, aside = gitlab_config.TOP, gitlab_rules.INCLUDED
     draft.add("ci/gitlab-jobs.yml", _template("gitlab-jobs.yaml"))
     theirs = (projects.root / top).read_bytes() if (projects.root / top).is_file() else None
     if theirs is None or b"ci/gitlab-jobs.yml" in theirs:
-        draft.add(top, text)
+        draft.add(top, _template("gitlab.yaml").replace("WHEN", gitlab_rules.FOR_NEW_FILE))
     else:
-        draft.add(aside, text)
+        config = gitlab_config.merged(projects.root)
+        draft.add(aside, _template("gitlab.yaml").replace("WHEN", gitlab_rules.for_included_file(config)))
         draft.notes += [] if aside.encode() in theirs else [f"Add `include: {aside}` to your {top}."]
-    draft.notes.append(
-        "On GitLab, add a nightly schedule, and a weekly one with NOXRIG_UPGRADE=1. "
-        "For GPU cells, set the variable NOXRIG_GPU_RUNNER to a runner's tags."
-    )
+        draft.notes += gitlab_rules.notes(config) if aside in draft.files else ()
+    draft.notes.append(f"On GitLab, add a nightly schedule, and a weekly one with NOXRIG_UPGRADE=1. {_GPU}")
 
 
 def _main_branch(root: Path) -> str:

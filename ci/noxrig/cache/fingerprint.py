@@ -12,7 +12,17 @@ from noxrig.locks.lockfile import Lock
 from noxrig.system import storage
 
 # When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
-_NOT_OF_THE_RESULT = ("python", "tier", "optional", "platforms", "cache", "env", "pass_env", "volatile_env")
+_NOT_OF_THE_RESULT = (
+    "python",
+    "tier",
+    "optional",
+    "platforms",
+    "runs_on",
+    "cache",
+    "env",
+    "pass_env",
+    "volatile_env",
+)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from noxrig import config
-from noxrig.adoption import noxfile, pipelines, rig_yaml
+from noxrig.adoption import noxfile, outdated, pipelines, rig_yaml
 from noxrig.adoption.draft import Draft
 from noxrig.commands import options
 from noxrig.console import terminal
@@ -36,6 +36,11 @@ def run(args: argparse.Namespace) -> int:
             say(f"{'Added to' if path in extended else 'Wrote'} {path}")
         for path in draft.kept:
             say(f"Kept your {path}")
+        stale = outdated.find(workspace.root)
+        for path, reasons in stale.items():
+            say("\n  - ".join([f"{path} is out of date:", *reasons]))
+        if stale:
+            say(f"To renew a file, delete it, run {outdated.command(stale)}, and redo your edits.")
         if draft.not_carried:
             say("\n  - ".join(["\nNot carried over from tox:", *draft.not_carried]) + "\n")
         faults = _lock(Workspace(config.load()), say)
@@ -43,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
         say(note)
     if args.json:
         lists = {"written": list(draft.files), "kept": draft.kept, "not_carried": draft.not_carried}
-        terminal.print_json({**lists, "notes": draft.notes})
+        out_of_date = [{"path": path, "reasons": reasons} for path, reasons in stale.items()]
+        terminal.print_json({**lists, "out_of_date": out_of_date, "notes": draft.notes})
     if faults:
         hint = f"mend that, or take the job out of {config.PATH}; then run `noxrig lock`"
         worst = min(faults, key=lambda fault: fault.status)

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from noxrig import config
+from noxrig.adoption import runners
 from noxrig.commands import options
 from noxrig.console import terminal
 from noxrig.run import selection
@@ -16,14 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    found = [
-        cell.describe()
-        for cell in selection.select(
-            Workspace(config.load(), assume_metadata=True).projects, selection.Selection(tier=args.tier)
-        )
-    ]
+    workspace = Workspace(config.load(), assume_metadata=True)
+    labels = runners.configured(workspace.config)
+    cells = selection.select(workspace.projects, selection.Selection(tier=args.tier))
+    found = [cell.describe() for cell in cells]
     if args.json:
-        terminal.print_json({"cells": found})
+        terminal.print_json({"cells": found, "runners": labels})
     else:
         columns = ("id", "job", "python", "device", "executor", "tier")
         rows = [[str(cell[column]) for column in columns] for cell in found]

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "ab") as file:
             file.write(render.step_summary(suites))
-    absent = [entry.id for entry in merged.entries if entry.status == "missing"]
+    absent = [entry.label for entry in merged.entries if entry.status == "missing"]
     lines = [f"Tests {merged.verdict}. {merged.totals}.", *merged.gaps]
     lines += [f"No result for {', '.join(absent)}."] if absent else []
     lines.append(f"Wrote {os.path.relpath(page)} and {os.path.relpath(xml)}.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ __all__ = ["Cell", "Config", "Device", "ExecutorKind", "Job", "Resolution", "Tie
 PATH = "ci/rig.yaml"
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # Top-level keys that are not job keys. The command that uses one reads it.
-SECTIONS = ["licenses", "checks"]
+SECTIONS = ["licenses", "checks", "runners"]
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ def _from_document(root: Path, document: Node) -> Config:
             raise node.error(f"`{name}` differs from another job only by letter case", "rename one of them")
         own = node.fields(list(KEYS))
         jobs[name] = Job(name, **{**defaults, **_read(root, own)})
+        jobs[name] = _within_platforms(jobs[name], own, shared)
         if jobs[name].needs:
             needs[name] = {**shared, **own}["needs"]
     _check_needs(jobs, needs)
@@ -88,6 +89,17 @@ def _read(root: Path, keys: Mapping[str, Node]) -> dict[str, Any]:
             hint = "name a requirements file from the project's root, `extra:NAME` or `group:NAME`"
             raise keys["requirements"].error(f"there is no file `{path}`", hint)
     return values
+
+
+def _within_platforms(job: Job, own: Mapping[str, Node], shared: Mapping[str, Node]) -> Job:
+    """Narrows an inherited `runs_on` to the job's own `platforms`. Any other conflict is an error."""
+    refused = [each for each in job.runs_on if job.platforms and each not in job.platforms]
+    if refused and ("runs_on" in own or "platforms" not in own):
+        message = f"`runs_on` names {refused[0].value}, where `platforms` does not let `{job.name}` run"
+        raise {**shared, **own}["runs_on"].error(
+            message, "add it to `platforms`, or take it out of `runs_on`"
+        )
+    return replace(job, runs_on=tuple(each for each in job.runs_on if each not in refused))
 
 
 def _check_needs(jobs: Mapping[str, Job], needs: Mapping[str, Node]) -> None:

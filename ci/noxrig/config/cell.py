@@ -24,6 +24,7 @@ class Cell:
             "tier": self.job.tier.value,
             "optional": self.job.optional,
             "platforms": [platform.value for platform in self.job.platforms],
+            "runs_on": [platform.value for platform in self.job.runs_on],
             "needs": list(self.job.needs),
             "executor": self.job.executor.value,
         }

@@ -74,6 +74,7 @@ class Job:
     volatile_env: tuple[str, ...] = ()
     cache: bool = True
     platforms: tuple[Platform, ...] = ()
+    runs_on: tuple[Platform, ...] = ()
     timeout: float | None = None
     retries: int = 0
     device: Device = Device.CPU
@@ -101,6 +102,10 @@ def _pythons(node: Node) -> tuple[Python, ...]:
         except UsageError as error:
             raise item.error(error.message, error.hint) from None
     return tuple(dict.fromkeys(found))
+
+
+def _platforms(node: Node) -> tuple[Platform, ...]:
+    return tuple(dict.fromkeys(item.choice(Platform) for item in _filled(node)))
 
 
 def _filled(node: Node) -> list[Node]:
@@ -186,7 +191,8 @@ KEYS: dict[str, Callable[[Node], object]] = {
     "pass_env": Node.texts,
     "volatile_env": Node.texts,
     "cache": Node.flag,
-    "platforms": lambda node: tuple(item.choice(Platform) for item in _filled(node)),
+    "platforms": _platforms,
+    "runs_on": _platforms,
     "timeout": lambda node: None if node.value is None else node.seconds(),
     "retries": Node.count,
     "device": lambda node: node.choice(Device),

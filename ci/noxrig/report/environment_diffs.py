@@ -32,7 +32,9 @@ def find(entries: Sequence[Entry]) -> list[Contrast]:
             or [each for each in passing if each[0].python == entry.python]
             or passing
         )
-        options = (Contrast(entry.id, other.id, [*map(_shown, compare(dump, own))]) for other, own in near)
+        options = (
+            Contrast(entry.label, other.label, [*map(_shown, compare(dump, own))]) for other, own in near
+        )
         found.append(min(options, key=lambda option: len(option.differences)))
     return found
 

@@ -13,7 +13,8 @@ PHASES = ("fingerprint", "snapshot", "build", "install", "test")
 @dataclass(frozen=True)
 class Grid:
     pythons: Sequence[str]
-    rows: dict[str, dict[str, Entry]]
+    # By job and platform, then by Python. The platform is empty where the report has only one.
+    rows: dict[tuple[str, str], dict[str, Entry]]
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,15 @@ class Timeline:
 
 
 def grid(entries: Sequence[Entry]) -> Grid:
-    rows: dict[str, dict[str, Entry]] = {}
+    jobs: dict[str, dict[str, dict[str, Entry]]] = {}
     for entry in entries:
-        rows.setdefault(entry.job, {})[entry.python] = entry
+        platform = entry.platform if entry.shows_platform else ""
+        jobs.setdefault(entry.job, {}).setdefault(platform, {})[entry.python] = entry
+    for own in jobs.values():
+        # A cell that reported no platform joins its job's only row, if its place there is free.
+        if len(own) == 2 and "" in own and not own[""].keys() & own[max(own)].keys():
+            own[max(own)].update(own.pop(""))
+    rows = {(job, platform): row for job, own in jobs.items() for platform, row in own.items()}
 
     def order(python: str) -> tuple[object, ...]:
         return python.startswith("pypy"), [*map(int, re.findall(r"\d+", python))], python

@@ -27,13 +27,13 @@ def combine(merged: Merged) -> Suites:
         try:
             elements = _read(entry.file(state.JUNIT)) if entry.has_junit else []
         except (Damaged, junit.Unreadable) as fault:
-            gaps.append(f"The JUnit file of {entry.id} {fault}.")
+            gaps.append(f"The JUnit file of {entry.label} {fault}.")
             elements = []
-        cases[entry.id] = list(map(junit.case_of, elements))
-        failing = any(case.outcome in ("failure", "error") for case in cases[entry.id])
+        cases[entry.label] = list(map(junit.case_of, elements))
+        failing = any(case.outcome in ("failure", "error") for case in cases[entry.label])
         if not elements or (entry.bad and not failing):
             elements.append(_stand_in(entry))
-        suites.append(junit.suite(entry.id, entry.seconds, elements))
+        suites.append(junit.suite(entry.label, entry.seconds, elements))
     if gaps:
         suites.append(
             junit.suite("noxrig", 0, [_stand_in(Entry("results", result_files.MISSING, g)) for g in gaps])
@@ -51,4 +51,6 @@ def _stand_in(entry: Entry) -> Element:
     """Makes a test case for a cell's result that no test shows, so it is not taken for a pass."""
     tag = {"failed": "failure", "timeout": "failure", "skipped": "skipped"}.get(entry.status, "error")
     message = f"{entry.status}: {entry.reason}".strip(": ")
-    return junit.element_of("noxrig", Case(entry.id, "passed" if entry.good else tag, entry.seconds, message))
+    return junit.element_of(
+        "noxrig", Case(entry.label, "passed" if entry.good else tag, entry.seconds, message)
+    )

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from noxrig.console.terminal import counted
 from noxrig.errors import MachineError, ProjectError, UsageError
 from noxrig.report import result_files
-from noxrig.report.result_files import MISSING, STATUSES, Check, Damaged, Entry, Licenses, Run
+from noxrig.report.result_files import MISSING, STATUSES, Check, Damaged, Entry, Licenses, Plan, Run
 from noxrig.system import state
 
 T = TypeVar("T")
@@ -75,18 +75,35 @@ def merge(folders: Sequence[Path]) -> Merged:
         where = ", ".join(map(str, folders))
         raise UsageError(f"there are no results in {where}", "run `noxrig test` first, or name its .noxrig/")
     runs, plans = list(read(state.RUN, result_files.run)), list(read(state.PLAN, result_files.plan))
-    selected = [
-        *(name for plan in plans for name in plan.selected),
-        *(n for run in runs for n in run.selected),
-    ]
-    entries = {name: Entry(name, MISSING, "no shard reported it") for name in selected}
-    # Where a cell ran twice, the worse result stands.
-    reported = [entry for run in runs for entry in run.entries]
-    entries.update({e.id: e for e in sorted(reported, key=lambda entry: -STATUSES.index(entry.status))})
-    left_out = [entry for plan in plans for entry in plan.left_out if entry.id not in entries]
     checks = [check for found in read(state.CHECK, result_files.checks) for check in found]
     licenses = min(read(state.LICENSES, result_files.licenses), key=lambda found: found.passed, default=None)
-    return Merged([*entries.values(), *left_out], [*_absent_shards(runs), *gaps], checks, licenses)
+    return Merged(_entries(runs, plans), [*_absent_shards(runs), *gaps], checks, licenses)
+
+
+def _entries(runs: Sequence[Run], plans: Sequence[Plan]) -> list[Entry]:
+    """One entry for each cell on each platform: its result, or else that it is missing or was left out."""
+    expected = [entry for plan in plans for entry in plan.expected]
+    expected += [result_files.missing(name, run.platform) for run in runs for name in run.selected]
+    # Where a cell ran twice on one platform, the worse result stands.
+    reported = sorted((e for run in runs for e in run.entries), key=lambda e: -STATUSES.index(e.status))
+    by_id: dict[str, dict[str, Entry]] = {}
+    for entry in expected:
+        by_id.setdefault(entry.id, {}).setdefault(entry.platform, entry)
+    for entry in reported:
+        by_id.setdefault(entry.id, {})[entry.platform] = entry
+    for entry in (entry for plan in plans for entry in plan.left_out):
+        if entry.platform or entry.id not in by_id:
+            by_id.setdefault(entry.id, {}).setdefault(entry.platform, entry)
+    for own in by_id.values():
+        # An entry on any platform answers for a cell that was expected on none in particular.
+        if len(own) > 1 and "" in own and own[""].status == MISSING:
+            del own[""]
+    entries = [entry for own in by_id.values() for entry in own.values()]
+    several = len({entry.platform for entry in entries} - {""}) > 1
+    return [
+        replace(entry, shows_platform=bool(entry.platform) and (several or len(by_id[entry.id]) > 1))
+        for entry in entries
+    ]
 
 
 def _marks(folder: Path, depth: int) -> Iterator[Path]:
@@ -103,10 +120,13 @@ def _marks(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _absent_shards(runs: Sequence[Run]) -> Iterator[str]:
-    seen: dict[tuple[int, tuple[str, ...]], set[int]] = {}
+    seen: dict[tuple[int, tuple[str, ...], str], set[int]] = {}
     for run in runs:
         if run.shard:
-            seen.setdefault((run.shard[1], tuple(sorted(run.selected))), set()).add(run.shard[0])
-    for (count, _), present in seen.items():
+            key = run.shard[1], tuple(sorted(run.selected)), run.platform
+            seen.setdefault(key, set()).add(run.shard[0])
+    several = len({run.platform for run in runs}) > 1
+    for (count, _, platform), present in seen.items():
+        where = f" on {platform}" if several and platform else ""
         absent = (index for index in range(1, count + 1) if index not in present)
-        yield from (f"Shard {index} of {count} is missing." for index in islice(absent, 20))
+        yield from (f"Shard {index} of {count} is missing{where}." for index in islice(absent, 20))

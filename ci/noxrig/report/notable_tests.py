@@ -30,16 +30,16 @@ def failures(entries: Sequence[Entry], cases: Cases) -> list[NotableTest]:
     for entry in entries:
         if not entry.bad or entry.status == MISSING:
             continue
-        failed = [case for case in cases[entry.id] if case.outcome in ("failure", "error")]
+        failed = [case for case in cases[entry.label] if case.outcome in ("failure", "error")]
         node_ids = {_dotted(each.test): each.test for each in entry.failures}
         for case in failed:
             key = node_ids.get(_dotted(case.name), case.name), case.message.partition("\n")[0]
-            tests.setdefault(key, NotableTest(*key, case.output)).cells.append(entry.id)
+            tests.setdefault(key, NotableTest(*key, case.output)).cells.append(entry.label)
         if entry.reason or not failed:
             first, _, rest = entry.reason.partition("\n")
             key = f"{entry.job}: {entry.status}", entry.reason
             whole.setdefault(key, NotableTest(key[0], first, log_end(entry) or rest, True)).cells.append(
-                entry.id
+                entry.label
             )
     return [*whole.values(), *tests.values()]
 
@@ -64,7 +64,7 @@ def flaky(entries: Sequence[Entry]) -> list[NotableTest]:
         if entry.status == "flaky":
             own = [(each.test, each.message) for each in entry.failures] or [(entry.job, entry.reason)]
             for name, message in dict(own).items():
-                found.setdefault(name, NotableTest(name, message)).cells.append(entry.id)
+                found.setdefault(name, NotableTest(name, message)).cells.append(entry.label)
     return list(found.values())
 
 

@@ -76,9 +76,9 @@ def step_summary(suites: Suites) -> bytes:
         f"| job | {' | '.join(map(inline, grid.pythons))} |",
         "| --- " * (len(grid.pythons) + 1) + "|",
     ]
-    for job, row in grid.rows.items():
+    for (job, platform), row in grid.rows.items():
         words = (_word(row[python]) if python in row else "" for python in grid.pythons)
-        lines.append(f"| {inline(job)} | {' | '.join(words)} |")
+        lines.append(f"| {inline(job)}{platform and f' on {platform}'} | {' | '.join(words)} |")
     sections = {
         "Failures": notable_tests.failures(merged.entries, suites.cases),
         "Flaky": notable_tests.flaky(merged.entries),

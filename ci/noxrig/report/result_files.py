@@ -38,6 +38,15 @@ class Entry:
     folder: Path | None = None
     has_junit: bool = False
     record: Mapping[str, object] = field(default_factory=dict)
+    # Where it ran or was to run. Empty where that is not known.
+    platform: str = ""
+    # Whether the report has several platforms, so that the id alone would not tell results apart.
+    shows_platform: bool = False
+
+    @property
+    def label(self) -> str:
+        """What the report calls this result. No two share one."""
+        return f"{self.id} on {self.platform}" if self.shows_platform else self.id
 
     @property
     def job(self) -> str:
@@ -63,7 +72,7 @@ class Entry:
 
     def to_json(self) -> dict[str, object]:
         known = {"id": self.id, "job": self.job, "python": self.python, "status": self.status}
-        return {**self.record, **known, "reason": self.reason or None}
+        return {**self.record, **known, "reason": self.reason or None, "platform": self.platform or None}
 
 
 @dataclass(frozen=True)
@@ -72,11 +81,13 @@ class Run:
     # The ids of the cells of all its shards.
     selected: Sequence[str]
     shard: tuple[int, int] | None
+    platform: str
 
 
 @dataclass(frozen=True)
 class Plan:
-    selected: Sequence[str]
+    # What stands for each planned result until a shard reports it.
+    expected: Sequence[Entry]
     left_out: Sequence[Entry]
 
 
@@ -120,13 +131,22 @@ def run(record: Any, folder: Path) -> Run:
     shard = record.get("shard") and (int(record["shard"]["index"]), int(record["shard"]["count"]))
     if shard and not 1 <= shard[0] <= shard[1]:
         raise ValueError
-    entries = [_entry(cell, folder) for cell in record["cells"]]
-    return Run(entries, [_id(name) for name in record.get("selected", ())], shard or None)
+    platform = _platform(record)
+    entries = [_entry(cell, folder, platform) for cell in record["cells"]]
+    return Run(entries, [_id(name) for name in record.get("selected", ())], shard or None, platform)
+
+
+def missing(name: str, platform: str = "", reason: str = "") -> Entry:
+    return Entry(name, MISSING, reason or "no shard reported it", platform=platform)
 
 
 def plan(record: Any, _: Path) -> Plan:
-    left_out = [Entry(_id(cell["id"]), "skipped", _text(cell["reason"])) for cell in record["left_out"]]
-    return Plan([_id(name) for name in record["selected"]], left_out)
+    expected = [missing(_id(name)) for name in record["selected"]]
+    expected += [missing(_id(c["id"]), _platform(c), _text(c["reason"])) for c in record.get("runs_on", ())]
+    left_out = [
+        Entry(_id(c["id"]), "skipped", _text(c["reason"]), platform=_platform(c)) for c in record["left_out"]
+    ]
+    return Plan(expected, left_out)
 
 
 def licenses(record: Any, _: Path) -> Licenses:
@@ -155,7 +175,7 @@ def checks(record: Any, _: Path) -> list[Check]:
     ]
 
 
-def _entry(cell: Any, folder: Path) -> Entry:
+def _entry(cell: Any, folder: Path, platform: str) -> Entry:
     tests = cell.get("tests")
     return Entry(
         _id(cell["id"]),
@@ -173,7 +193,15 @@ def _entry(cell: Any, folder: Path) -> Entry:
         folder / state.RESULTS / cell["id"],
         bool(cell.get("junit")),
         cell,
+        platform,
     )
+
+
+def _platform(record: Any) -> str:
+    name: str = record.get("platform") or ""
+    if not re.fullmatch(r"[a-z0-9]{0,20}", name):
+        raise ValueError
+    return name
 
 
 def _id(name: str) -> str:

@@ -187,7 +187,8 @@ def _prune(root: Path) -> None:
 
 def record(root: Path, outcomes: Sequence[Result], facts: Mapping[str, object]) -> dict[str, object]:
     """The run as `--json` prints it, which is also kept as `.noxrig/run.json`."""
-    found = {"schema": storage.SCHEMA, "cells": [result.to_json() for result in outcomes], **facts}
+    cells = [result.to_json() for result in outcomes]
+    found = {"schema": storage.SCHEMA, "cells": cells, "platform": this_platform(), **facts}
     with suppress(OSError):  # on a full disk, the cells' results say so
         storage.write_record(state.folder(root) / state.RUN, found)
     return found

@@ -42,7 +42,8 @@ def filled(value, scope):
     if isinstance(value, dict):
         return {key: filled(inner, scope) for key, inner in value.items()}
     if whole := re.fullmatch(r"\$\{\{([^$]*)\}\}", str(value)):
-        return evaluate(whole[1], scope) or ""
+        found = evaluate(whole[1], scope)
+        return str(found).lower() if isinstance(found, bool) else found or ""
     return re.sub(r"\$\{\{(.*?)\}\}", lambda match: str(evaluate(match[1], scope) or ""), str(value))
 
 
@@ -69,11 +70,13 @@ class Forge:
         self.artifacts, self.tools = folder / "artifacts", folder / "tools"
         # The names of jobs whose runner dies before their first step.
         self.lost = set()
+        # The repository's settings, and the runner that each job asked for.
+        self.variables, self.secrets, self.runners = {}, {"GITHUB_TOKEN": "made-up"}, {}
         self._numbers = itertools.count()
         index.add("ruff", metadata.version("ruff"))
         (folder / "bin").mkdir(parents=True)
         (folder / "bin/python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
-        (folder / "bin/gh").write_text(f'#!/bin/sh\necho "$@" >> "{folder}/gh.log"\n')
+        (folder / "bin/gh").write_text(f'#!/bin/sh\necho "$GH_TOKEN: $*" >> "{folder}/gh.log"\n')
         for program in (folder / "bin").iterdir():
             program.chmod(0o755)
         paths = [folder / "bin", self.tools / "bin", Path(sys.executable).parent, os.environ["PATH"]]
@@ -88,9 +91,9 @@ class Forge:
         self.project.git("clone", "--quiet", ".", str(work))
 
     def shell(self, script, work, env):
-        if script.startswith(INSTALL):
+        if INSTALL in script:
             self._install(work)
-            script = script.removeprefix(INSTALL)
+            script = script.replace(INSTALL, "").replace("python3 -m venv .noxrig/tools", "")
         argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
         done = subprocess.run(argv, cwd=work, env={**self.env, **env}, capture_output=True, text=True)
         self.log += f"$ {script}\n{done.stdout}{done.stderr}"
@@ -103,19 +106,22 @@ class Forge:
             subprocess.run(["bash", "-c", INSTALL], cwd=work, env={**self.env, **settings}, check=True)
             (self.tools / "ruff.py").unlink()
 
-    def github(self, name, **github):
-        """Each job's result."""
+    def github(self, name, done=(), **github):
+        """Each job's result. The jobs in `done` are taken to have succeeded."""
         workflow = yaml.safe_load(self.project.read(f".github/workflows/{name}.yaml"))
-        done = {}
+        done = {key: {"result": "success", **end} for key, end in dict(done).items()}
         shutil.rmtree(self.artifacts, ignore_errors=True) if name == "noxrig" else None
         for key, job in workflow["jobs"].items():
+            if key in done:
+                continue
             names = job.get("needs", [])
             needs = {other: done[other] for other in ([names] if isinstance(names, str) else names)}
-            scope = {"github": github, "needs": needs, "vars": {}, "secrets": {"GITHUB_TOKEN": "made-up"}}
+            scope = {"github": github, "needs": needs, "vars": self.variables, "secrets": self.secrets}
             if not holds(job.get("if", ""), scope, all(n["result"] == "success" for n in needs.values())):
                 done[key] = {"result": "skipped"}
                 continue
             matrix = filled(job["strategy"]["matrix"]["include"], scope) if "strategy" in job else [{}]
+            self.runners[key] = filled(job["runs-on"], {**scope, "matrix": matrix[0]})
             ends = [self._github_job(workflow, job, {**scope, "matrix": each}) for each in matrix]
             done[key] = min(ends, key=lambda end: end["result"])
         return {key: job["result"] for key, job in done.items()}
@@ -192,6 +198,6 @@ def extended(job, known):
 
 @pytest.fixture
 def forge(project, index, tmp_path):
-    if not (shutil.which("bash") and shutil.which("jq")):
-        pytest.skip("bash or jq is not on the PATH")
+    if not shutil.which("bash"):
+        pytest.skip("bash is not on the PATH")
     return Forge(project, index, tmp_path / "forge")

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from noxrig import config
-from noxrig.adoption import pipelines
+from noxrig.adoption import gitlab_rules, outdated, pipelines
 from noxrig.adoption.draft import Draft
 from noxrig.workspace import Workspace
 
@@ -49,8 +49,19 @@ def test_this_repository_uses_the_generated_workflows(tmp_path):
     (tmp_path / "ci").mkdir()
     (tmp_path / "ci" / "noxrig.txt").touch()
     pipelines.draft_pipelines(draft, Workspace(config.load(tmp_path)).projects, "github")
-    generated = {Path(path).name: data for path, data in draft.files.items() if "workflows" in path}
-    assert generated == {path.name: path.read_bytes() for path in WORKFLOWS}
+    generated = {Path(p).name: yaml.safe_load(data) for p, data in draft.files.items() if "workflows" in p}
+    ours = {path.name: yaml.safe_load(path.read_bytes()) for path in WORKFLOWS}
+    jobs = ours["noxrig.yaml"]["jobs"]
+    # One more job runs all that `ci/dev nox` does, with the history that test_released.py needs.
+    dev, required = jobs.pop("dev"), jobs["required"]
+    assert dev["steps"][0]["with"]["fetch-depth"] == 0
+    assert dev["steps"][-1]["run"].endswith(" ci/dev nox")
+    assert required["needs"].pop() == "dev"
+    required["steps"][0]["run"] = required["steps"][0]["run"].replace("success success", "success", 1)
+    assert generated == ours
+    assert outdated.find(REPOSITORY) == {}
+    platforms = config.load(REPOSITORY).jobs["runtime"].runs_on
+    assert [platform.value for platform in platforms] == ["linux", "macos", "windows"]
 
 
 def test_the_workflows_pass_actionlint():
@@ -112,11 +123,22 @@ def test_githubs_steps_pass_then_miss_a_lost_shard(project, index, forge):
 def test_githubs_upgrade_names_the_release_that_broke(project, index, forge):
     adopt(project, index, "github")
     index.add("liba", "2.0")
-    assert forge.github("noxrig-upgrade") == {"try": "failure", "propose": "success"}, forge.log
+    forge.variables = {"NOXRIG_LINUX_RUNNER": "ours, big"}
+    ends = forge.github("noxrig-upgrade")
+    assert ends == {"plan": "success", "try": "failure", "propose": "success"}, forge.log
+    assert forge.runners == {"plan": "ubuntu-24.04", "try": ["ours", "big"], "propose": "ubuntu-24.04"}
     table, _, answer = (forge.artifacts / "noxrig-upgrade/body.md").read_text().partition("noxrig why")
     assert all("liba" in part and "2.0" in part for part in (table, answer)), forge.log
     assert project.git("diff", "--name-only", "main", "noxrig/upgrade").split() == [project.lock_name]
-    assert "pr create --head noxrig/upgrade" in (forge.folder / "gh.log").read_text()
+    said = (forge.folder / "gh.log").read_text()
+    assert "made-up: pr create --head noxrig/upgrade" in said
+    assert "Approve workflows to run" in Path(said.split()[-1]).read_text()
+
+    forge.secrets["NOXRIG_PUSH_TOKEN"] = "of-a-user"
+    assert forge.github("noxrig-upgrade", done={"plan": {}, "try": {"outputs": {"moved": "true"}}})["propose"]
+    said = (forge.folder / "gh.log").read_text()
+    assert "of-a-user: pr create" in said
+    assert "Approve" not in Path(said.split()[-1]).read_text()
 
     (forge.artifacts / "noxrig-upgrade/locks.patch").write_text(project.write({"check.py": ""}).git("diff"))
     script = yaml.safe_load(project.read(".github/workflows/noxrig-upgrade.yaml"))["jobs"]["propose"]
@@ -127,7 +149,7 @@ def test_githubs_upgrade_names_the_release_that_broke(project, index, forge):
 
 def test_gitlabs_steps_pass_and_its_upgrade_is_proposed(project, index, forge, tmp_path):
     head = adopt(project, index, "gitlab").git("rev-parse", "HEAD").strip()
-    ends = forge.gitlab(TIER="presubmit", CI_MERGE_REQUEST_DIFF_BASE_SHA=f"{head}~")
+    ends = forge.gitlab(CI_PIPELINE_SOURCE="merge_request_event", CI_MERGE_REQUEST_DIFF_BASE_SHA=f"{head}~")
     assert ends == {"check": True, project.cell: True, "report": True}, forge.log
     assert "tests passed" in (forge.artifacts / ".noxrig/report.html").read_text()
 
@@ -137,7 +159,7 @@ def test_gitlabs_steps_pass_and_its_upgrade_is_proposed(project, index, forge, t
     )
     places = {"CI_PROJECT_URL": str(tmp_path / "home"), "CI_REPOSITORY_URL": str(tmp_path / "home.git")}
     ends = forge.gitlab(
-        TIER="continuous",
+        CI_PIPELINE_SOURCE="schedule",
         NOXRIG_UPGRADE="1",
         NOXRIG_PUSH_TOKEN="made-up",
         CI_COMMIT_SHA=head,
@@ -152,7 +174,9 @@ def test_gitlabs_steps_pass_and_its_upgrade_is_proposed(project, index, forge, t
 
 
 def test_gitlabs_files_and_its_child_pipelines_pass_its_schema(project):
-    jobs = "jobs: {a: {}, b: {device: gpu}, c: {executor: docker, needs: a}}\n"
+    jobs = "jobs: {a: {}, b: {device: gpu}, c: {executor: docker, needs: a},"
+    jobs += " d: {device: gpu, executor: docker}, e: {runs_on: [macos, windows]}}\n"
+    jobs += "runners: {macos: mac, windows: win}\n"
     project.script("", jobs).write({".gitlab-ci.yml": "theirs: {script: [make]}\n"})
     assert "Add `include: ci/gitlab-pipeline.yml`" in project.run("init", "--ci", "gitlab").out
     listed = project.run("list", "--json").out
@@ -160,13 +184,21 @@ def test_gitlabs_files_and_its_child_pipelines_pass_its_schema(project):
         argv = [sys.executable, "-m", "noxrig.fanout", "gitlab", project.root]
         env = {**project.env, "NOXRIG_UPGRADE": upgrade}
         project.write({name: subprocess.check_output(argv, input=listed.encode(), env=env)})
-    files = ["ci/gitlab-pipeline.yml", "ci/gitlab-jobs.yml", "child.yml", "upgrade.yml"]
+    project.write({"top.yml": pipelines._template("gitlab.yaml").replace("WHEN", gitlab_rules.FOR_NEW_FILE)})
+    files = ["top.yml", "ci/gitlab-pipeline.yml", "ci/gitlab-jobs.yml", "child.yml", "upgrade.yml"]
     # The schema passes over hidden jobs, so each is given a name as well.
     hidden = yaml.safe_load(project.read("ci/gitlab-jobs.yml"))
     project.write({"named.yml": yaml.safe_dump({n[1:]: {"script": "x", **job} for n, job in hidden.items()})})
     tool("check-jsonschema", "--builtin-schema", "vendor.gitlab-ci", *files, "named.yml", cwd=project.root)
     assert project.read(".gitlab-ci.yml") == "theirs: {script: [make]}\n"
-    assert json.loads(project.read("child.yml"))[f"b-{project.python}"]["tags"] == ["gpu"]
+    child = json.loads(project.read("child.yml").replace(project.python, "PY"))
+    assert {name: (job["extends"], job.get("tags")) for name, job in child.items() if "PY" in name} == {
+        "c-PY+1": ([".noxrig-test", ".noxrig-docker"], None),
+        "b-PY": ([".noxrig-test"], ["gpu"]),
+        "d-PY": ([".noxrig-test"], ["gpu"]),  # Docker-in-Docker would hide the GPU
+        "e-PY-macos": ([".noxrig-test-macos"], ["mac"]),
+        "e-PY-windows": ([".noxrig-test-windows"], ["win"]),
+    }
 
 
 def test_the_issue_forms_pass_githubs_schema():

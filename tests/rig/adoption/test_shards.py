@@ -8,12 +8,13 @@ from noxrig.adoption.shards import Listed, Runner, assign
 LINUX, WINDOWS = Runner("linux", ["linux"]), Runner("windows", ["windows"])
 
 
-def cell(job, python="3.12", gpu=False, optional=False, platforms=(), needs=()):
-    return Listed(f"{job}-{python}", job, python, gpu, False, optional, platforms, needs)
+def cell(job, python="3.12", gpu=False, optional=False, platforms=(), needs=(), runs_on=()):
+    return Listed(f"{job}-{python}", job, python, gpu, False, optional, platforms, needs, runs_on)
 
 
 def dealt(cells, declared):
-    shards, left_out = assign(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
+    shards, unassigned = assign(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
+    left_out = {each.cell.id: each.reason for each in unassigned}
     return {" ".join(c.id for c in shard.cells): shard.runner.labels[0] for shard in shards}, left_out
 
 
@@ -48,12 +49,14 @@ def test_no_cell_is_lost_and_each_shard_is_whole(data, declared):
                 data.draw(st.booleans()),
                 platforms,
                 tuple(sorted(needs)),
+                () if platforms else data.draw(st.sampled_from([(), ("linux", "windows"), ("macos",)])),
             )
         )
-    shards, left_out = assign(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
-    placed = {each.id for shard in shards for each in shard.cells}
-    assert placed ^ set(left_out) == {each.id for each in cells}
-    assert all(left_out.values())
+    shards, unassigned = assign(cells, [LINUX, Runner("linux", ["gpu"], True, declared), WINDOWS])
+    placed = {(c.id, platform) for s in shards for c in s.cells for platform in (s.runner.platform, None)}
+    wanted = {(each.id, platform) for each in cells for platform in each.runs_on or [None]}
+    assert wanted - placed == {(each.cell.id, each.platform) for each in unassigned}
+    assert all(each.reason for each in unassigned)
     assert len({shard.name for shard in shards}) == len(shards)
     for shard in shards:
         assert not any(map(shard.runner.refusal, shard.cells))

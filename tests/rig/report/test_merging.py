@@ -98,3 +98,14 @@ def test_thousands_of_failures_make_a_small_page_and_a_whole_junit_file(project,
     assert len(page) < 400_000
     assert suites.xml.count(b"<failure") == 3000
     assert len(render.step_summary(suites)) < 5000
+
+
+def test_each_platform_needs_all_of_its_own_shards(project, shard):
+    for platform, index, cell in (("linux", 1, "a-3.12"), ("windows", 2, "b-3.12")):
+        facts = {"shard": {"index": index, "count": 2}, "selected": ["a-3.12", "b-3.12"]}
+        shard(platform, {cell: ["passed", PASS]}, platform=platform, **facts)
+    suites = combined(project, "linux", "windows")
+    assert suites.merged.gaps == ["Shard 2 of 2 is missing on linux.", "Shard 1 of 2 is missing on windows."]
+    missing = [entry.label for entry in suites.merged.entries if entry.status == "missing"]
+    assert missing == ["a-3.12 on windows", "b-3.12 on linux"]
+    assert b"| `a` on windows | ? **missing** |" in render.step_summary(suites)

@@ -1,17 +1,24 @@
 # Written by `noxrig init --ci gitlab`, and yours to edit. The child pipeline's jobs extend these,
 # and give each its CELLS and PYTHONS.
-.noxrig:
-  image: python:3.13
+.noxrig-setup:
   interruptible: true
   variables:
     GIT_DEPTH: "0"
     GIT_SUBMODULE_STRATEGY: recursive
   before_script:
+    - mkdir -p .noxrig/parts && echo '*' > .noxrig/.gitignore
+    # A runner with the shell executor has no image, and its own Python must stay as it is.
+    - python3 -m venv .noxrig/tools
+    - export PATH="$PWD/.noxrig/tools/bin:$PATH"
     - python -m pip install --quiet -r ci/noxrig.txt
     - for name in ${PYTHONS:-}; do command -v "python$name" || uv python install "$name"; done
-    - mkdir -p .noxrig/parts && echo '*' > .noxrig/.gitignore
 
-# For cells with `executor: docker`. The runner must allow privileged services.
+.noxrig:
+  extends: .noxrig-setup
+  image: python:3.13
+
+# For CPU cells with `executor: docker`. The runner must allow privileged services. This service has no
+# GPU, so a GPU cell in a container uses the engine of its runner, which needs the shell executor.
 .noxrig-docker:
   services: [docker:dind]
   variables:
@@ -25,6 +32,10 @@
     - |
       base=${CI_MERGE_REQUEST_DIFF_BASE_SHA:-$CI_COMMIT_BEFORE_SHA}
       if [ "$TIER" = nightly ]; then base=HEAD; fi
+      # A branch's own pipeline checks all that the branch changes, not only its last push.
+      if [ "$TIER" = presubmit ] && [ -z "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}" ]; then
+        if git fetch --quiet origin "refs/heads/$CI_DEFAULT_BRANCH"; then base=$(git rev-parse FETCH_HEAD); else base=; fi
+      fi
       # A first or forced push has no base, so every file is checked.
       if git cat-file -e "$base^{commit}" 2> /dev/null; then noxrig check --base "$base"; else noxrig check; fi
   after_script:
@@ -33,8 +44,7 @@
     when: always
     paths: [.noxrig/parts]
 
-.noxrig-test:
-  extends: .noxrig
+.noxrig-cells:
   stage: test
   # GitLab keeps the caches of protected branches apart from all others.
   cache:
@@ -49,6 +59,30 @@
   artifacts:
     when: always
     paths: [.noxrig/parts]
+
+.noxrig-test:
+  extends: [.noxrig, .noxrig-cells]
+
+# These two expect a runner that has Python 3.10 or later. Add an `image` if yours takes one.
+.noxrig-test-macos:
+  extends: [.noxrig-setup, .noxrig-cells]
+
+# In PowerShell.
+.noxrig-test-windows:
+  extends: [.noxrig-setup, .noxrig-cells]
+  before_script:
+    - New-Item -ItemType Directory -Force ".noxrig/parts/$env:CI_JOB_ID" | Out-Null
+    - Set-Content .noxrig/.gitignore '*'
+    - python -m venv .noxrig/tools
+    - $env:PATH = (Join-Path $PWD .noxrig/tools/Scripts) + [IO.Path]::PathSeparator + $env:PATH
+    - python -m pip install --quiet -r ci/noxrig.txt
+    - if ($env:PYTHONS) { uv python install @(-split $env:PYTHONS) }
+  script:
+    - $words = @(-split $env:CELLS)
+    - if ($env:TIER -eq 'nightly') { $words += '--no-cache' }
+    - noxrig test --locked $words
+  after_script:
+    - Copy-Item -Recurse .noxrig/run.json, .noxrig/results ".noxrig/parts/$env:CI_JOB_ID"
 
 .noxrig-report:
   extends: .noxrig

@@ -3,28 +3,24 @@
 include:
   - local: ci/gitlab-jobs.yml
 
-.noxrig-when:
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-      variables: {TIER: presubmit}
-    - if: $NOXRIG_UPGRADE
-      variables: {TIER: continuous}
-    - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
-      variables: {TIER: nightly}
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-      variables: {TIER: continuous}
-
+WHEN
 noxrig-plan:
   extends: [.noxrig, .noxrig-when]
-  stage: test
   script:
+    - |
+      if [ "${CI_PIPELINE_SOURCE:-}" = merge_request_event ]; then tier=presubmit
+      elif [ -n "${NOXRIG_UPGRADE:-}" ]; then tier=continuous
+      elif [ "${CI_PIPELINE_SOURCE:-}" = schedule ] || [ "${CI_PIPELINE_SOURCE:-}" = web ]; then tier=nightly
+      elif [ -n "${CI_COMMIT_TAG:-}" ] || [ "${CI_COMMIT_BRANCH:-}" = "${CI_DEFAULT_BRANCH:-}" ]; then tier=continuous
+      else tier=presubmit
+      fi
+      export TIER="${TIER:-$tier}"
     - noxrig list --json --tier "$TIER" | python -m noxrig.fanout gitlab .noxrig/parts > noxrig-pipeline.yml
   artifacts:
     paths: [noxrig-pipeline.yml]
 
 noxrig:
   extends: .noxrig-when
-  stage: test
   needs: [noxrig-plan]
   trigger:
     include:

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noxrig.errors import UsageError
-from noxrig.executors.container import dockerignore
+from noxrig.executors.container import context_folders, dockerignore
 from noxrig.machine.python_versions import Python
 from noxrig.system import storage
-from noxrig.system.checkout import Checkout
+from noxrig.system.checkout import NEVER, Checkout
 from noxrig.system.manifests import LINK, Scope
 from noxrig.system.text_files import read_text
 
+# In place of a manifest's entry, for a folder with no file to copy.
+FOLDER = "d"
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])([^}]*))?\})")
 
 
@@ -46,9 +48,12 @@ def read(checkout: Checkout, path: str, python: Python) -> BuildInputs:
     ignore = [checkout.root / f"{path}.dockerignore", checkout.root / folder / ".dockerignore"]
     lines = next((read_text(file, UsageError).splitlines() for file in ignore if file.is_file()), [])
     is_ignored = dockerignore.ignoring(lines)
-    copied = {
-        name: entry for name, entry in _files(checkout, folder, sources).items() if not is_ignored(name)
-    }
+    files, folders = _files(checkout, folder, sources)
+    copied = {name: entry for name, entry in files.items() if not is_ignored(name)}
+    # A folder stays where `.dockerignore` takes only its files.
+    folders += sorted({posixpath.dirname(name) or "." for name in files.keys() - copied.keys()})
+    implied = context_folders.parents(copied) | {"."}
+    copied |= {name: FOLDER for name in folders if name not in implied and not is_ignored(name)}
     copied.pop(".dockerignore", None)  # the context has one of noxrig's own
     bases = list(dict.fromkeys(_bases(steps, arguments)))
     return BuildInputs(path, text, arguments, bases, checkout.root / folder, copied)
@@ -119,7 +124,8 @@ def _context(root: Path, path: str, sources: Sequence[str]) -> str:
     return beside if inside and not has_all(".") and has_all(beside) else "."
 
 
-def _files(checkout: Checkout, folder: str, sources: Sequence[str]) -> dict[str, str]:
+def _files(checkout: Checkout, folder: str, sources: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The files that the sources name, with their entries, and the folders."""
     found: dict[str, str] = {}
     start = 0 if folder == "." else len(folder) + 1
     waiting = list(sources)
@@ -136,4 +142,10 @@ def _files(checkout: Checkout, folder: str, sources: Sequence[str]) -> dict[str,
                 if entry.startswith(LINK) and match[0] == path and source != ".":
                     target = posixpath.normpath(posixpath.join(posixpath.dirname(path), entry[1:]))
                     waiting += [target] if target not in waiting and not target.startswith("../") else []
-    return found
+    context = checkout.root / folder
+    matches = (path for one in waiting for path in ([context] if one == "." else context.glob(_glob(one))))
+    named = {
+        path.relative_to(context).as_posix() for path in matches if path.is_dir() and not path.is_symlink()
+    }
+    wanted = sorted(name for name in named if not NEVER.intersection(name.split("/")))
+    return found, sorted(set(context_folders.under(context, wanted, found)))

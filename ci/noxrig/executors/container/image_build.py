@@ -13,7 +13,7 @@ from typing import IO
 from docker.errors import APIError
 
 from noxrig.errors import MachineError, ProjectError, RigError
-from noxrig.executors.container.dockerfile import BuildInputs
+from noxrig.executors.container.dockerfile import FOLDER, BuildInputs
 from noxrig.executors.container.engine import Engine, credential_errors, failure, with_deadline, words
 from noxrig.system import interrupts, manifests
 from noxrig_bot import mask_secrets
@@ -103,6 +103,10 @@ def _pack(recipe: BuildInputs, context: IO[bytes]) -> None:
 
 def _add(archive: tarfile.TarFile, recipe: BuildInputs, path: str, entry: str) -> None:
     member = tarfile.TarInfo(path)
+    if entry == FOLDER:
+        member.type, member.mode = tarfile.DIRTYPE, 0o755
+        archive.addfile(member)
+        return
     if entry.startswith(manifests.LINK):
         member.type, member.linkname = tarfile.SYMTYPE, entry[1:]
         archive.addfile(member)

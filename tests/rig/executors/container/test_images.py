@@ -191,3 +191,35 @@ def test_the_shipped_dockerfiles_follow_the_cells_python(read, name):
     recipe = read((Path(__file__).parents[4] / f"ci/containers/{name}.Dockerfile").read_text())
     assert recipe.bases[0].startswith("python:3.12-slim")
     assert not recipe.files
+
+
+def test_empty_folders_are_copied(boxed, built_images):
+    steps = "COPY empty /a\nCOPY tree /b\nCOPY logs /c\nCOPY sp*e /d\n"
+    files = {
+        "tree/file": "",
+        "logs/ignored": "",
+        ".dockerignore": "logs/*\n**/left-out",
+        ".gitignore": "build",
+    }
+    boxed.write({"Dockerfile": f"FROM rig-test/python:{{python}}\n{steps}", **files})
+    for name in ("empty", "tree/x/y", "tree/left-out", "tree/build/z", "spare/inner"):
+        (boxed.root / name).mkdir(parents=True)
+    check = "import os; print('has', *sorted(top for n in 'abcd' for top, _, _ in os.walk('/' + n)))"
+    done = boxed.script(check, "image: Dockerfile").commit().test()
+    built_images.add(done.cell["image"])
+    assert "has /a /b /b/x /b/x/y /c /d /d/inner\n" in done.err
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+def test_an_empty_folder_is_an_input_of_the_image_and_a_tools_folder_is_not(project, in_git):
+    def inputs():
+        return dockerfile.read(Workspace(config.load(project.root)).checkout, "Dockerfile", Python(12))
+
+    project.write({"Dockerfile": "FROM a\nCOPY . /app", ".gitignore": "out", "out/deep/file": ""})
+    before = (project.commit() if in_git else project) and inputs()
+    for name in (".venv/lib", ".noxrig/cells", "__pycache__"):
+        (project.root / name).mkdir(parents=True, exist_ok=True)
+    assert inputs().tag([]) == before.tag([])
+    (project.root / "uploads").mkdir()
+    assert inputs().files.keys() - before.files.keys() == {"uploads"}
+    assert inputs().tag([]) != before.tag([])

@@ -44,9 +44,13 @@ def check_project(lock_set: LockSet, python: Python | None = None) -> checker.Re
         }
         if not targets:
             raise UsageError(f"no job runs on Python {python}", "`noxrig list` prints the cells")
-        locks = [_project_lock(lock_set, target) for target in sorted(targets, key=_newest_first)]
+        ordered = sorted(targets, key=_newest_first)
+        locks = [_project_lock(lock_set, target) for target in ordered]
         if not any(lock.roots for lock in locks):
-            locks = [replace(lock, roots=None) for lock in locks]
+            locks = [
+                replace(lock, roots=_roots_with_no_project(lock_set, target))
+                for lock, target in zip(locks, ordered, strict=True)
+            ]
         found = lock_set.machine.indexes()
         for target in targets:
             found = lock_set.spec(target).indexes.over(found)
@@ -190,6 +194,20 @@ def _project_lock(lock_set: LockSet, target: Target) -> checker.Lock:
     ]
     roots = tuple(_root(metadata) for metadata in described if metadata.name)
     return checker.Lock(tuple(_pin(pin, lock_set.root) for pin in lock.pins), str(python), roots)
+
+
+def _roots_with_no_project(lock_set: LockSet, target: Target) -> tuple[checker.Root, ...] | None:
+    """What ships from a lock where no job builds a package. None is all of it, as for an application."""
+    projects, python = lock_set.projects, target.name.python
+    jobs = (job for job in projects.config.jobs.values() if lock_set.name(job, python).path == target.path)
+    if any(job.project_paths for job in jobs):
+        return None
+    # The jobs say `project: null`. The root may be a package all the same.
+    try:
+        metadata = projects.metadata(projects.at("."), python)
+    except ProjectError:
+        return None
+    return (_root(metadata),) if metadata.name else ()
 
 
 def _root(metadata: Metadata) -> checker.Root:

@@ -138,3 +138,18 @@ def test_a_cached_check_loads_no_network_or_scanning_code(project, index):
 def test_every_exported_name_can_be_imported():
     assert all(getattr(noxrig_licenses, name) for name in noxrig_licenses.__all__)
     assert not hasattr(noxrig_licenses, "judge")
+
+
+def test_what_ships_where_no_job_builds_a_package(project, index):
+    def scopes(setting):
+        project.write("ci/rig.yaml", f"python: '{PYTHON}'\nrequirements: all.in\n{setting}")
+        assert project.noxrig("lock").returncode == 0
+        return packages(project.noxrig("licenses", "--json"), "scope")
+
+    index.add("web", MIT)
+    index.add("runner", MPL)
+    project.write("all.in", "web\nrunner\n")
+    assert scopes("") == {"web": ("ships",), "runner": ("ships",)}  # an application
+    assert scopes("project: null") == {"web": ("tests",), "runner": ("tests",)}
+    project.write("pyproject.toml", PYPROJECT.format('"web"'))
+    assert scopes("project: null") == {"web": ("ships",), "runner": ("tests",)}

@@ -333,6 +333,21 @@ def compiler():
 
 
 @pytest.fixture
+def libcuda(compiler):
+    """Builds a stand-in for NVIDIA's driver in a folder. `context` is the error that opening a GPU gives."""
+
+    def build(folder, devices, context=0, ignores_variable=False):
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = {"DEVICES": ",".join(map(str, devices)), "CONTEXT": context}
+        flags = [f"-D{k}={v}" for k, v in {**settings, "IGNORES_VARIABLE": int(ignores_variable)}.items()]
+        source = Path(__file__).with_name("fake_libcuda.c")
+        subprocess.run(["cc", "-shared", "-fPIC", *flags, "-o", folder / "libcuda.so.1", source], check=True)
+        return str(folder)
+
+    return build
+
+
+@pytest.fixture
 def tool(tmp_path, project):
     """Puts a shell script first on the project's PATH."""
     folder = tmp_path / "bin"

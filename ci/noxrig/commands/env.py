@@ -3,10 +3,12 @@
 import argparse
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 from noxrig.commands import options
 from noxrig.console import dump_text, terminal
-from noxrig.dumps import collector
+from noxrig.dumps import collector, package_faults
+from noxrig.dumps.model import Dump
 from noxrig.errors import UsageError
 
 
@@ -37,8 +39,25 @@ def run(args: argparse.Namespace) -> int:
             dump = replace(cell_dump.collect(*prepared), outside=collector.of_interpreter(None))
     else:
         dump = collector.of_interpreter(args.python)
+    dump = _with_driver_warnings(dump)
     if args.json:
         terminal.print_json(dump.to_json())
     else:
         print(dump_text.markdown(dump) if args.markdown else dump_text.text(dump, sys.stdout))
     return 0
+
+
+def _with_driver_warnings(dump: Dump) -> Dump:
+    """Adds the wheels that are too new for the machine's driver: the cell's, or else those in any lock."""
+    driver = ((dump.outside or dump).cuda or {}).get("driver")
+    if not driver:
+        return dump
+    if dump.outside:
+        # A container that does not get the GPU has no driver of its own to compare with.
+        inner = (dump.cuda or {}).get("driver")
+        more = [] if inner else [*package_faults.too_new((dump.packages or {}).items(), str(driver))]
+    else:
+        from noxrig.dumps import locked_wheels
+
+        more = locked_wheels.too_new(Path.cwd().resolve(), str(driver))
+    return replace(dump, warnings=[*dump.warnings, *more])

@@ -48,6 +48,7 @@ def render(
 
 def _row(result: Result) -> tuple[str, ...]:
     note = result.reason.partition("\n")[0].rstrip(":") if result.reason else result.miss or ""
+    note = note or (f"on {result.gpu['model']}" if result.gpu else "")
     if len(note) > 60 and result.status is not Status.SKIPPED:
         note = f"{note[:59]}…"
     time = duration(result.seconds) if result.log and not result.cached else ""

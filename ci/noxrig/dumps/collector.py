@@ -135,6 +135,7 @@ def _commands(env: Mapping[str, str]) -> dict[str, list[str]]:
         "nvcc": [nvcc, "--version"],
         "unlisted nvcc": ["/usr/local/cuda/bin/nvcc", "--version"],
         "gpus": ["nvidia-smi", *gpus.QUERY],
+        "gpu list": ["nvidia-smi", *gpus.LIST],
         "driver": ["nvidia-smi"],
     }
     return {**commands, "sysctl": ["sysctl", "machdep.cpu"]} if sys.platform == "darwin" else commands
@@ -154,8 +155,11 @@ def _assembled(
     answers = found.get("tools", {})
     said = {name: answer["output"] for name, answer in answers.items() if answer["status"] == 0}
     said.setdefault("nvcc", said.get("unlisted nvcc", ""))
-    devices = gpus.listed(said.get("gpus", "").splitlines())
-    devices = gpus.visible(devices, env["CUDA_VISIBLE_DEVICES"]) if "CUDA_VISIBLE_DEVICES" in env else devices
+    devices, notes = gpus.listed(said.get("gpus", ""), said.get("gpu list", "")), []
+    try:
+        devices = gpus.visible(devices, env)
+    except MachineError as error:
+        notes.append(error.message)
     driver = _first(r"CUDA (?:UMD )?Version *: *(\d+\.\d+)", said.get("driver", ""))
     dump = Dump(
         os=found.get("os"),
@@ -166,7 +170,7 @@ def _assembled(
         compilers={
             name: line.strip() for name in _COMPILERS if (line := _first(r"(.*\d\.\d.*)", said.get(name, "")))
         },
-        notes=_notes(answers, commands) if "tools" in found else [],
+        notes=[*notes, *_notes(answers, commands)] if "tools" in found else [],
     )
     if "interpreter" not in found:
         fate = "did not answer in time" if ended.timed_out else f"failed with status {ended.status}"

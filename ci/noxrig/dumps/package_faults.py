@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,8 @@ _RIVALS = (
     r"psycopg2(-binary)?",
     r"faiss-(cpu|gpu)",
 )
+# These carry the version of the CUDA toolkit that they are part of.
+_TOOLKIT = r"nvidia-(cuda-(runtime|nvrtc|nvcc|cupti)|nvjitlink)(-cu\d+)?|cuda-toolkit"
 
 
 def find(
@@ -32,7 +34,7 @@ def find(
         by_name.setdefault(normalise(copy["name"]), []).append(copy)
     broken = [f"{copy['path']} has no metadata: an install was cut short" for copy in by_name.pop("", [])]
     unmet = (text for name, own in by_name.items() for text in _unmet(name, own[0], packages, markers))
-    return [*_too_new(packages, driver), *_doubles(by_name), *broken, *dict.fromkeys(unmet)]
+    return [*too_new(packages.items(), driver), *_doubles(by_name), *broken, *dict.fromkeys(unmet)]
 
 
 def _unmet(
@@ -66,7 +68,7 @@ def _doubles(by_name: Mapping[str, Copies]) -> Iterator[str]:
 
 def _cuda_of(name: str, version: str) -> tuple[int, int] | None:
     """The oldest CUDA that a wheel's name or version says that it was built for."""
-    if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name) and (match := re.match(r"(1\d)\.(\d+)", version)):
+    if re.fullmatch(_TOOLKIT, name) and (match := re.match(r"(1\d)\.(\d+)", version)):
         return int(match[1]), int(match[2])
     match = re.search(r"\+(?:.*\.)?cu(?:da)?(1\d)(\d?)", version) or re.search(
         r"-cu(?:da)?(1\d)(\d?)x?(-|$)", name
@@ -74,12 +76,13 @@ def _cuda_of(name: str, version: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2] or 0)) if match else None
 
 
-def _too_new(packages: Mapping[str, str], driver: str | None) -> Iterator[str]:
+def too_new(packages: Iterable[tuple[str, str]], driver: str | None) -> Iterator[str]:
+    """Describes the packages, given by name and version, that need a newer CUDA than the driver's."""
     if driver is None:
         return
     limit = tuple(map(int, driver.split(".")))
     wheels: dict[tuple[int, int], list[str]] = {}
-    for name, version in sorted(packages.items(), key=lambda item: (item[0].startswith("nvidia-"), item)):
+    for name, version in sorted(packages, key=lambda item: (item[0].startswith("nvidia-"), item)):
         if (cuda := _cuda_of(name, version)) and cuda > limit:
             wheels.setdefault(cuda, []).append(f"{name} {version}")
     for (major, minor), names in wheels.items():

@@ -42,6 +42,7 @@ class Entry:
     platform: str = ""
     # Whether the report has several platforms, so that the id alone would not tell results apart.
     shows_platform: bool = False
+    gpu: str = ""  # its model
 
     @property
     def label(self) -> str:
@@ -194,6 +195,7 @@ def _entry(cell: Any, folder: Path, platform: str) -> Entry:
         bool(cell.get("junit")),
         cell,
         platform,
+        gpu=_text((cell.get("gpu") or {}).get("model"))[:80],
     )
 
 

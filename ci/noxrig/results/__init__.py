@@ -64,6 +64,8 @@ class Result:
     failures: Sequence[Failure] = ()
     phases: Sequence[Phase] = ()
     images: Mapping[str, str] = field(default_factory=dict)
+    # The model, UUID and driver of the GPU that its commands ran on.
+    gpu: Mapping[str, str] | None = None
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -76,6 +78,7 @@ class Result:
             "seconds": round(self.seconds, 3),
             "fingerprint": self.fingerprint and self.fingerprint.digest,
             "image": next(iter(self.images.values()), None),
+            "gpu": self.gpu,
             "log": self.log,
             "junit": self.junit,
             "tests": self.tests and asdict(self.tests),

@@ -9,6 +9,7 @@ from pathlib import Path
 from noxrig.machine.gpus import Gpu
 from noxrig.results import Result, outputs, runner_reports, verdicts
 from noxrig.results.runner_reports import Report
+from noxrig.run import gpu_check
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import logs, storage
 from noxrig.system.logs import Log, Rewriter
@@ -24,6 +25,8 @@ def run(opened: OpenCell, log: Log, gpu: Gpu | None, junit: Path, out: Path) -> 
     env.update(runner_hooks.pytest_variables(env, opened.tree, opened.manifest, reports_folder, log.colour))
     try:
         with opened.executor.session(gpu) as more:
+            if gpu:
+                log.line(gpu_check.confirm(opened, gpu, {**env, **more}))
             argv, ended, reports = _in_turn(opened, log, reports_folder, {**env, **more})
     finally:
         storage.remove(reports_folder)  # its files are not masked

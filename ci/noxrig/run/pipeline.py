@@ -200,7 +200,8 @@ class _Attempt:
 
         self.phase("test")
         try:
-            return job_commands.run(opened, log, gpu, self.results / state.JUNIT, self.out)
+            result = job_commands.run(opened, log, gpu, self.results / state.JUNIT, self.out)
+            return replace(result, gpu=gpu.describe()) if gpu else result
         finally:
             hypothesis_examples.keep(opened.tree, self.examples)
 
@@ -229,7 +230,7 @@ class _Attempt:
         for path in restored.iterdir():
             os.replace(path, self.out if path.name == "out" else self.results / path.name)
         counts = facts["tests"] and Counts(**facts["tests"])
-        return Result(self.cell, Status.PASSED, cached=True, tests=counts)
+        return Result(self.cell, Status.PASSED, cached=True, tests=counts, gpu=facts.get("gpu"))
 
     def _remember(self, opened: OpenCell, result: Result) -> None:
         files = {f"out/{name}": path for name, path in storage.listing(self.out).items()}
@@ -239,6 +240,6 @@ class _Attempt:
             files[state.LOG].write_bytes(
                 b"[the start of this log was not kept]\n" + logs.tail(log, CACHED_LOG)
             )
-        facts = {"root": str(self.root), "tests": result.tests and asdict(result.tests)}
+        facts = {"root": str(self.root), "tests": result.tests and asdict(result.tests), "gpu": result.gpu}
         examples = hypothesis_examples.names(self.examples)
         opened.cache.put(opened.fingerprint.digest, {**facts, "examples": examples}, files)

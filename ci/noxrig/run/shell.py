@@ -9,9 +9,11 @@ from pathlib import Path
 
 from noxrig.config import Cell, Device
 from noxrig.environments.virtualenv import Editable
+from noxrig.errors import Unavailable
 from noxrig.executors import Executor
 from noxrig.locks.refresh import ensure_one
 from noxrig.machine import gpus
+from noxrig.run import gpu_check
 from noxrig.run.open_cell import OpenCell, open_cell
 from noxrig.system import interrupts, storage
 from noxrig.system.processes import Command
@@ -27,9 +29,12 @@ def _say(text: str) -> None:
 
 @contextmanager
 def prepared(
-    workspace: Workspace, cell: Cell, in_place: bool = False
+    workspace: Workspace, cell: Cell, in_place: bool = False, needs_gpu: bool = False
 ) -> Iterator[tuple[OpenCell, Path, dict[str, str]]]:
-    """The cell ready for commands, with their working folder and variables."""
+    """The cell ready for commands, with their working folder and variables.
+
+    A GPU that cannot be used is an error with `needs_gpu`. Otherwise it is a warning.
+    """
     with ExitStack() as stack:
         with interrupts.deferred():
             devices = workspace.machine.gpus() if cell.job.device is Device.GPU else None
@@ -41,11 +46,18 @@ def prepared(
             env = _in_checkout(opened) if in_place else _in_snapshot(opened)
             gpu = stack.enter_context(gpus.held(devices)) if devices else None
             env.update(stack.enter_context(opened.executor.session(gpu)))
+            if gpu:
+                try:
+                    _say(gpu_check.confirm(opened, gpu, env))
+                except Unavailable as error:
+                    if needs_gpu:
+                        raise
+                    _say(f"warning: {error.message}")
         yield opened, Path.cwd() if in_place else opened.tree, env
 
 
 def enter(workspace: Workspace, cell: Cell, argv: Sequence[str], in_place: bool) -> int:
-    with prepared(workspace, cell, in_place) as (opened, cwd, env):
+    with prepared(workspace, cell, in_place, needs_gpu=bool(argv)) as (opened, cwd, env):
         if not argv:
             where = "the checkout" if in_place else "a snapshot, where edits are lost (--in-place keeps them)"
             _say(f"You are in {cell.id}, in {where}. Leave with `exit`.")

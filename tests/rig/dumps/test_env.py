@@ -216,3 +216,28 @@ def test_secrets_passed_to_a_cell_reach_no_log_report_dump_or_state(project, sec
     assert [name for name, (_, part) in secrets.items() if part in said or part in stored] == []
     parts = json.loads(project.read(f".noxrig/results/{project.cell}/result.json"))["parts"]
     assert all(parts["variables"][name].startswith("secret:") for name in secrets)
+
+
+def test_a_driver_too_old_for_a_lock_is_named_with_nothing_installed(project, index, tool, bare):
+    index.add("nvidia-cuda-nvrtc-cu12", "12.9.86")
+    index.add("cupy-cuda13x", "14.0")
+    index.add("cupy-cuda12x", "14.0")
+    index.add("jax-cuda13-plugin", "0.7")
+    wanted = "cupy-cuda13x\nnvidia-cuda-nvrtc-cu12\njax-cuda13-plugin ; sys_platform == 'win32'\n"
+    project.write({"new.in": wanted, "old.in": "cupy-cuda12x\n"})
+    project.script("", "jobs: {new: {requirements: new.in}, old: {requirements: old.in}}").run("lock")
+    project.write(
+        {"uv.lock": '[[package]]\nname = "Torch"\nversion = "2.9.0+cu130"\n', "a_lock_3_9.txt": b"\xff"}
+    )
+    assert project.run("env", "--json", "--python", bare.python).json["warnings"] == []
+    tool("nvidia-smi", SMI)
+    unusable = "is built for CUDA 13, newer than the driver's 12.4: it cannot use the GPU"
+    lock = project.lock_name.replace("requirements", "new")
+    assert project.run("env", "--json", "--python", bare.python).json["warnings"] == [
+        f"in {lock}, cupy-cuda13x 14.0 {unusable}",
+        f"in {lock}, nvidia-cuda-nvrtc-cu12 12.9.86 is built for CUDA 12.9, newer than the driver's 12.4: "
+        "kernels compiled at run time may fail",
+        f"in uv.lock, torch 2.9.0+cu130 {unusable}",
+    ]
+    assert len(project.run("env", "new", "--json").json["warnings"]) == 2
+    assert project.run("env", "old", "--json").json["warnings"] == []

@@ -39,6 +39,7 @@ class Capabilities:
     limits_processes: bool
     # Root in a container is then the caller outside it.
     rootless: bool
+    podman: bool = False
 
 
 class Engine:
@@ -102,12 +103,13 @@ class Engine:
     @once
     def capabilities(self) -> Capabilities:
         with self.asked("ask the engine what it can do") as api:
-            info = api.info()
+            info, version = api.info(), api.version()
         return Capabilities(
             info["MemTotal"],
             bool(info.get("MemoryLimit")),
             bool(info.get("PidsLimit")),
             any("name=rootless" in option for option in info.get("SecurityOptions") or ()),
+            any("Podman" in part["Name"] for part in version.get("Components") or ()),
         )
 
 
@@ -140,6 +142,9 @@ def words(error: BaseException) -> str:
 
 
 def failure(doing: str, reason: str) -> MachineError:
+    if "unresolvable cdi device" in reason.lower():
+        hint = "describe the GPUs with `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
+        return Unavailable(f"no GPU in containers: {reason}", hint)
     if any(phrase in reason.lower() for phrase in _NO_GPU):
         hint = "install the NVIDIA Container Toolkit and restart the engine, or pass `--executor host`"
         return Unavailable(f"no GPU in containers: {reason}", hint)

@@ -117,11 +117,13 @@ class ContainerExecutor:
 
     @contextmanager
     def session(self, gpu: Gpu | None) -> Iterator[Mapping[str, str]]:
-        from noxrig.executors.container import services
+        from noxrig.executors.container import cdi, services
 
         with ExitStack() as stack:
             uuid = gpu.uuid if gpu else None
-            isolation = replace(self._bare, gpu=uuid)
+            # Podman accepts Docker's form of the request, and ignores it.
+            name = cdi.device_name(gpu) if gpu and self._bare.capabilities.podman else None
+            isolation = replace(self._bare, gpu=uuid, cdi_device=name)
             if self.job.network or self.job.services:
                 isolation = self._connected(isolation, stack)
             session = self._session = _Session(stack, isolation)

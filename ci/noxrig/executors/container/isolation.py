@@ -30,6 +30,8 @@ class Isolation:
     network: str = "none"
     mounts: Sequence[Mount] = ()
     gpu: str | None = None
+    # The same GPU, for an engine that takes names of the Container Device Interface.
+    cdi_device: str | None = None
     # More names for the loopback address.
     aliases: Sequence[str] = ()
 
@@ -92,7 +94,9 @@ class Isolation:
             "Env": [f"{name}={value}" for name, value in variables.items()],
             "HostConfig": host,
         }
-        if self.gpu:
+        if self.cdi_device:
+            host["DeviceRequests"] = [{"Driver": "cdi", "DeviceIDs": [self.cdi_device]}]
+        elif self.gpu:
             capabilities = [["gpu", "compute", "utility"]]
             host["DeviceRequests"] = [{"Driver": "", "DeviceIDs": [self.gpu], "Capabilities": capabilities}]
         if not self.network.startswith("container:"):

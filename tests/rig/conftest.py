@@ -333,6 +333,14 @@ def compiler():
 
 
 @pytest.fixture
+def no_libcuda(tmp_path, project):
+    """Hides the machine's own CUDA driver, if it has one, which would not know a test's made-up GPUs."""
+    (tmp_path / "hidden").mkdir()
+    (tmp_path / "hidden" / "libcuda.so.1").write_text("not a library")
+    project.env["LD_LIBRARY_PATH"] = str(tmp_path / "hidden")
+
+
+@pytest.fixture
 def libcuda(compiler):
     """Builds a stand-in for NVIDIA's driver in a folder. `context` is the error that opening a GPU gives."""
 

@@ -81,6 +81,8 @@ class Forge:
             program.chmod(0o755)
         paths = [folder / "bin", self.tools / "bin", Path(sys.executable).parent, os.environ["PATH"]]
         self.env = {**project.env, "PATH": os.pathsep.join(map(str, paths)), "PYTHONPATH": str(self.tools)}
+        self.env |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+        self.env["UV_PYTHON_DOWNLOADS"] = "never"
 
     def fresh(self):
         work = self.folder / f"job{next(self._numbers)}" / "project"
@@ -90,11 +92,14 @@ class Forge:
     def clone(self, work):
         self.project.git("clone", "--quiet", ".", str(work))
 
-    def shell(self, script, work, env):
+    def shell(self, script, work, env, powershell=False):
         if INSTALL in script:
             self._install(work)
-            script = script.replace(INSTALL, "").replace("python3 -m venv .noxrig/tools", "")
+            script = script.replace(INSTALL, "").replace(" -m venv .noxrig/tools", " -V")
         argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+        if powershell:  # GitLab's runner checks the status after each line
+            lines = (f"{line}\nif (!$?) {{ exit 1 }}" for line in script.splitlines() if line)
+            argv = ["pwsh", "-NoProfile", "-NonInteractive", "-Command", "\n".join(lines)]
         done = subprocess.run(argv, cwd=work, env={**self.env, **env}, capture_output=True, text=True)
         self.log += f"$ {script}\n{done.stdout}{done.stderr}"
         return not done.returncode
@@ -179,8 +184,9 @@ class Forge:
             self.clone(work)
         if job["stage"] == ".post":
             copy(self.artifacts / ".noxrig", work / ".noxrig")
-        well = self.shell("\n".join([*job.get("before_script", ()), *job["script"]]), work, env)
-        self.shell("\n".join(job.get("after_script", ())), work, env)
+        powershell = name.endswith("-windows")
+        well = self.shell("\n".join([*job.get("before_script", ()), *job["script"]]), work, env, powershell)
+        self.shell("\n".join(job.get("after_script", ())), work, env, powershell)
         for path in job.get("artifacts", {}).get("paths", ()):
             copy(work / path, self.artifacts / path)
         return well

@@ -173,6 +173,24 @@ def test_gitlabs_steps_pass_and_its_upgrade_is_proposed(project, index, forge, t
     ]
 
 
+def test_gitlabs_branch_pipeline_checks_the_whole_branch_and_runs_each_platform(project, index, forge):
+    if not shutil.which("pwsh"):
+        pytest.skip("pwsh is not on the PATH")
+    adopt(project, index, "gitlab").git("switch", "--quiet", "--create", "change")
+    project.write({"pkg/unused.py": "import os\n"}).commit()
+    before = project.git("rev-parse", "HEAD").strip()
+    runners = "runners: {macos: mac, windows: win}\n"
+    project.config(runners + JOBS.replace("  test:", "  test: {runs_on: [macos, windows]}")).commit()
+    push = {"CI_COMMIT_BRANCH": "change", "CI_DEFAULT_BRANCH": "main", "CI_COMMIT_BEFORE_SHA": before}
+    ends = forge.gitlab(CI_PIPELINE_SOURCE="push", **push)
+    # Both jobs pass, but on this machine, so the report has no result from their platforms.
+    jobs = {f"{project.cell}-macos": True, f"{project.cell}-windows": True}
+    assert ends == {"check": False, **jobs, "report": False}, forge.log
+    assert "pkg/unused.py:1" in forge.log
+    assert f"No result for {project.cell} on macos, {project.cell} on windows." in forge.log
+    assert len(list(forge.artifacts.glob(f".noxrig/parts/*/results/{project.cell}/log.txt"))) == 2
+
+
 def test_gitlabs_files_and_its_child_pipelines_pass_its_schema(project):
     jobs = "jobs: {a: {}, b: {device: gpu}, c: {executor: docker, needs: a},"
     jobs += " d: {device: gpu, executor: docker}, e: {runs_on: [macos, windows]}}\n"

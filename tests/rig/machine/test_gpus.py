@@ -1,6 +1,5 @@
 """A script stands in for nvidia-smi, with the output that its manual gives for `--query-gpu` and `-L`."""
 
-import ctypes.util
 import os
 
 import pytest
@@ -18,7 +17,7 @@ print("on", os.environ["CUDA_VISIBLE_DEVICES"])
 
 
 @pytest.fixture
-def fit(tmp_path, project):
+def fit(tmp_path, project, no_libcuda):
     def fit(count, driver="550.54"):
         rows = "".join(
             f"echo '{n}, GPU-{n}-{tmp_path.parent.name}-{tmp_path.name}, NVIDIA T4, {driver}'\n"
@@ -89,7 +88,7 @@ DIVIDED = f"""{WHOLE}
 
 
 @pytest.fixture
-def smi(tool):
+def smi(tool, no_libcuda):
     def write(listing=WHOLE, modes="", cuda="12.4"):
         answers = {"-L": listing, "*mig.mode*": modes, "--query-gpu=*": ROWS, "*": f"CUDA Version: {cuda}"}
         cases = "".join(f"{pattern}) echo '{text}' ;;\n" for pattern, text in answers.items())
@@ -121,12 +120,9 @@ def test_a_result_names_the_gpu_that_cuda_opened(project, smi, libcuda, tmp_path
 )
 def test_no_command_starts_where_cuda_cannot_use_the_gpu(project, smi, libcuda, tmp_path, driver, said):
     smi(cuda="12.4" if driver else "N/A")
-    folder = tmp_path / "lib"
-    project.env |= {"LD_LIBRARY_PATH": str(folder), "CUDA_VISIBLE_DEVICES": uuid(1)}
+    project.env["CUDA_VISIBLE_DEVICES"] = uuid(1)
     if driver:
-        libcuda(folder, **driver)
-    elif ctypes.util.find_library("cuda"):
-        pytest.skip("this needs a machine with no GPU driver")
+        project.env["LD_LIBRARY_PATH"] = libcuda(tmp_path / "lib", **driver)
     done = project.script("print('it ran')", "device: gpu\njobs: {may: {optional: true}, must: {}}").test(
         expect=3
     )

@@ -76,7 +76,7 @@
     - python -m venv .noxrig/tools
     - $env:PATH = (Join-Path $PWD .noxrig/tools/Scripts) + [IO.Path]::PathSeparator + $env:PATH
     - python -m pip install --quiet -r ci/noxrig.txt
-    - if ($env:PYTHONS) { uv python install @(-split $env:PYTHONS) }
+    - foreach ($name in -split $env:PYTHONS) { uv python find $name; if ($LASTEXITCODE) { uv python install $name } }
   script:
     - $words = @(-split $env:CELLS)
     - if ($env:TIER -eq 'nightly') { $words += '--no-cache' }

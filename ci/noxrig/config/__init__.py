@@ -92,7 +92,10 @@ def _read(root: Path, keys: Mapping[str, Node]) -> dict[str, Any]:
 
 
 def _within_platforms(job: Job, own: Mapping[str, Node], shared: Mapping[str, Node]) -> Job:
-    """Narrows an inherited `runs_on` to the job's own `platforms`. Any other conflict is an error."""
+    """Narrows an inherited `runs_on` to where the job's own keys let it run. Other conflicts are errors."""
+    needs_linux = {"device": job.device is Device.GPU, "executor": job.executor is ExecutorKind.DOCKER}
+    if "runs_on" not in own and any(needs_linux.get(key) for key in own):
+        job = replace(job, runs_on=tuple(each for each in job.runs_on if each == "linux"))
     refused = [each for each in job.runs_on if job.platforms and each not in job.platforms]
     if refused and ("runs_on" in own or "platforms" not in own):
         message = f"`runs_on` names {refused[0].value}, where `platforms` does not let `{job.name}` run"

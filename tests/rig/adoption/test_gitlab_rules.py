@@ -62,6 +62,7 @@ def test_a_new_top_file_puts_later_jobs_in_the_merge_requests_pipeline(project):
     branch = {"CI_COMMIT_BRANCH": "a", "CI_OPEN_MERGE_REQUESTS": "p!1"}
     assert runs(CI_PIPELINE_SOURCE="merge_request_event", CI_OPEN_MERGE_REQUESTS="p!1")
     assert not runs(CI_PIPELINE_SOURCE="push", **branch)
+    assert runs(CI_PIPELINE_SOURCE="push", CI_DEFAULT_BRANCH="a", **branch)
     assert runs(CI_PIPELINE_SOURCE="schedule", **branch)
     assert runs(CI_PIPELINE_SOURCE="push", CI_COMMIT_BRANCH="a")
 

@@ -111,6 +111,7 @@ def test_githubs_steps_pass_then_miss_a_lost_shard(project, index, forge):
         f"{script.strip()} --dry-run", project.root, {**env, "RUNNER_TEMP": str(forge.folder)}
     ), forge.log
     assert "`noxrig test` passed" in forge.log
+    assert f"`{project.cell} on {config.this_platform()}`" in forge.log
     assert "`noxrig check` passed" in forge.log
 
     forge.lost = {project.cell}

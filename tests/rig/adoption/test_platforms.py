@@ -113,6 +113,8 @@ def test_runs_on_stays_within_platforms(tmp_path):
     text = b"runs_on: [linux, windows]\njobs: {a: {}, b: {platforms: [linux, macos]}, c: {platforms: macos}}"
     jobs = config.parse(tmp_path, text).jobs.values()
     assert [job.runs_on for job in jobs] == [("linux", "windows"), ("linux",), ()]
+    text = b"runs_on: [linux, macos]\njobs: {a: {device: gpu}, b: {executor: docker}, c: {device: cpu}}"
+    assert [len(job.runs_on) for job in config.parse(tmp_path, text).jobs.values()] == [1, 1, 2]
     for wrong in ("platforms: linux\nruns_on: windows", "platforms: linux\njobs: {a: {runs_on: windows}}"):
         with pytest.raises(UsageError, match=":2: `runs_on` names windows"):
             config.parse(tmp_path, wrong.encode())

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from noxrig.environments import pytest_bytecode
 from noxrig.environments.wheel import Wheel
 from noxrig.errors import ProjectError
 from noxrig.executors import Executor
@@ -96,6 +97,8 @@ class Environment:
             storage.remove(self.folder)
             self.executor.create_environment(self.folder)
             self._install_lock(lock, text)
+            if self.executor.on_host:
+                pytest_bytecode.provide(self.site, self.executor.interpreter)
         self._install_wheels(wheels, record["wheels"] if intact else {})
         if not intact or record["more"] != contents["more"]:
             if editable and editable.folders:

@@ -12,6 +12,7 @@ from noxrig.system.version import __version__
 
 COMMANDS = {
     "test": "run the test matrix",
+    "watch": "run the failed and affected tests on each save, then the rest",
     "list": "print the cells of the matrix",
     "lock": "write, upgrade or check the hashed locks",
     "shell": "open a shell, or run a command, in a cell's environment",

@@ -1,5 +1,6 @@
 """Makes each cell a nox session."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -44,20 +45,23 @@ def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
     from noxrig import results
     from noxrig.console import summary
     from noxrig.console.progress import Display
+    from noxrig.console.rerun import Typed
     from noxrig.run import matrix
+    from noxrig.run.plans import Request
 
     started = time.monotonic()
     display = Display(workspace.root, sys.stdout)
     chosen = selection.select(workspace.projects, selection.Selection([cell.id]))
+    display.follow([cell.id])
     only_needed = frozenset(other.id for other in chosen) - {cell.id}
-    outcomes = matrix.run(
-        workspace, chosen, matrix.Options(arguments=session.posargs, only_needed=only_needed), display
-    )
+    request = Request(debugger=os.isatty(0) and os.isatty(2))
+    options = matrix.Options(arguments=session.posargs, only_needed=only_needed, request=request)
+    outcomes = matrix.run(workspace, chosen, options, display)
     matrix.record(workspace.root, outcomes, {})
-    rerun = ["--", *session.posargs] if session.posargs else []
+    typed = Typed([cell.id], [], session.posargs)
     display.note(
         summary.render(
-            workspace.root, outcomes, time.monotonic() - started, rerun, display.streams, sys.stdout
+            workspace.root, outcomes, time.monotonic() - started, typed, display.streamed, sys.stdout
         )
     )
     own = next(result for result in outcomes if result.cell.id == cell.id)

@@ -58,8 +58,7 @@ def unused_files(project: Project, manifest: Manifest, wheel: Path) -> list[str]
     with zipfile.ZipFile(wheel) as archive:
         names = {posixpath.basename(name) for name in archive.namelist()}
         digests = {hashlib.sha256(archive.read(name)).hexdigest() for name in archive.namelist()}
-    settings = json.dumps(project.pyproject, ensure_ascii=False, default=str)
-    settings += project.text("setup.cfg") + project.text("hatch.toml")
+    settings = _settings(project)
     return [
         path
         for path, entry in manifest.entries.items()
@@ -68,3 +67,13 @@ def unused_files(project: Project, manifest: Manifest, wheel: Path) -> list[str]
         and entry[1:] not in digests
         and name not in settings
     ]
+
+
+def settings_name(project: Project, path: str) -> bool:
+    """Whether the settings may name this file, so that the backend could read more from it than its bytes."""
+    return posixpath.basename(path) in _settings(project)
+
+
+def _settings(project: Project) -> str:
+    text = json.dumps(project.pyproject, ensure_ascii=False, default=str)
+    return text + project.text("setup.cfg") + project.text("hatch.toml")

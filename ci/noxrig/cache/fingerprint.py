@@ -89,19 +89,19 @@ def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None
         "the image": old.images != new.images,
         "the GPU": old.gpu != new.gpu,
         "the compiler": old.compilers != new.compilers,
-        f"the job's {_some(keys)}": bool(keys),
-        f"the pin of {_some(packages)}" if packages else "the lock": old.lock != new.lock,
+        f"the job's {some(keys)}": bool(keys),
+        f"the pin of {some(packages)}" if packages else "the lock": old.lock != new.lock,
         "the build lock": old.build_lock != new.build_lock,
-        f"the variable {_some(changed_keys(old.variables, new.variables))}": old.variables != new.variables,
-        f"the program {_some(changed_keys(old.programs, new.programs))}": old.programs != new.programs,
+        f"the variable {some(changed_keys(old.variables, new.variables))}": old.variables != new.variables,
+        f"the program {some(changed_keys(old.programs, new.programs))}": old.programs != new.programs,
         "the arguments": old.arguments != new.arguments,
-        f"the outputs of {_some(changed_keys(old.needs, new.needs))}": old.needs != new.needs,
-        _some(paths) or "files": old.files != new.files,
+        f"the outputs of {some(changed_keys(old.needs, new.needs))}": old.needs != new.needs,
+        some(paths) or "files": old.files != new.files,
         "the version from git": old.git_version != new.git_version,
     }
     found = [phrase for phrase, differs in phrases.items() if differs]
     return f"{' and '.join(found[: 1 if moved else 2])} changed" if found else None
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more"

@@ -29,6 +29,18 @@ def _member_of(kind: type[E]) -> Callable[[str], E]:
     return convert
 
 
+def _workers(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("give a number from 1 up")
+    return int(text)
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-j", dest="workers", type=_workers, metavar="N", help="cells at once (default: by the cores)"
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object; all else goes to stderr")
 

@@ -1,6 +1,7 @@
 """`noxrig test`: runs cells and prints their results."""
 
 import argparse
+import os
 import re
 import sys
 import time
@@ -11,9 +12,11 @@ from noxrig.commands import options
 from noxrig.config import Cell, Tier
 from noxrig.console import summary, terminal
 from noxrig.console.progress import Display
-from noxrig.errors import RigError
+from noxrig.console.rerun import Typed
+from noxrig.errors import RigError, UsageError
 from noxrig.project.projects import StaleMetadata
 from noxrig.run import matrix, selection
+from noxrig.run.plans import Request
 from noxrig.run.selection import Selection
 from noxrig.system import interrupts
 from noxrig.workspace import Workspace
@@ -26,20 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_python(parser)
     options.add_tier(parser, "presubmit")
     options.add_executor(parser)
-    parser.add_argument(
-        "-j", dest="workers", type=_workers, metavar="N", help="cells at once (default: by the cores)"
-    )
+    options.add_workers(parser)
     parser.add_argument("--locked", action="store_true", help="fail on a missing or stale lock; write none")
     parser.add_argument("--no-cache", action="store_true", help="use no earlier result or wheel")
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="run the Ith of N even parts, from 1")
     parser.add_argument("--changed-since", metavar="REV", help="run only cells that changes since REV affect")
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument(
+        "--affected", action="store_true", help="run only tests that edits since a pass can reach"
+    )
+    part.add_argument("--failed", action="store_true", help="run only the tests that failed last time")
     options.add_json(parser)
-
-
-def _workers(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError("give a number from 1 up")
-    return int(text)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -74,10 +74,12 @@ def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
             display.note(line)
     asked = {cell.id for cell in selection.select(workspace.projects, wanted, with_needs=False)}
     only_needed = frozenset(cell.id for cell in chosen) - asked
+    display.follow(asked)
+    request = Request(args.affected, args.failed, debugger=_offers_debugger(args.rest, chosen, only_needed))
     outcomes = matrix.run(
         workspace,
         chosen,
-        matrix.Options(args.workers, args.locked, not args.no_cache, args.rest, only_needed),
+        matrix.Options(args.workers, args.locked, not args.no_cache, args.rest, only_needed, request),
         display,
     )
     shard = args.shard and {"index": args.shard[0], "count": args.shard[1]}
@@ -85,12 +87,9 @@ def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
         workspace.root, outcomes, {"shard": shard, "selected": [cell.id for cell in whole]}
     )
     if outcomes:
-        rerun = [
-            *(["--executor", args.executor.value] if args.executor else []),
-            *(["--", *args.rest] if args.rest else []),
-        ]
+        typed = Typed(args.names, ["--executor", args.executor.value] if args.executor else [], args.rest)
         text = summary.render(
-            workspace.root, outcomes, time.monotonic() - started, rerun, display.streams, display.stream
+            workspace.root, outcomes, time.monotonic() - started, typed, display.streamed, display.stream
         )
         display.note(("\n" if display.wrote else "") + text)
     else:
@@ -102,6 +101,17 @@ def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
     if args.json:
         terminal.print_json(record)
     return results.exit_status(outcomes)
+
+
+def _offers_debugger(arguments: Sequence[str], cells: Sequence[Cell], only_needed: frozenset[str]) -> bool:
+    """Whether a debugger is to get noxrig's input, which only one cell can have."""
+    asked = [cell.id for cell in cells if cell.id not in only_needed]
+    option = next((word for word in arguments if word in ("--pdb", "--trace")), None)
+    if option and len(asked) > 1:
+        raise UsageError(
+            f"`{option}` needs a single cell", f"name one, as in `noxrig test {asked[-1]} -- {option}`"
+        )
+    return len(asked) == 1 and (bool(option) or (os.isatty(0) and os.isatty(2)))
 
 
 def choices(workspace: Workspace, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:

@@ -6,7 +6,7 @@ import codecs
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -24,7 +24,7 @@ class Display:
     def __init__(self, root: Path, stream: TextIO) -> None:
         self.root, self.stream = root, stream
         self.colour = False
-        self.streams = False
+        self.streamed: str | None = None  # the id of the cell whose output is shown as it comes
         self.wrote = False
         self._live = False
         self._guard = threading.Lock()
@@ -33,15 +33,20 @@ class Display:
         self._done = self._total = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
+    def follow(self, asked: Collection[str]) -> None:
+        """Shows the output of a cell that alone was asked for, even if others run because it needs them."""
+        self.streamed = next(iter(asked)) if len(asked) == 1 else None
+
     def note(self, text: str) -> None:
         self._write(f"{text}\n")
 
     @contextmanager
     def running(self, cells: Sequence[Cell]) -> Iterator[None]:
         self._total = len(cells)
-        self.streams = len(cells) == 1
-        self.colour = self.streams and terminal.wants_colour(self.stream)
-        self._live = not self.streams and terminal.is_terminal(self.stream) and not os.environ.get("CI")
+        ids = [cell.id for cell in cells]
+        self.streamed = ids[0] if len(ids) == 1 else self.streamed if self.streamed in ids else None
+        self.colour = len(ids) == 1 and terminal.wants_colour(self.stream)
+        self._live = not self.streamed and terminal.is_terminal(self.stream) and not os.environ.get("CI")
         over = threading.Event()
         painter = threading.Thread(target=self._paint if self._live else None, args=(over,))
         painter.start()
@@ -62,13 +67,13 @@ class Display:
             self.note(f"{cell.id}: {'started' if name == 'snapshot' else name}")
 
     def output(self, cell: Cell, chunk: bytes) -> None:
-        if self.streams:
+        if cell.id == self.streamed:
             self._write(self._decoder.decode(chunk))
 
     def finished(self, result: Result) -> None:
         self._phases.pop(result.cell.id, None)
         self._done += 1
-        if not (self._live or self.streams or result.cached) and result.log:
+        if not (self._live or result.cell.id == self.streamed or result.cached) and result.log:
             self.note(f"{result.cell.id}: {result.status.value} in {summary.duration(result.seconds)}")
 
     def stopped(self, cell: Cell, quietly: bool) -> None:

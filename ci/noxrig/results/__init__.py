@@ -38,6 +38,8 @@ class Counts:
 class Failure:
     test: str  # pytest's node id, from the root
     message: str
+    # Its file and line in the checkout. Between a runner's report and the result: its traceback.
+    place: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,17 @@ class Result:
     images: Mapping[str, str] = field(default_factory=dict)
     # The model, UUID and driver of the GPU that its commands ran on.
     gpu: Mapping[str, str] | None = None
+    # Whether only some of its tests were to run, so that it stands for no whole run.
+    partial: bool = False
+    # Whether its failures are pytest's, whose ids pytest takes as arguments.
+    by_pytest: bool = False
 
     def to_json(self) -> dict[str, object]:
         return {
             **self.cell.describe(),
             "status": self.status.value,
             "cached": self.cached,
+            "partial": self.partial,
             "reason": self.reason,
             "hint": self.hint,
             "miss": self.miss,
@@ -82,7 +89,7 @@ class Result:
             "log": self.log,
             "junit": self.junit,
             "tests": self.tests and asdict(self.tests),
-            "failures": [asdict(failure) for failure in self.failures],
+            "failures": [{"test": failure.test, "message": failure.message} for failure in self.failures],
             "phases": [asdict(phase) for phase in self.phases],
         }
 

@@ -1,18 +1,21 @@
 """Reads what a command's test runners reported: pytest's sessions, unittest's, and JUnit files."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from noxrig.results import Counts, Failure, junit
 from noxrig.results.junit import Case
-from noxrig.system import manifests
+from noxrig.system import manifests, state
 
 MAX_FAILURES = 1000
+# A frame as pytest prints it, and as Python does.
+_FRAME = re.compile(r'(?m)^(\S.{0,500}?):(\d+):(?: |$)|^(?:E +| *)File "(.{1,500})", line (\d+)')
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def _of_pytest(path: Path, xml: Path | None) -> Report:
     session = json.loads(path.read_bytes())
     if not session["finished"]:
         return Report("pytest", None)
-    failures = [Failure(**failure) for failure in session["failures"]]
+    failures = [Failure(each["test"], each["message"], each["traceback"]) for each in session["failures"]]
     suites = of_junit(xml, xml.name).suites if xml else ()
     return Report("pytest", Counts(**session["counts"]), failures, suites)
 
@@ -98,7 +101,7 @@ def _counted(runner: str, cases: Sequence[Case], suites: Sequence[Element]) -> R
     seen = Counter(case.outcome for case in cases)
     counts = Counts(seen["passed"], seen["failure"], seen["error"], seen["skipped"] + seen["xfail"])
     failed = (case for case in cases if case.outcome in ("failure", "error"))
-    failures = [Failure(c.name, (c.message or c.output).strip().partition("\n")[0]) for c in failed]
+    failures = [Failure(c.name, (c.message or c.output).strip().partition("\n")[0], c.output) for c in failed]
     return Report(runner, counts, failures, suites)
 
 
@@ -115,11 +118,24 @@ def total(reports: Iterable[Report]) -> Counts | None:
     return Counts(**{name: sum(counts[name] for counts in each) for name in each[0]}) if each else None
 
 
-def failures_of(reports: Iterable[Report], mask: Callable[[str], str]) -> list[Failure]:
+def failures_of(
+    reports: Iterable[Report], mask: Callable[[str], str], root: Path, cwd: Path
+) -> list[Failure]:
+    """`cwd` is the folder of the checkout that stands for the commands' own."""
     found = [failure for report in reports for failure in report.failures][:MAX_FAILURES]
     return [
-        replace(failure, test=mask(failure.test), message=mask(failure.message)[:300]) for failure in found
+        Failure(mask(each.test), mask(each.message)[:300], _place(each.place, mask, root, cwd))
+        for each in found
     ]
+
+
+def _place(traceback: str, mask: Callable[[str], str], root: Path, cwd: Path) -> str:
+    """The file and line of the innermost frame that is the checkout's own."""
+    for frame in reversed(list(_FRAME.finditer(traceback))[-100:]):
+        path = Path(os.path.normpath(cwd / mask(frame[1] or frame[3])))
+        if path.is_relative_to(root) and state.NAME not in path.parts and os.path.isfile(path):
+            return f"{path.relative_to(root).as_posix()}:{frame[2] or frame[4]}"
+    return ""
 
 
 def as_junit(reports: Iterable[Report], mask: Callable[[str], str]) -> bytes | None:

@@ -19,7 +19,9 @@ class Verdict:
     reason: str | None = None
 
 
-def judge(job: Job, argv: Sequence[str], ended: Exit, reports: Sequence[Report]) -> Verdict:
+def judge(
+    job: Job, argv: Sequence[str], ended: Exit, reports: Sequence[Report], may_be_empty: bool = False
+) -> Verdict:
     """Decides a cell's status. `argv` and `ended` are those of the last command that ran."""
     counts = total(reports)
     if ended.timed_out:
@@ -30,7 +32,7 @@ def judge(job: Job, argv: Sequence[str], ended: Exit, reports: Sequence[Report])
         return Verdict(
             Status.FAILED, None if ended.status else "tests failed, though the command exited with 0"
         )
-    if counts and not counts.passed and ended.status in (0, 5):
+    if counts and not counts.passed and ended.status in (0, 5) and not may_be_empty:
         why = ": every test was skipped" if counts.skipped else ": none was found" if ended.status else ""
         return Verdict(Status.FAILED, f"no test ran{why}")
     if ended.status:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 from noxrig.machine.gpus import Gpu
 from noxrig.results import Result, outputs, runner_reports, verdicts
@@ -18,16 +19,29 @@ from noxrig.workspace import runner_hooks
 from noxrig_bot import mask_secrets
 
 
-def run(opened: OpenCell, log: Log, gpu: Gpu | None, junit: Path, out: Path) -> Result:
-    """Writes the cell's JUnit file to `junit`, and its outputs to the folder `out`."""
+def run(
+    opened: OpenCell,
+    log: Log,
+    gpu: Gpu | None,
+    junit: Path,
+    out: Path,
+    settings: Mapping[str, object],
+    debugging: Event | None,
+) -> Result:
+    """Writes the cell's JUnit file to `junit`, and its outputs to the folder `out`.
+
+    `settings` are for the scripts in the cell. `debugging` is set once a debugger there asks for input.
+    """
     job, reports_folder = opened.cell.job, opened.folder / "reports"
     env = opened.command_variables(opened.environment())
-    env.update(runner_hooks.pytest_variables(env, opened.tree, opened.manifest, reports_folder, log.colour))
+    env.update(
+        runner_hooks.pytest_variables(env, opened.tree, opened.manifest, reports_folder, log.colour, settings)
+    )
     try:
         with opened.executor.session(gpu) as more:
             if gpu:
                 log.line(gpu_check.confirm(opened, gpu, {**env, **more}))
-            argv, ended, reports = _in_turn(opened, log, reports_folder, {**env, **more})
+            argv, ended, reports = _in_turn(opened, log, reports_folder, {**env, **more}, debugging)
     finally:
         storage.remove(reports_folder)  # its files are not masked
     mask = Rewriter(log.replacements).text
@@ -35,13 +49,19 @@ def run(opened: OpenCell, log: Log, gpu: Gpu | None, junit: Path, out: Path) -> 
         storage.write_atomically(junit, xml)
     if job.outputs:
         outputs.collect(opened.tree, job.outputs, storage.empty_folder(out), log.replacements)
-    verdict = verdicts.judge(job, argv, ended, reports)
-    counts, failures = runner_reports.total(reports), runner_reports.failures_of(reports, mask)
-    return Result(opened.cell, verdict.status, verdict.reason, tests=counts, failures=failures)
+    verdict = verdicts.judge(job, argv, ended, reports, bool(settings.get("may_be_empty")))
+    return Result(
+        opened.cell,
+        verdict.status,
+        verdict.reason,
+        tests=runner_reports.total(reports),
+        failures=runner_reports.failures_of(reports, mask, opened.root, opened.root),
+        by_pytest=any(report.runner == "pytest" for report in reports),
+    )
 
 
 def _in_turn(
-    opened: OpenCell, log: Log, folder: Path, env: Mapping[str, str]
+    opened: OpenCell, log: Log, folder: Path, env: Mapping[str, str], debugging: Event | None
 ) -> tuple[Sequence[str], Exit, list[Report]]:
     """Stops at the first command that fails. Returns the last that ran, how it ended, and every report."""
     job, tree, started = opened.cell.job, opened.tree, time.monotonic()
@@ -52,7 +72,7 @@ def _in_turn(
         storage.empty_folder(folder)
         before = runner_reports.junit_files(tree, job.junit)
         left = job.timeout and job.timeout - (time.monotonic() - started)
-        ended = opened.executor.run(Command(resolved, tree, env, left), log.write)
+        ended = opened.executor.run(Command(resolved, tree, env, left, debugging), log.write)
         log.flush()
         written = [
             runner_reports.of_junit(path, path.relative_to(tree).as_posix())

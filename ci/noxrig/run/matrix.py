@@ -5,8 +5,8 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from noxrig.cache.store import Cache
@@ -15,9 +15,10 @@ from noxrig.errors import MachineError, RigError
 from noxrig.locks.refresh import ensure
 from noxrig.machine import cores
 from noxrig.results import Result, Status, history
-from noxrig.run import killed_runs, pipeline
+from noxrig.run import killed_runs, narrowing, pipeline, whole_results
 from noxrig.run.observer import Observer
 from noxrig.run.path_arguments import from_root
+from noxrig.run.plans import Request
 from noxrig.system import interrupts, state, storage
 from noxrig.workspace import Workspace
 
@@ -33,14 +34,25 @@ class Options:
     arguments: Sequence[str] = ()
     # The ids of the cells that run only because others need them. They do not get the arguments.
     only_needed: frozenset[str] = frozenset()
+    request: Request = field(default_factory=Request)
+    # Results that some of the cells already have.
+    known: Sequence[Result] = ()
 
 
 def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
+    words = [*options.arguments, *(word for cell in cells for argv in cell.job.command for word in argv)]
+    may_be_partial = options.request.affected or options.request.failed or narrowing.pytest_narrows(words)
+    with whole_results.kept(workspace.root, cells) if may_be_partial else nullcontext():
+        return _run(workspace, cells, options, observer)
+
+
+def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
     # A run that is cut short must not leave an earlier pass for `noxrig report`.
     (workspace.root / state.NAME / state.RUN).unlink(missing_ok=True)
     cache = Cache(workspace.root, options.use_cache)
     typed = from_root(options.arguments, workspace.root)
     done = {cell.id: result for cell in cells if (result := _ruled_out(workspace, cell))}
+    done.update((result.cell.id, result) for result in options.known)
     with interrupts.deferred():
         killed_runs.sweep(workspace.root)
         locks = ensure(
@@ -55,8 +67,9 @@ def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer:
             if blocked := _blocked(cell, needed):
                 return blocked
             arguments = () if cell.id in options.only_needed else typed
+            request = Request() if cell.id in options.only_needed else options.request
             return pipeline.run_cell(
-                shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good]
+                shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good], request
             )
 
         with observer.running(cells):
@@ -99,6 +112,8 @@ def _blocked(cell: Cell, needed: Sequence[Result]) -> Result | None:
         bad = [result for result in own if not result.status.good and result.status is not Status.SKIPPED]
         if bad:
             return Result(cell, Status.SKIPPED, f"needs {bad[0].cell.id}, which did not pass")
+        if part := next((result for result in own if result.partial), None):
+            return Result(cell, Status.SKIPPED, f"needs a whole run of {part.cell.id}", partial=True)
         if not any(result.status.good for result in own):
             # A job that must run is not excused by one that need not.
             unexcused = own[0].cell.job.optional and not cell.job.optional
@@ -189,6 +204,7 @@ def record(root: Path, outcomes: Sequence[Result], facts: Mapping[str, object]) 
     """The run as `--json` prints it, which is also kept as `.noxrig/run.json`."""
     cells = [result.to_json() for result in outcomes]
     found = {"schema": storage.SCHEMA, "cells": cells, "platform": this_platform(), **facts}
-    with suppress(OSError):  # on a full disk, the cells' results say so
-        storage.write_record(state.folder(root) / state.RUN, found)
+    if not any(result.partial for result in outcomes):
+        with suppress(OSError):  # on a full disk, the cells' results say so
+            storage.write_record(state.folder(root) / state.RUN, found)
     return found

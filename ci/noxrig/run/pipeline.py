@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from noxrig.locks.lockfile import Locks
 from noxrig.machine import gpus
 from noxrig.machine.gpus import Gpu
 from noxrig.results import Counts, Phase, Result, Status, history, outputs
-from noxrig.run import cell_dump, killed_runs, last_pass
+from noxrig.run import cell_dump, killed_runs, last_pass, narrowing
 from noxrig.run.observer import Observer
 from noxrig.run.open_cell import OpenCell, open_cell
+from noxrig.run.plans import Plan, Request
 from noxrig.system import logs, masking, state, storage
 from noxrig.system.logs import Log, Rewriter
 from noxrig.workspace import Workspace, hypothesis_examples
@@ -41,7 +42,9 @@ def from_error(cell: Cell, error: RigError, status: Status | None = None) -> Res
     return Result(cell, status, error.message, error.hint)
 
 
-def run_cell(run: Run, cell: Cell, locks: Locks, arguments: Sequence[str], needed: Sequence[str]) -> Result:
+def run_cell(
+    run: Run, cell: Cell, locks: Locks, arguments: Sequence[str], needed: Sequence[str], request: Request
+) -> Result:
     """Runs one cell. Errors become its result, except an interrupt or a wrong configuration."""
     root = run.workspace.root
     folders = (place(root, cell.id) for place in (state.results, state.outputs, state.examples))
@@ -60,7 +63,13 @@ def run_cell(run: Run, cell: Cell, locks: Locks, arguments: Sequence[str], neede
                 progress=lambda text: run.observer.phase(cell, text),
             )
             opened = stack.enter_context(opening)
+            opened, plan = narrowing.plan(opened, request, run.use_cache)
+            attempt.follow(plan, request.debugger)
             result = attempt.recall_or_execute(stack, opened, run.use_cache and cell.job.cache)
+        except KeyboardInterrupt:
+            if opened and attempt.log:
+                narrowing.remember_failures(opened, attempt.plan, None)
+            raise
         except UsageError:
             raise
         except RigError as error:
@@ -109,6 +118,13 @@ class _Attempt:
         self.log: Log | None = None
         self.miss: str | None = None
         self.starts: list[tuple[str, float]] = []
+        self.plan, self.debugger, self.debugged = Plan(), False, False
+
+    def follow(self, plan: Plan, debugger: bool) -> None:
+        self.plan, self.debugger, self.miss = plan, debugger, plan.note
+        if plan.partial:  # the last whole result stays where it is
+            self.results = state.partial(self.root, self.cell.id)
+            self.out = self.results / "out"
 
     def phase(self, name: str) -> None:
         self.starts.append((name, time.time()))
@@ -116,6 +132,10 @@ class _Attempt:
             self.observer.phase(self.cell, name)
 
     def recall_or_execute(self, stack: ExitStack, opened: OpenCell, use_cache: bool) -> Result:
+        if self.plan.nothing_to_run:
+            self.opened = opened
+            return Result(self.cell, Status.PASSED, tests=Counts())
+        use_cache = use_cache and self.plan.use_cache and not self.plan.partial
         for variant in [replace(opened, gpu=kind) for kind in {gpu.kind for gpu in _gpus(opened)}] or [
             opened
         ]:
@@ -136,17 +156,24 @@ class _Attempt:
         log.replace({str(opened.tree): str(self.root), **secrets})
         stack.enter_context(killed_runs.marked(self.root, opened.folder))
         self.phase("snapshot")
-        self.opened = opened = opened.take_snapshot()
+        self.opened = opened = opened.take_snapshot() if self.plan.wheels is None else opened
         self.phase("build")
-        wheels = opened.build(log.keep)
+        wheels = opened.build(log.keep) if self.plan.wheels is None else self.plan.wheels
         self.phase("install")
-        log.replace(opened.install(wheels).replacements(self.root))
+        log.replace((sources := opened.install(wheels)).replacements(self.root))
         gpu = None
         if available := _gpus(opened):
             self.phase("wait for a GPU")
             gpu = stack.enter_context(gpus.held(available))
             self.opened = opened = replace(opened, gpu=gpu.kind)
-        first = result = self._test(opened, log, gpu)
+        if self.plan.record:
+            from noxrig.run import affected_tests
+
+            first = result = self._test(opened, log, gpu, affected_tests.trace_settings(opened, wheels))
+            if first.status is Status.PASSED and not self.debugged:
+                affected_tests.save(opened, wheels, sources)
+        else:
+            first = result = self._test(opened, log, gpu)
         for retry in range(0 if first.status is Status.PASSED else self.cell.job.retries):
             log.line(f"noxrig: retry {retry + 1} of {self.cell.job.retries}")
             for path in (self.results / state.JUNIT, self.out):
@@ -176,6 +203,7 @@ class _Attempt:
         return replace(
             result,
             miss=self.miss,
+            partial=self.plan.partial,
             seconds=sum(phase.seconds for phase in phases),
             fingerprint=self.opened.fingerprint if self.opened else None,
             log=log,
@@ -187,22 +215,33 @@ class _Attempt:
     def store(self, result: Result) -> None:
         """Writes the result to the history and, if it is a pass, to the cache."""
         if opened := self.opened:
+            narrowing.remember_failures(opened, self.plan, result)
+        if opened and result.partial:
+            if result.failures:
+                opened.cache.drop(opened.fingerprint.digest)
+            return
+        if opened:
             cell_dump.store(opened, result)
-            last_pass.store(opened, result)
-            if self.log and result.status is Status.PASSED and self.cell.job.cache:
+            if not self.debugged:  # what is typed at a debugger can make a test pass
+                last_pass.store(opened, result)
+            if self.log and result.status is Status.PASSED and self.cell.job.cache and not self.debugged:
                 self._remember(opened, result)
             elif self.log and result.status is not Status.ERROR:
                 opened.cache.drop(opened.fingerprint.digest)  # these very inputs have now been seen to fail
         history.save(self.root, result, opened.manifest if opened else None)
 
-    def _test(self, opened: OpenCell, log: Log, gpu: Gpu | None) -> Result:
-        from noxrig.run import job_commands
+    def _test(self, opened: OpenCell, log: Log, gpu: Gpu | None, trace: object = None) -> Result:
+        from noxrig.run import debugger, job_commands
 
         self.phase("test")
+        settings = {**narrowing.settings(opened, self.plan), "trace": trace, "debugger": self.debugger}
+        relay, junit = debugger.Relay(opened.folder / state.NOTES), self.results / state.JUNIT
         try:
-            result = job_commands.run(opened, log, gpu, self.results / state.JUNIT, self.out)
+            with relay.running() if self.debugger else nullcontext():
+                result = job_commands.run(opened, log, gpu, junit, self.out, settings, relay.used)
             return replace(result, gpu=gpu.describe()) if gpu else result
         finally:
+            self.debugged |= relay.used.is_set()
             hypothesis_examples.keep(opened.tree, self.examples)
 
     def _echo(self, chunk: bytes) -> None:

@@ -5,17 +5,21 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import sys
 import time
+from io import FileIO
 from typing import Any
 
 import pytest
 
+from .node_ids import from_cwd, key_of, without_parameters
+from .pytest_memory import Memory
+
 MAX_FAILURES = 1000
 # Taken out of the variables, so that a runner which a test starts is not counted.
 _SETTINGS = json.loads(os.environ.pop("NOXRIG_REPORTS", "{}"))
-for _name, _value in _SETTINGS.get("restore", {}).items():
-    os.environ.pop(_name, None)
-    os.environ.update({_name: _value} if _value else {})
+_OURS = {name: os.environ.pop(name, "") for name in _SETTINGS.get("restore", {})}
+os.environ.update({name: value for name, value in _SETTINGS.get("restore", {}).items() if value})
 
 
 class Recorder:
@@ -24,40 +28,59 @@ class Recorder:
         self.stem = stem
         self.counts = {"passed": 0, "failed": 0, "errors": 0, "skipped": 0}
         self.failures: list[dict[str, str]] = []
+        self.ran: set[str] = set()
         self.save(finished=False)
+        self._note("started", "")
 
     def save(self, finished: bool) -> None:
         with open(self.stem + ".tmp", "w", encoding="utf-8") as file:
-            json.dump({"finished": finished, "counts": self.counts, "failures": self.failures}, file)
+            file.write(json.dumps({"finished": finished, "counts": self.counts, "failures": self.failures}))
         os.replace(self.stem + ".tmp", self.stem + ".json")
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        """Has the workers load this plug-in too. No test runs in this process."""
+        os.environ.update(_OURS, NOXRIG_REPORTS=json.dumps({**_SETTINGS, "reports": None}))
+
     def pytest_collectreport(self, report: Any) -> None:
-        self.pytest_runtest_logreport(report)
+        if not report.passed:
+            self.pytest_runtest_logreport(report)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        in_call = getattr(report, "when", "") == "call"
+        when = getattr(report, "when", "")
         if report.failed:
-            self.counts["failed" if in_call else "errors"] += 1
-            if len(self.failures) < MAX_FAILURES:
-                self.failures.append({"test": from_cwd(self.config, report.nodeid), "message": _why(report)})
+            self.counts["failed" if when == "call" else "errors"] += 1
+            self._note_failure(report)
         elif report.skipped:
             self.counts["skipped"] += 1
-        elif report.passed and in_call and not hasattr(report, "context"):  # a subtest has a context
+        elif report.passed and when == "call" and not hasattr(report, "context"):  # a subtest has a context
             self.counts["passed"] += 1
+        if when == "teardown" and _SETTINGS.get("failed_before"):
+            self.ran.add(from_cwd(self.config, report.nodeid))
 
     def pytest_unconfigure(self) -> None:
         junit = getattr(self.config.option, "xmlpath", None)
         if junit and junit != self.stem + ".xml" and os.path.isfile(junit):
             shutil.copyfile(junit, self.stem + ".xml")
         self.save(finished=True)
+        files = {name.partition("::")[0] for name in self.ran}
+        self._note("ran", *map(key_of, self.ran | files))
 
+    def _note_failure(self, report: Any) -> None:
+        name = from_cwd(self.config, report.nodeid)
+        self._note("failed", json.dumps([key_of(name), without_parameters(name)]))
+        if len(self.failures) < MAX_FAILURES:
+            line = (getattr(report, "location", None) or (None, None))[1]
+            start = "" if line is None else f"{name.partition('::')[0]}:{line + 1}: \n"
+            text = start + str(report.longrepr)[-20_000:]
+            self.failures.append({"test": name, "message": _why(report), "traceback": text})
 
-def from_cwd(config: Any, nodeid: str) -> str:
-    """Makes a node id relative to the working folder, on any version of pytest."""
-    path, sign, rest = str(nodeid).partition("::")
-    root = getattr(config, "rootpath", None) or config.rootdir
-    relative = os.path.relpath(os.path.join(root, path), config.invocation_params.dir)
-    return relative.replace(os.sep, "/") + sign + rest
+    def _note(self, kind: str, *lines: str) -> None:
+        """Appends at once, so that a run which is stopped still tells what failed."""
+        if lines and _SETTINGS.get("notes"):
+            path = os.path.join(_SETTINGS["notes"], f"{os.path.basename(self.stem)}.{kind}")
+            with FileIO(path, "a") as file:
+                file.write("".join(f"{line}\n" for line in lines).encode())
 
 
 def _why(report: Any) -> str:
@@ -69,14 +92,27 @@ def _why(report: Any) -> str:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
+    register = config.pluginmanager.register
+    if _SETTINGS.get("selection"):
+        from .pytest_narrowing import Narrowing
+
+        register(Narrowing(_SETTINGS["selection"]), "noxrig-narrowing")
+    if trace := _SETTINGS.get("trace") and getattr(sys.modules.get("_noxrig.trace_file"), "current", None):
+        from .pytest_tracing import Tracing
+
+        register(Tracing(trace), "noxrig-tracing")
+    if _SETTINGS.get("partial") and (coverage := config.pluginmanager.getplugin("_cov")):
+        coverage.options.cov_fail_under = 0
     if not _SETTINGS.get("reports"):
         return
+    if _SETTINGS.get("memory") and config.pluginmanager.hasplugin("cacheprovider"):
+        register(Memory(config, _SETTINGS["memory"], bool(_SETTINGS.get("partial"))), "noxrig-memory")
     stem = os.path.join(_SETTINGS["reports"], f"{time.time_ns()}-{os.getpid()}")
     if not getattr(config.option, "xmlpath", True):
         config.option.xmlpath = stem + ".xml"
     if _SETTINGS["colour"] and getattr(config.option, "color", None) == "auto":
         config.option.color = "yes"
-    config.pluginmanager.register(Recorder(config, stem), "noxrig-recorder")
+    register(Recorder(config, stem), "noxrig-recorder")
 
 
 @pytest.hookimpl(hookwrapper=True)

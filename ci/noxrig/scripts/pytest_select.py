@@ -8,12 +8,11 @@ from typing import Any
 
 import pytest
 
+from .node_ids import from_cwd
+
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: Any, items: list[Any]) -> None:
-    # Not at the top: importing it takes it out of the variables, from which pytest has yet to load it.
-    from .pytest_plugin import from_cwd
-
     with open(os.path.splitext(__file__)[0] + ".json", encoding="utf-8") as file:
         wanted = set(json.load(file))
 

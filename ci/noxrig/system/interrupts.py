@@ -22,16 +22,21 @@ def sleep(seconds: float) -> None:
     check()
 
 
+def signals() -> list[signal.Signals]:
+    """The signals that ask noxrig to stop."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        numbers.remove(signal.SIGHUP)  # under nohup
+    return numbers
+
+
 @contextmanager
 def deferred() -> Iterator[None]:
     """Turns the signals into `requested`, which waiting code polls, so that no clean-up is cut short."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
-        numbers.remove(signal.SIGHUP)  # under nohup
-    previous = {number: signal.signal(number, lambda *_: requested.set()) for number in numbers}
+    previous = {number: signal.signal(number, lambda *_: requested.set()) for number in signals()}
     try:
         yield
         check()

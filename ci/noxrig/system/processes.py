@@ -36,6 +36,11 @@ class Command:
     cwd: Path
     env: Mapping[str, str]
     timeout: float | None = None
+    # Once this is set, the time-out no longer holds.
+    debugging: threading.Event | None = None
+
+    def has_time(self, deadline: float) -> bool:
+        return time.monotonic() < deadline or bool(self.debugging and self.debugging.is_set())
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ def _run(command: Command, sink: Sink, watch: Callable[[int], object]) -> Exit:
     reader.start()
     waiter.start()
     try:
-        while waiter.is_alive() and not failures and time.monotonic() < deadline:
+        while waiter.is_alive() and not failures and command.has_time(deadline):
             waiter.join(0.05)
             interrupts.check()
         timed_out = waiter.is_alive()

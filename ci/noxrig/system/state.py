@@ -11,6 +11,8 @@ RUN, PLAN, CHECK, LICENSES, REPORT = "run.json", "plan.json", "check.json", "lic
 # The files in a cell's folder of results.
 RESULT, LAST_PASS, LOG, JUNIT, DUMP = "result.json", "pass.json", "log.txt", "junit.xml", "env.json"
 RESULTS = "results"
+# In a cell's working folder: the records for `--affected`, its scripts' notes, and part of pytest's cache.
+RECORDS, NOTES, PYTEST_MEMORY = "records", "notes", "pytest-memory"
 
 
 def folder(root: Path) -> Path:
@@ -30,6 +32,7 @@ class _Subfolder:
 
 # Each takes the root and, for one item, its name.
 results = _Subfolder(RESULTS)  # by cell id
+partial = _Subfolder("partial")  # the results of partial runs, by cell id
 outputs = _Subfolder("out")  # by cell id
 examples = _Subfolder("examples")  # Hypothesis's, by cell id
 cell_lock = _Subfolder("turns")  # guards a cell's folder, results and outputs

@@ -11,20 +11,33 @@ from noxrig.project.pytest_settings import SETTINGS_FILES
 from noxrig.system.manifests import Manifest
 
 PLUGIN = "_noxrig.pytest_plugin"
+_SCRIPTS = """pytest_plugin pytest_memory pytest_narrowing pytest_tracing node_ids unittest_recorder patching
+    startup debugger_input trace_file tracer file_reads lasting_objects state_writers""".split()
+# Set where Python has more to load at its start. Other runs do not pay for that.
+_STARTUP = "NOXRIG_STARTUP"
 
 
 def plugin_files() -> dict[str, str]:
     start = "import _noxrig.unittest_recorder; _noxrig.unittest_recorder.install()\n"
-    return {**scripts.package("pytest_plugin", "unittest_recorder", "patching"), "01_noxrig.pth": start}
+    start += f"import os; {_STARTUP!r} in os.environ and __import__('_noxrig.startup').startup.install()\n"
+    return {**scripts.package(*_SCRIPTS), "01_noxrig.pth": start}
 
 
 def pytest_variables(
-    env: Mapping[str, str], tree: Path, manifest: Manifest, folder: Path | None, colour: bool
+    env: Mapping[str, str],
+    tree: Path,
+    manifest: Manifest,
+    folder: Path | None,
+    colour: bool,
+    more: Mapping[str, object] | None = None,
 ) -> dict[str, str]:
+    """`more` has further settings for the scripts in the cell."""
     import shlex
 
+    more = more or {}
+    startup = {_STARTUP: "1"} if any(map(more.get, ("partial", "trace", "debugger"))) else {}
     plugins, options = env.get("PYTEST_PLUGINS", ""), env.get("PYTEST_ADDOPTS", "")
-    restore = {"PYTEST_PLUGINS": plugins, "PYTEST_ADDOPTS": options}
+    restore = {"PYTEST_PLUGINS": plugins, "PYTEST_ADDOPTS": options, **dict.fromkeys(startup, "")}
     # With no settings of the project's own, pytest would take the fence's folder for its root.
     rootless = _fence_pytest(tree) and not _configures_pytest(tree, manifest)
     root = f"--rootdir={shlex.quote(str(tree))}" if rootless else ""
@@ -32,8 +45,9 @@ def pytest_variables(
         "PYTEST_PLUGINS": ",".join(filter(None, [PLUGIN, plugins])),
         "PYTEST_ADDOPTS": f"{root} {options}".strip(),
         "NOXRIG_REPORTS": json.dumps(
-            {"reports": folder and str(folder), "colour": colour, "restore": restore}
+            {"reports": folder and str(folder), "colour": colour, "restore": restore, **more}
         ),
+        **startup,
     }
 
 

@@ -41,6 +41,11 @@ class SourceMap:
         # First by name, so that it is in place before coverage's own `.pth` file starts measuring.
         return {**files, "00_noxrig.pth": "import _noxrig.import_guard\n"}
 
+    def source_of(self, member: str) -> str | None:
+        """Where in the checkout a file or folder of site-packages would have come from."""
+        own = (pair for pair in self.pairs.items() if f"{member}/".startswith(f"{pair[1]}/"))
+        return next((source + member[len(name) :] for source, name in own), None)
+
     def replacements(self, root: Path) -> dict[str, str]:
         """Maps installed paths, absolute and relative, to the checkout's, for rewriting logs."""
         found = {}

@@ -30,7 +30,7 @@ class RunnerClient:
         self._streams.write(frame(RUN, os.fsencode("\0".join(words))))
         limit = float("inf") if command.timeout is None else command.timeout
         deadline = time.monotonic() + limit
-        while time.monotonic() < deadline and not interrupts.requested.is_set():
+        while command.has_time(deadline) and not interrupts.requested.is_set():
             if ended := self._listen(command, sink):
                 return ended
             meanwhile()

@@ -1,0 +1,60 @@
+"""Writes the command that runs a failed test again."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from noxrig.results import Result
+from noxrig.run.narrowing import pytest_narrows
+from noxrig_bot import mask_secrets
+
+
+@dataclass(frozen=True)
+class Typed:
+    """The parts of the command line that the summary needs."""
+
+    names: Sequence[str] = ()
+    options: Sequence[str] = ()  # those that a rerun has to repeat
+    arguments: Sequence[str] = ()
+
+
+def command(verb: str, result: Result, typed: Typed, arguments: Sequence[str], *options: str) -> str:
+    rest = ["--", *arguments] if arguments else []
+    return mask_secrets(shlex.join(["noxrig", verb, result.cell.id, *typed.options, *options, *rest]))
+
+
+def for_failure(root: Path, result: Result, typed: Typed) -> str:
+    """Names the first failed test where arguments can, and else asks for `--failed`."""
+    from noxrig.results.verdicts import runs_pytest
+
+    arguments = [word for word in typed.arguments if not pytest_narrows([word])]
+    if not (result.failures and result.by_pytest):
+        return command("test", result, typed, arguments)
+    last, test = result.cell.job.command[-1], result.failures[0].test
+    path, _, inside = test.partition("::")
+    name, _, parameters = inside.partition("[")
+    if not runs_pytest(last) or not os.path.exists(root / path):
+        return command("test", result, typed, arguments, "--failed")
+    if "::" in parameters or "***" in parameters or not parameters.isprintable() or len(parameters) > 80:
+        test = f"{path}::{name}"
+    if not _paths(root, last[1:]):
+        paths = _paths(root, arguments)
+        return command("test", result, typed, [*(word for word in arguments if word not in paths), test])
+    # pytest would run the command's own paths as well as the test.
+    return command(
+        "test", result, typed, [*arguments, "-k", name.rpartition("::")[2] or os.path.basename(path)]
+    )
+
+
+def _paths(root: Path, words: Sequence[str]) -> list[str]:
+    """The words that name tests to pytest."""
+    with_value = ("-k", "-m", "-c", "-p", "--cov", "--ignore", "--deselect", "--rootdir", "--source")
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if before not in with_value
+        and (path := word.partition("::")[0])
+        and (os.path.exists(root / path) or os.path.exists(path))
+    ]

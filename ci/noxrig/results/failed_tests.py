@@ -1,0 +1,38 @@
+"""Remembers the tests of a cell that have failed, and have not passed since."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from noxrig.system import storage
+
+NAME = "failed.json"
+
+
+@dataclass(frozen=True)
+class Failed:
+    # By a digest of each test's id: that id without its parameters.
+    tests: Mapping[str, str] = field(default_factory=dict)
+    # Whether the cell failed in some other way, such as a time-out or another runner's test.
+    otherwise: bool = False
+
+
+def load(folder: Path) -> Failed | None:
+    record = storage.read_record(folder / NAME)
+    return None if record is None else Failed(record["tests"], record["otherwise"])
+
+
+def save(folder: Path, failed: Failed) -> None:
+    storage.write_record(folder / NAME, {"tests": failed.tests, "otherwise": failed.otherwise})
+
+
+def noted(notes: Path) -> tuple[dict[str, str], set[str]]:
+    """The tests that failed and the digests of those that ran, as pytest's sessions wrote them down."""
+    return dict(map(json.loads, _lines(notes, "*.failed"))), set(_lines(notes, "*.ran"))
+
+
+def _lines(notes: Path, glob: str) -> Iterator[str]:
+    for path in notes.glob(glob):
+        if not path.is_symlink():
+            yield from path.read_text("utf-8", "replace").split("\n")[:-1]  # a kill may cut the last short

@@ -1,0 +1,91 @@
+"""Plans how much of a cell to run, and remembers what later partial runs go by."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from noxrig.results import Result, failed_tests, history
+from noxrig.results.failed_tests import Failed
+from noxrig.run.open_cell import OpenCell
+from noxrig.run.plans import Plan, Request, record_path
+from noxrig.system import state, storage
+
+# The options by which pytest itself leaves out tests, going by its last run.
+_PYTEST_NARROWS = re.compile(r"(?<!\S)--(lf|last-failed|(sw|stepwise)(-skip|-reset)?)(?![\w-])")
+# The files of pytest's cache that name failed tests.
+_FAILURES = ("lastfailed", "stepwise")
+
+
+def pytest_narrows(words: Sequence[str]) -> bool:
+    return bool(_PYTEST_NARROWS.search(" ".join(words)))
+
+
+def plan(opened: OpenCell, request: Request, use_cache: bool) -> tuple[OpenCell, Plan]:
+    commands = [word for argv in opened.cell.job.command for word in argv]
+    if pytest_narrows([*commands, *opened.arguments, opened.variables.passed.get("PYTEST_ADDOPTS", "")]):
+        return opened, Plan(partial=True, note="pytest chose the tests")
+    if request.affected:
+        from noxrig.run import affected_tests
+
+        opened, found = affected_tests.plan(opened, _failed(opened), use_cache)
+        if not found.partial and request.failed and (failed := _failed(opened)).tests:
+            return opened, _only_failed(failed)
+        return opened, found
+    record = opened.cell.job.cache and (request.record or record_path(opened).exists())
+    if request.failed:
+        failed = _failed(opened)
+        if failed.otherwise:
+            note = "all tests: the last run named no failed test of pytest's"
+            return opened, Plan(note=note, record=record)
+        return opened, _only_failed(failed)
+    # A cached pass would leave the cell without the record that was asked for.
+    return opened, Plan(record=record, use_cache=not record or record_path(opened).exists())
+
+
+def _failed(opened: OpenCell) -> Failed:
+    known = failed_tests.load(opened.folder)
+    return known or Failed(otherwise=not history.passed_last_time(opened.root, opened.cell.id))
+
+
+def _only_failed(failed: Failed) -> Plan:
+    note = "the tests that failed last time" if failed.tests else "no test failed last time"
+    return Plan(partial=True, note=note, failed=failed.tests, nothing_to_run=not failed.tests)
+
+
+def settings(opened: OpenCell, plan: Plan) -> dict[str, object]:
+    """Empties the folder in which the cell's scripts leave notes, and returns what to tell them."""
+    notes = storage.empty_folder(opened.folder / state.NOTES)
+    found: dict[str, object] = {
+        "notes": str(notes),
+        "memory": str(opened.folder / state.PYTEST_MEMORY),
+        "partial": plan.partial,
+        "may_be_empty": plan.unaffected is not None or (bool(plan.failed) and not opened.arguments),
+        "failed_before": (opened.folder / failed_tests.NAME).exists(),
+    }
+    if plan.failed is not None:
+        storage.write_record(notes / "selection", {"failed": plan.failed, "unaffected": plan.unaffected})
+        found["selection"] = str(notes / "selection")
+    return found
+
+
+def remember_failures(opened: OpenCell, plan: Plan, result: Result | None) -> None:
+    """Updates the cell's failed tests. `result` is None for a run that was stopped."""
+    folder, passed = opened.folder, bool(result and result.status.good)
+    whole = result is not None and not plan.partial and not opened.arguments
+    if passed and whole:
+        for name in (failed_tests.NAME, state.NOTES, *(f"{state.PYTEST_MEMORY}/{n}" for n in _FAILURES)):
+            storage.remove(folder / name)
+        return
+    before = _failed(opened)
+    failed, ran = failed_tests.noted(folder / state.NOTES)
+    storage.remove(folder / state.NOTES)
+    if passed:  # a retry may have followed a failure
+        failed, ran = {}, ran | set(() if opened.arguments else plan.failed or ())
+    tests = {key: name for key, name in before.tests.items() if key not in ran} | failed
+    after = Failed(tests, before.otherwise and not failed)
+    if result and not passed and not failed:
+        after = replace(after, otherwise=True)
+    if result or failed:
+        failed_tests.save(folder, after)

@@ -1,0 +1,1 @@
+"""Runs cells on each save: first the failed and affected tests, then all."""

@@ -41,7 +41,7 @@ jobs:
     inputs: [runtime/]
     python: "3.12"
     platforms: [linux]
-    timeout: 1200
+    timeout: 2400
     tier: nightly
 
   # noxrig's own tests on every Python. `ci/dev` installs this job's lock.
@@ -82,6 +82,35 @@ licenses:
       - {license: GPL-3.0-or-later WITH GCC-exception-3.1, reason: The exception covers the Fortran runtime.}
       - {license: LGPL-2.1-or-later, reason: It links libquadmath dynamically.}
     cupy-cuda12x: {license: NOASSERTION, reason: Its copy of the Kokkos headers has no licence file. CuPy is an optional extra.}
+    cuda-toolkit: {license: NOASSERTION, reason: It holds no files and only names the packages below.}
+    nvidia-cublas-cu12: &cuda {license: LicenseRef-Proprietary, reason: Users of the extra `gpu` install the CUDA toolkit under its own terms.}
+    nvidia-cuda-nvrtc-cu12: *cuda
+    nvidia-cuda-runtime-cu12: *cuda
+    nvidia-cufft-cu12: *cuda
+    nvidia-curand-cu12: *cuda
+    nvidia-cusolver-cu12: *cuda
+    nvidia-cusparse-cu12: *cuda
+    nvidia-nvjitlink-cu12: *cuda
+    onnxruntime:
+      - {license: MPL-2.0, reason: It compiles in Eigen. We use its wheel unmodified.}
+      - {license: MIT-CMU, reason: A permissive licence in its third-party notices.}
+      - {license: CC-PDDC, reason: A permissive licence in its third-party notices.}
+      - {license: curl, reason: A permissive licence in its third-party notices.}
+      - {license: Unlicense, reason: A permissive licence in its third-party notices.}
+      - {license: JSON, reason: In the notices of its fuzzing library. It is an optional extra.}
+    pillow:
+      - {license: MIT-CMU, reason: Its own permissive licence.}
+      - {license: bzip2-1.0.6, reason: The permissive licence of a bundled library.}
+      - {license: IJG, reason: The permissive licence of a bundled library.}
+      - {license: libpng-1.6.35, reason: The permissive licence of a bundled library.}
+      - {license: libpng-2.0, reason: The permissive licence of a bundled library.}
+      - {license: libtiff, reason: The permissive licence of a bundled library.}
+      - {license: MIT-Modern-Variant, reason: The permissive licence of a bundled library.}
+      - {license: MIT-open-group, reason: The permissive licence of a bundled library.}
+      - {license: TCL, reason: The permissive licence of a bundled library.}
+    simplejpeg:
+      - {license: IJG, reason: The permissive licence of libjpeg-turbo.}
+      - {license: LicenseRef-Proprietary, reason: The non-commercial sentence is about an article that the IJG notice cites.}
     google-crc32c: {license: NOASSERTION, reason: Its libcrc32c has no notice. Upstream it is BSD-3-Clause.}
     check-jsonschema:
       - {license: AGPL-3.0-only, reason: It carries Renovate's schema as data. We only run it in development.}

@@ -1,8 +1,12 @@
 """Runs the whole suite on the device that `--device` names."""
 
+import os
+
 import pytest
 
 import tensorlet as tl
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime themselves.
 
 
 def pytest_addoption(parser):

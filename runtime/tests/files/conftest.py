@@ -6,9 +6,12 @@ import threading
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import tensorlet as tl
 from tensorlet.formats import protos
+from tensorlet.saved_model.graph_writer import Writer
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -84,3 +87,36 @@ def graph_model(tmp_path):
         return tmp_path
 
     return write
+
+
+class FrozenGraph:
+    """Builds a GraphDef. `graph.Relu(x)` adds a node, whose inputs are the names of nodes or constants."""
+
+    def __init__(self, path):
+        self.path, self.proto = path, protos.new("Graph", versions={"producer": 1645})
+        self._writer = Writer(self.proto, set())
+
+    def input(self, name, shape, dtype=tl.float32):
+        return self._writer.add("Placeholder", [], name, dtype=dtype, shape=tl.TensorShape(shape))
+
+    def __getattr__(self, op):
+        def add(*inputs, name="", **attrs):
+            edges = [
+                x if isinstance(x, str) else self._writer.constant(np.asarray(tl.constant(x)))[0]
+                for x in inputs
+            ]
+            return self._writer.add(op, edges, name, **attrs)
+
+        return add
+
+    def write(self):
+        self.path.write_bytes(self.proto.SerializeToString())
+        return self.path
+
+    def load(self, **options):
+        return tl.saved_model.load(self.write(), **options).signatures["serving_default"]
+
+
+@pytest.fixture
+def graph(tmp_path):
+    return FrozenGraph(tmp_path / "frozen.pb")

@@ -6,6 +6,7 @@ import io
 import sys
 import warnings
 import zipfile
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from math import prod
@@ -14,15 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet import dtypes, errors, saved_model
-from tensorlet.command.listing import printable
+from tensorlet import dtypes, errors, extras
+from tensorlet.command.listing import open_weights, printable
 from tensorlet.core import shapes
 from tensorlet.formats.binary import read_whole
 from tensorlet.io import gfile, paths
-from tensorlet.io.atomic import atomic_path
+from tensorlet.io.atomic import atomic_file, atomic_path
 from tensorlet.io.filesystem import file_error
-from tensorlet.saved_model import metagraph
-from tensorlet.train import load_checkpoint
+from tensorlet.saved_model import Signature, metagraph
+from tensorlet.saved_model.compiler.ir import Value
+from tensorlet.saved_model.loading import load_graph
 from tensorlet.train.object_graph import GRAPH_KEY
 
 
@@ -62,7 +64,11 @@ def _write_npz(path: str, arrays: Iterable[tuple[str, Any]]) -> None:
 
 
 def export(path: str, output: str, patterns: Sequence[str]) -> None:
-    with load_checkpoint(path) as reader:
+    if not output.lower().endswith(".npz"):
+        raise file_error(
+            errors.InvalidArgumentError, output, "the file to write must be named *.npz or *.onnx"
+        )
+    with open_weights(path) as reader:
         kinds = reader.get_variable_to_dtype_map()
         for pattern in patterns:
             if not any(fnmatchcase(name, pattern) for name in kinds):
@@ -97,16 +103,6 @@ def _read_npy(path: str) -> Any:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _default_signature(path: str, tags: list[str] | None) -> str:
-    graphs, file = metagraph.read_graphs(path)
-    names = metagraph.signature_names(metagraph.choose(graphs, tags, file))
-    if "serving_default" not in names and len(names) != 1:
-        raise file_error(
-            errors.InvalidArgumentError, path, f"choose one of the signatures {names} with --signature"
-        )
-    return "serving_default" if "serving_default" in names else names[0]
-
-
 def _feeds(inputs: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
     feeds = {}
     for one in inputs:
@@ -121,10 +117,38 @@ def _feeds(inputs: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
     return feeds
 
 
-def run(path: str, inputs: Sequence[str], name: str | None, tags: str | None, output: str | None) -> None:
-    chosen = None if tags is None else [tag.strip() for tag in tags.split(",")]
-    name = name or _default_signature(path, chosen)
-    signature = saved_model.load(path, chosen, signatures=name).signatures[name]
+def _load_signature(options: Namespace, engine: str) -> Signature:
+    graphs, file = metagraph.read_graphs(options.path, options.feed, options.fetch)
+    graph = metagraph.choose(graphs, options.tags and [tag.strip() for tag in options.tags.split(",")], file)
+    names, name = metagraph.signature_names(graph), options.signature
+    if not name and "serving_default" not in names and len(names) != 1:
+        raise file_error(
+            errors.InvalidArgumentError,
+            options.path,
+            f"choose one of the signatures {names} with --signature",
+        )
+    name = name or ("serving_default" if "serving_default" in names else names[0])
+    return load_graph(graph, file, name, engine).signatures[name]
+
+
+def export_onnx(options: Namespace) -> None:
+    from tensorlet.saved_model.onnx.export import drop_checks, to_onnx
+
+    extras.load("onnx", "onnx")
+    signature = _load_signature(options, "numpy")
+    block, _ = signature._runner.graph()
+    dropped = drop_checks(block)
+    outputs = [(key, Value(spec.dtype, spec._dims)) for key, spec in signature.structured_outputs.items()]
+    data = to_onnx(block, signature.name, list(signature.structured_input_signature[1]), outputs)
+    with atomic_file(options.output) as file:
+        file.append(data)
+    if dropped:
+        _note(f"ONNX has no assertions, so the model's {dropped} {'is' if dropped == 1 else 'are'} left out")
+    print(f"wrote {printable(signature.name)} to {paths.redact(options.output)}")
+
+
+def run(options: Namespace) -> None:
+    signature, inputs, output = _load_signature(options, options.engine), options.inputs, options.output
     feeds = _feeds(inputs, list(signature.structured_input_signature[1]))
     try:
         with warnings.catch_warnings(record=True) as notes:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
+from argparse import Namespace
 from math import prod
 from typing import Any
 
+from tensorlet import dtypes, errors
 from tensorlet.core import shapes
 from tensorlet.formats.tensors import read_dims, read_dtype
+from tensorlet.io.filesystem import file_error
 from tensorlet.saved_model import metagraph
-from tensorlet.train import load_checkpoint
+from tensorlet.saved_model.loading import find_obstacles, load_graph
+from tensorlet.train import CheckpointReader, load_checkpoint
 from tensorlet.train.object_graph import GRAPH_KEY
 
 _SCHEMA = 1
@@ -20,8 +24,20 @@ def printable(text: str) -> str:
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
 
 
+def open_weights(path: str) -> CheckpointReader:
+    if (
+        path.endswith((".pb", ".pbtxt"))
+        and not metagraph.find_model_file(path)
+        and metagraph.is_graph_file(path)
+    ):
+        metagraph.read_graphs(path)
+        reason = "it is a frozen graph, whose weights are constants and not a checkpoint"
+        raise file_error(errors.InvalidArgumentError, path, reason)
+    return load_checkpoint(path)
+
+
 def _tensors(path: str) -> list[dict[str, Any]]:
-    with load_checkpoint(path) as reader:
+    with open_weights(path) as reader:
         kinds, sizes = reader.get_variable_to_dtype_map(), reader.get_variable_to_shape_map()
     return [{"name": name, "dtype": kinds[name].name, "shape": sizes[name]} for name in sorted(sizes)]
 
@@ -37,15 +53,29 @@ def _ports(infos: Any, path: str) -> list[dict[str, Any]]:
     ]
 
 
-def _signatures(folder: str) -> list[dict[str, Any]]:
-    graphs, path = metagraph.read_graphs(folder)
+def _signature(graph: Any, path: str, name: str, engine: str | None) -> dict[str, Any]:
+    stored, obstacles = graph.signature_def[name], find_obstacles(graph, path, name)
+    row: dict[str, Any] = {
+        "name": name,
+        "tags": list(graph.meta_info_def.tags),
+        "inputs": _ports(stored.inputs, path),
+        "outputs": _ports(stored.outputs, path),
+        "unsupported": obstacles,
+    }
+    untyped = not graph.saver_def.restore_op_name and any(not one.dtype for one in stored.outputs.values())
+    if not obstacles and (engine or untyped):
+        signature = load_graph(graph, path, name, engine or "numpy").signatures[name]
+        for port, spec in zip(row["outputs"], signature.structured_outputs.values(), strict=True):
+            if spec.dtype is not dtypes.variant:
+                port |= {"dtype": spec.dtype.name, "shape": spec._dims}
+        row |= {"placement": signature.placement} if engine else {}
+    return row
+
+
+def _signatures(options: Namespace) -> list[dict[str, Any]]:
+    graphs, path = metagraph.read_graphs(options.path, options.feed, options.fetch)
     return [
-        {
-            "name": name,
-            "tags": list(graph.meta_info_def.tags),
-            "inputs": _ports(graph.signature_def[name].inputs, path),
-            "outputs": _ports(graph.signature_def[name].outputs, path),
-        }
+        _signature(graph, path, name, options.engine)
         for graph in graphs
         for name in metagraph.signature_names(graph)
     ]
@@ -70,14 +100,21 @@ def _print_signatures(signatures: list[dict[str, Any]]) -> None:
         _print_rows(
             [("  in   ", row) for row in one["inputs"]] + [("  out  ", row) for row in one["outputs"]]
         )
+        if one["unsupported"]:
+            print(printable(f"  cannot run: it needs {', '.join(one['unsupported'])}"))
+        for engine, counts in one.get("placement", {}).items():
+            if counts:
+                print(printable(f"  on {engine}: {', '.join(f'{op} {n}' for op, n in counts.items())}"))
     if not signatures:
         print("the model has no signatures; --tensors lists its weights")
 
 
-def show(path: str, tensors: bool, as_json: bool) -> None:
-    is_model = not tensors and metagraph.find_model_file(path) is not None
-    rows = _signatures(path) if is_model else _tensors(path)
-    if as_json:
+def show(options: Namespace) -> None:
+    path = options.path
+    is_model = options.engine or options.feed or options.fetch or metagraph.find_model_file(path)
+    is_model = not options.tensors and (is_model or metagraph.is_graph_file(path))
+    rows = _signatures(options) if is_model else _tensors(path)
+    if options.json:
         print(json.dumps({"schema": _SCHEMA, "signatures" if is_model else "tensors": rows}, indent=2))
     else:
         (_print_signatures if is_model else _print_tensors)(rows)

@@ -25,7 +25,7 @@ class MemoryTracker:
         self._on_free = self._remove
 
     def add(self, array: Any) -> None:
-        while array.base is not None and isinstance(array.base, type(array)):
+        while type(array.base) is type(array):
             array = array.base
         entry = _Entry(array, self._on_free)
         entry.key = key = id(array)

@@ -23,6 +23,8 @@ class Resource:
         self.name, self.container, self.spec = name, container, spec
         self.value: Any = None
         self.dropped = ""
+        # Counts the changes, so that what was computed from the value can tell that it is out of date.
+        self.version = 0
         self.lock = threading.RLock()
 
     def read(self) -> Any:
@@ -36,6 +38,7 @@ class Resource:
         with self.lock:
             self.check_alive()
             self.value = value
+            self.version += 1
 
     def check_alive(self) -> None:
         if self.dropped:
@@ -44,6 +47,7 @@ class Resource:
     def drop(self, reason: str) -> None:
         with self.lock:
             self.dropped, self.value = self.dropped or reason, None
+            self.version += 1
 
 
 class Containers:

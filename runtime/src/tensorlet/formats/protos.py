@@ -60,7 +60,9 @@ _MESSAGES = {
     "MetaInfo": "4 tags string*, 5 tensorflow_version string",
     "Names": "1 value string*",
     "BytesList": "1 value bytes*",
-    "Collection": "1 node_list Names|, 2 bytes_list BytesList|",
+    "Packed": "1 type_url string, 2 value bytes",
+    "PackedList": "1 value Packed*",
+    "Collection": "1 node_list Names|, 2 bytes_list BytesList|, 5 any_list PackedList|",
     "Variable": """1 variable_name string, 2 initializer_name string, 3 snapshot_name string,
         5 is_resource bool, 7 trainable bool""",
     "SavedVariable": "3 trainable bool",
@@ -137,19 +139,26 @@ def new(kind: str, /, **fields: Any) -> Any:
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(kind))(**fields)
 
 
-def parse(kind: str, data: bytes, path: str) -> Any:
-    message = new(kind)
+def merge(message: Any, data: bytes, path: str) -> Any:
     try:
-        message.ParseFromString(data)
+        message.MergeFromString(data)
     except (DecodeError, UnicodeDecodeError):
-        raise corrupt(path, f"its {kind} record cannot be parsed") from None
+        raise corrupt(path, f"its {message.DESCRIPTOR.name} record cannot be parsed") from None
     return message
 
 
-def parse_text(kind: str, data: bytes, path: str) -> Any:
+def merge_text(message: Any, data: bytes, path: str) -> Any:
     from google.protobuf import text_format
 
     try:
-        return text_format.Parse(data.decode("utf-8-sig"), new(kind), allow_unknown_field=True)
+        return text_format.Parse(data.decode("utf-8-sig"), message, allow_unknown_field=True)
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise corrupt(path, f"its text cannot be parsed: {str(error)[:200]}") from None
+
+
+def parse(kind: str, data: bytes, path: str) -> Any:
+    return merge(new(kind), data, path)
+
+
+def parse_text(kind: str, data: bytes, path: str) -> Any:
+    return merge_text(new(kind), data, path)

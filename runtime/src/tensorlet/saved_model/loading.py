@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from tensorlet import dtypes, errors
-from tensorlet.core import shapes
-from tensorlet.core.conversion import convert, host_tensor
+from tensorlet import dtypes, errors, extras
+from tensorlet.core.conversion import host_tensor
 from tensorlet.core.shapes import TensorSpec
 from tensorlet.core.state import scoped, thread
-from tensorlet.formats import protos
 from tensorlet.formats.binary import corrupt
 from tensorlet.formats.tensors import read_constant, read_dims
 from tensorlet.io import paths
 from tensorlet.io.filesystem import file_error
-from tensorlet.ops.variables import VAR_HANDLE, Variable
+from tensorlet.ops.variables import Variable
 from tensorlet.saved_model import metagraph
-from tensorlet.saved_model.planner import TABLE_OPS, Planner
-from tensorlet.saved_model.restore_graph import SavedTensor, find_sources
-from tensorlet.saved_model.rules.variables import Table
-from tensorlet.saved_model.signature import Runner, Signature
-from tensorlet.train.object_graph import GRAPH_KEY
-from tensorlet.train.reader import CheckpointReader
+from tensorlet.saved_model.assets import Assets
+from tensorlet.saved_model.frozen import Names
+from tensorlet.saved_model.model_state import ModelState
+from tensorlet.saved_model.planner import Planner
+from tensorlet.saved_model.rules.decoding import IMAGE_OPS
+from tensorlet.saved_model.runner import ENGINES, Runner
+from tensorlet.saved_model.signature import Signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,80 +38,22 @@ class LoadedModel:
     def trainable_variables(self) -> list[Variable]:
         return [variable for variable in self.variables if variable.trainable]
 
+    def _how_to_call(self, name: str) -> str:
+        if not self.signatures:
+            return "tensorlet runs only a model's `.signatures`, and this one has none"
+        name = name if name in self.signatures else "serving_default"
+        name = name if name in self.signatures else next(iter(self.signatures))
+        inputs = ", ".join(f"{key}=..." for key in self.signatures[name].structured_input_signature[1])
+        return f"use one of {list(self.signatures)}, as in `model.signatures[{name!r}]({inputs})`"
 
-class _UninitializedVariable(Variable):
-    """A variable that has no value until a checkpoint or an op gives it one."""
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(f"a loaded model is not callable; {self._how_to_call('')}")
 
-    def __init__(self, name: str, spec: TensorSpec, trainable: bool) -> None:
-        self._name, self._static, self.dtype, self.trainable = name, spec._dims, spec.dtype, trainable
-        self.handle = VAR_HANDLE(
-            dtype=spec.dtype, shape=spec._dims, container=thread.state.container, shared_name=name
-        )
+    if not TYPE_CHECKING:  # So that type checkers still report a wrong attribute.
 
-
-class _State(ExitStack):
-    """Makes a model's variables and tables, and reads only the saved values that those need."""
-
-    def __init__(self, graph: Any, planner: Planner) -> None:
-        super().__init__()
-        self._graph, self._planner = graph, planner
-        self._sources = find_sources(planner, graph.saver_def.restore_op_name)
-        self._partitioned: dict[str, Any] = {}
-        self.made: dict[str, Variable | Table] = {}
-
-    @cached_property
-    def _reader(self) -> CheckpointReader:
-        prefix = paths.join(paths.split(self._planner.path)[0], "variables", "variables")
-        return self.enter_context(CheckpointReader(prefix))
-
-    @cached_property
-    def _trainable(self) -> set[str]:
-        """The trainable variables: TF1's by their nodes' names, and TF2's by their keys in the checkpoint."""
-        path, objects = self._planner.path, self._graph.object_graph_def.nodes
-        if not (objects and self._sources and self._reader.has_tensor(GRAPH_KEY)):
-            listed = self._graph.collection_def["trainable_variables"].bytes_list.value
-            return {protos.parse("Variable", one, path).variable_name.removesuffix(":0") for one in listed}
-        saved = protos.parse("ObjectGraph", bytes(self._reader.get_tensor(GRAPH_KEY)), path).nodes
-        pairs = zip(objects, saved, strict=False)
-        return {
-            one.checkpoint_key
-            for ours, theirs in pairs
-            if ours.variable.trainable
-            for one in theirs.attributes
-        }
-
-    def get(self, node: Any) -> Variable | Table:
-        if node.name not in self.made:
-            make = self._table if node.op in TABLE_OPS else self._variable
-            self.made[node.name] = make(node, self._sources.get(node.name, []))
-        return self.made[node.name]
-
-    def _table(self, node: Any, sources: list[SavedTensor]) -> Table:
-        table = Table(node.name, mutable=node.op.startswith("Mutable"))
-        if len(sources) == 2:
-            table.fill(*(source.read(self._reader, self._partitioned) for source in sources))
-        return table
-
-    def _variable(self, node: Any, sources: list[SavedTensor]) -> Variable:
-        dims = read_dims(node.attr["shape"].shape)
-        # The oldest op writes an unknown shape as a scalar's.
-        spec = TensorSpec(
-            None if node.op == "Variable" else dims, self._planner.dtype(node.attr["dtype"].type)
-        )
-        trainable = not self._trainable.isdisjoint([node.name, *(source.key for source in sources)])
-        variable = _UninitializedVariable(node.name, spec, trainable)
-        for source in sources:
-            array = source.read(self._reader, self._partitioned)
-            value = host_tensor(
-                array.reshape(dims) if source.reshaped and array.size == shapes.count(dims) else array
-            )
-            if not spec.is_compatible_with(value):
-                found = (
-                    f"{source.key!r} is {shapes.describe(value)}, but the model needs {shapes.describe(spec)}"
-                )
-                raise corrupt(self._reader._files.path, found)
-            variable.assign(value)
-        return variable
+        def __getattr__(self, name: str) -> NoReturn:
+            hint = "" if name.startswith("_") or name == "signatures" else f"; {self._how_to_call(name)}"
+            raise AttributeError(f"a loaded model has no attribute {name!r}{hint}")
 
 
 def _specs(infos: Any, planner: Planner) -> dict[str, TensorSpec]:
@@ -141,47 +81,89 @@ def _chosen_names(graph: Any, wanted: str | Iterable[str] | None, path: str) -> 
 class _Loader:
     def __init__(self, graph: Any, path: str) -> None:
         self._graph, self._path, self._planner = graph, path, Planner(graph.graph_def, path)
-        folder = paths.join(paths.split(path)[0], "assets")
-        # Only the paths are given: no supported op opens one.
-        self._assets = {
-            one.tensor_info.name: convert(paths.join(folder, one.filename)) for one in graph.asset_file_def
-        }
+        self._assets = Assets(graph, path)
+        self._setup = self._plan([], metagraph.initializers(graph))
 
     def _plan(self, feeds: Sequence[str], fetches: Sequence[str]) -> Any:
-        return self._planner.plan([*feeds, *self._assets], fetches)
+        return self._planner.plan([*feeds, *self._assets.feeds], fetches)
 
-    def _runner(self, planned: Any, state: _State) -> Runner:
+    def plan_signature(self, name: str) -> Any:
+        stored = self._graph.signature_def[name]
+        inputs, outputs = _specs(stored.inputs, self._planner), _specs(stored.outputs, self._planner)
+        planned = self._plan(
+            [stored.inputs[key].name for key in inputs], [stored.outputs[key].name for key in outputs]
+        )
+        defaults = {key: host_tensor(read_constant(one, self._path)) for key, one in stored.defaults.items()}
+        return inputs, outputs, defaults, planned
+
+    def obstacles(self) -> list[str]:
+        """Return what keeps the planned signatures from running."""
+        lacking = self._planner.op_types & IMAGE_OPS
+        lacking = lacking if lacking and not extras.is_installed("images") else set()
+        hint = [f"{' and '.join(sorted(lacking))} without the extra `images`"] if lacking else []
+        return sorted(self._planner.unsupported) + hint
+
+    def _runner(self, planned: Any, specs: Sequence[TensorSpec], state: ModelState, engine: str) -> Runner:
         plan, nodes = planned
-        return Runner(plan, list(self._assets.values()), [(node.op, state.get(node)) for node in nodes])
+        assets = [host_tensor(os.fsencode(one)) for one in self._assets.feeds.values()]
+        return Runner(plan, specs, assets, [(node.op, state.get(node)) for node in nodes], engine)
 
-    def load(self, names: Sequence[str]) -> LoadedModel:
-        setup, parts = self._plan([], metagraph.initializers(self._graph)), {}
-        for name in names:
-            stored = self._graph.signature_def[name]
-            inputs, outputs = _specs(stored.inputs, self._planner), _specs(stored.outputs, self._planner)
-            planned = self._plan(
-                [stored.inputs[key].name for key in inputs], [stored.outputs[key].name for key in outputs]
-            )
-            defaults = {
-                key: host_tensor(read_constant(one, self._path)) for key, one in stored.defaults.items()
+    def _refuse(self, names: Sequence[str]) -> errors.OpError:
+        usable = [
+            name for name in names if len(names) > 1 and not find_obstacles(self._graph, self._path, name)
+        ]
+        reason = f"the model needs what tensorlet does not run: {', '.join(self.obstacles())}"
+        if self.obstacles()[-1].endswith("`images`"):
+            reason += "; run `pip install 'tensorlet[images]'`"
+        hint = f"; `signatures={usable}` loads the ones that run" if usable else ""
+        return file_error(errors.UnimplementedError, self._path, reason + hint)
+
+    def load(self, names: Sequence[str], engine: str) -> LoadedModel:
+        parts, signatures = {name: self.plan_signature(name) for name in names}, {}
+        if self.obstacles():
+            raise self._refuse(names)
+        with ModelState(self._graph, self._planner, self._assets) as state:
+            runners = {
+                name: self._runner(parts[name][3], list(parts[name][0].values()), state, engine)
+                for name in names
             }
-            parts[name] = (inputs, outputs, defaults), planned
-        if self._planner.unsupported:
-            listed = ", ".join(sorted(self._planner.unsupported))
-            hint = "; `signatures=` loads only some" if len(names) > 1 else ""
-            raise file_error(
-                errors.UnimplementedError,
-                self._path,
-                f"the model needs what tensorlet does not run: {listed}{hint}",
-            )
-        with _State(self._graph, self._planner) as state:
-            signatures = {
-                name: Signature(name, *specs, self._runner(planned, state))
-                for name, (specs, planned) in parts.items()
-            }
-            self._runner(setup, state).run([])
+            setup = self._runner(self._setup, [], state, "numpy")
+            setup.interpret([], [one.handle for one in setup.variables])
+        for name, (inputs, outputs, defaults, _) in parts.items():
+            if any(spec.dtype is dtypes.variant for spec in outputs.values()):
+                outputs = _inferred(outputs, runners[name])
+            signatures[name] = Signature(name, inputs, outputs, defaults, runners[name])
         made = (state.made[name] for name in self._planner.top.nodes if name in state.made)
         return LoadedModel(MappingProxyType(signatures), [one for one in made if isinstance(one, Variable)])
+
+
+def _inferred(outputs: Mapping[str, TensorSpec], runner: Runner) -> dict[str, TensorSpec]:
+    """A frozen graph does not state the types of its outputs."""
+    pairs = zip(outputs.items(), runner.graph(bounded=True)[0].results, strict=True)
+    return {key: TensorSpec(y.dims, y.dtype, key) if y.dtype else spec for (key, spec), y in pairs}
+
+
+def find_obstacles(graph: Any, path: str, name: str) -> list[str]:
+    """Return what keeps one signature from loading. No weights are read."""
+    try:
+        loader = _Loader(graph, path)
+        loader.plan_signature(name)
+    except errors.DataLossError as error:
+        return [f"a damaged graph ({error.message.rpartition('corrupt: ')[2]})"]
+    return loader.obstacles()
+
+
+def load_graph(graph: Any, path: str, signatures: str | Iterable[str] | None, engine: str) -> LoadedModel:
+    """Load a graph that has been read. Its signatures are compiled when they are first used."""
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be one of {', '.join(map(repr, ENGINES))}, not {engine!r}")
+    if engine == "onnxruntime":
+        from tensorlet.saved_model.onnx.engine import load_runtime
+
+        load_runtime()
+    with scoped(graph=None, tapes=(), device=thread.state.device if engine == "numpy" else None):
+        names = _chosen_names(graph, signatures, path)
+        return _Loader(graph, path).load(names, engine)
 
 
 def load(
@@ -189,18 +171,28 @@ def load(
     tags: str | Iterable[str] | None = None,
     *,
     signatures: str | Iterable[str] | None = None,
+    engine: str = "numpy",
+    inputs: Names = None,
+    outputs: Names = None,
 ) -> LoadedModel:
     """Load all of a SavedModel's signatures, or those named. Every op that they need must be supported.
+
+    With `engine="onnxruntime"`, the ops that lower to ONNX run on ONNX Runtime. The path may also be a frozen
+    GraphDef, whose `inputs` and `outputs` are by default its placeholders and its last nodes.
 
     >>> w = tl.Variable(3.0)
     >>> tl.saved_model.save(tl.function(lambda x: {"y": w * x}, [tl.TensorSpec([None])]), "ram://triple")
     >>> tl.saved_model.load("ram://triple").signatures["serving_default"](x=[1.0, 2.0])["y"].numpy()
     array([3., 6.], dtype=float32)
     """
-    graphs, path = metagraph.read_graphs(paths.text(export_dir))
-    graph = metagraph.choose(graphs, tags, path)
-    with scoped(graph=None, tapes=()):
-        return _Loader(graph, path).load(_chosen_names(graph, signatures, path))
+    graphs, path = metagraph.read_graphs(paths.text(export_dir), inputs, outputs)
+    model = load_graph(metagraph.choose(graphs, tags, path), path, signatures, engine)
+    del graphs  # Its memory is free for the compiler.
+    # Compiling every signature would hold a copy of what is folded for each, and most go unused.
+    for name, signature in model.signatures.items():
+        if name == "serving_default" or len(model.signatures) == 1:
+            signature._runner.compiled()
+    return model
 
 
 def contains_saved_model(export_dir: paths.PathLike) -> bool:

@@ -1,17 +1,22 @@
-"""Reads `saved_model.pb`, and selects a MetaGraph by its tags."""
+"""Reads `saved_model.pb` or a frozen GraphDef, and selects a MetaGraph by its tags."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from typing import Any
 
 from tensorlet import errors
 from tensorlet.formats import protos
-from tensorlet.formats.binary import corrupt, read_whole
+from tensorlet.formats.binary import CheckedFile, corrupt, read_whole
+from tensorlet.formats.foreign import refuse_foreign
 from tensorlet.io import gfile, paths
 from tensorlet.io.filesystem import file_error
+from tensorlet.saved_model.frozen import Names, add_signature
 
 _FILES = ("saved_model.pb", "saved_model.pbtxt")
+# The tag with which a binary GraphDef begins, and a SavedModel never does.
+_FIRST_NODE = b"\n"
 _INIT_SIGNATURE = "__saved_model_init_op"
 
 
@@ -21,12 +26,47 @@ def find_model_file(path: str) -> str | None:
     return next(filter(gfile.exists, candidates), None)
 
 
-def read_graphs(folder: str) -> tuple[list[Any], str]:
+def is_graph_file(path: str) -> bool:
+    """Return whether a path is a file that looks like a GraphDef, by its name or its first byte."""
+    with suppress(errors.OpError):
+        if gfile.exists(path) and not gfile.isdir(path):
+            with closing(CheckedFile(path)) as file:
+                return path.endswith((".pb", ".pbtxt")) or file.read(0, 1) == _FIRST_NODE
+    return False
+
+
+def _frozen(data: bytes, path: str, inputs: Names, outputs: Names) -> Any:
+    graph = protos.new("MetaGraph", meta_info_def={"tags": ["serve"]})
+    try:
+        (protos.merge_text if path.endswith(".pbtxt") else protos.merge)(graph.graph_def, data, path)
+        if not graph.graph_def.node or not all(node.op for node in graph.graph_def.node):
+            raise corrupt(path, "it holds no graph, and may not be a GraphDef")
+    except errors.DataLossError:
+        refuse_foreign(path)
+        raise
+    add_signature(graph, inputs, outputs, path)
+    return graph
+
+
+def read_graphs(folder: str, inputs: Names = None, outputs: Names = None) -> tuple[list[Any], str]:
+    """Return the graphs of a SavedModel, or the one of a frozen GraphDef, and the path of their file."""
     path = find_model_file(folder)
+    if path is None and is_graph_file(folder):
+        return [_frozen(read_whole(folder), folder, inputs, outputs)], folder
     if path is None:
+        refuse_foreign(folder)
         raise file_error(errors.NotFoundError, folder, "no SavedModel is there: it has no saved_model.pb")
-    parse = protos.parse if path.endswith(".pb") else protos.parse_text
-    graphs = parse("SavedModel", read_whole(path), path).meta_graphs
+    data, parse = read_whole(path), protos.parse if path.endswith(".pb") else protos.parse_text
+    if data.startswith(_FIRST_NODE) and path.endswith(".pb"):
+        return [_frozen(data, path, inputs, outputs)], path
+    if inputs or outputs:
+        reason = "inputs and outputs are chosen only for a frozen graph; a SavedModel has signatures"
+        raise file_error(errors.InvalidArgumentError, path, reason)
+    try:
+        graphs = parse("SavedModel", data, path).meta_graphs
+    except errors.DataLossError:
+        refuse_foreign(path)
+        raise
     if not graphs:
         raise corrupt(path, "it holds no graph")
     return list(graphs), path

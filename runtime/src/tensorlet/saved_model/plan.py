@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tensorlet import errors
@@ -25,6 +25,7 @@ class Step:
     takes_reference: bool = False
     # The loop that an Enter leads into.
     frame: str = ""
+    attrs: Mapping[str, Any] = field(default_factory=dict)
 
     def execute(self, values: Values) -> None:
         arguments = [None if values[name] is None else values[name][index] for name, index in self.inputs]
@@ -46,18 +47,22 @@ def value_of(x: Any) -> Any:
     return x.read() if isinstance(x, Reference) else x
 
 
+def node_error(op: str, name: str, error: Exception) -> errors.OpError:
+    """A file may give an op any inputs at all, so any exception from a rule is the model's error."""
+    kinds = {NotImplementedError: errors.UnimplementedError, MemoryError: errors.ResourceExhaustedError}
+    kind = next(
+        (ours for theirs, ours in kinds.items() if isinstance(error, theirs)), errors.InvalidArgumentError
+    )
+    return kind(f"{op} node {name!r}: {error}")
+
+
 def _execute(step: Step | Loop, values: Values) -> None:
     try:
         step.execute(values)
     except errors.OpError:
         raise
     except Exception as error:
-        # A file may give an op any inputs at all, so no rule's error is a surprise.
-        kinds = {NotImplementedError: errors.UnimplementedError, MemoryError: errors.ResourceExhaustedError}
-        kind = next(
-            (ours for theirs, ours in kinds.items() if isinstance(error, theirs)), errors.InvalidArgumentError
-        )
-        raise kind(f"{step.op} node {step.name!r}: {error}") from error
+        raise node_error(step.op, step.name, error) from error
 
 
 @dataclass(frozen=True)
@@ -84,22 +89,37 @@ class Plan:
     def __init__(
         self, steps: Sequence[Step | Loop], parameters: Sequence[Port], results: Sequence[Port]
     ) -> None:
-        self._steps, self._parameters, self._results = steps, parameters, results
+        self.steps, self.parameters, self.results = steps, parameters, results
         self._done_after: list[list[str]] = [[] for _ in steps]
         if not any(isinstance(step, Loop) for step in steps):
             for name, position in _last_uses(steps).items():
                 if name not in dict(results):
                     self._done_after[position].append(name)
 
+    def op_types(self) -> list[str]:
+        """Return the op of each step, with those of each function that it calls counted once."""
+        found, seen, pending = [], set(), list(self.steps)
+        for step in pending:
+            if isinstance(step, Loop):
+                pending += step.steps
+                continue
+            found.append(step.op)
+            for value in step.attrs.values():
+                for plan in value if isinstance(value, list) else [value]:
+                    if isinstance(plan, Plan) and plan not in seen:
+                        seen.add(plan)
+                        pending += plan.steps
+        return found
+
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         values: Values = {}
-        for (name, index), argument in zip(self._parameters, arguments, strict=True):
+        for (name, index), argument in zip(self.parameters, arguments, strict=True):
             values.setdefault(name, {})[index] = argument
-        for step, done in zip(self._steps, self._done_after, strict=True):
+        for step, done in zip(self.steps, self._done_after, strict=True):
             _execute(step, values)
             for name in done:
                 del values[name]
-        return [_result(values[name], index) for name, index in self._results]
+        return [_result(values[name], index) for name, index in self.results]
 
 
 def _result(outputs: Any, index: int) -> Any:

@@ -14,13 +14,9 @@ from tensorlet.formats.binary import corrupt
 from tensorlet.formats.tensors import read_constant, read_dims, read_dtype
 from tensorlet.saved_model.plan import Loop, Plan, Port, Step
 from tensorlet.saved_model.rules import RULES, Rule
+from tensorlet.saved_model.rules.tables import TABLE_OPS
 
 VARIABLE_OPS = {"VarHandleOp", "VariableV2", "Variable"}
-TABLE_OPS = {
-    f"{kind}{version}"
-    for kind in ("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
-    for version in ("", "V2")
-}
 MAX_NESTED_CALLS = 64
 
 
@@ -50,6 +46,7 @@ class Planner:
         self.path, self.top = path, Scope(graph.node, path)
         self.library = {function.signature.name: function for function in graph.library.function}
         self.unsupported: set[str] = set()
+        self.op_types: set[str] = set()
         self._functions: dict[str, Plan] = {}
         self._constants: dict[tuple[int, str], Step] = {}
         self._calling: list[str] = []
@@ -128,7 +125,15 @@ class Planner:
         controls = tuple(one[1:] for one in node.input if one.startswith("^"))
         if node.op in self.library:
             function = self._function(node.op)
-            return Step(node.name, "PartitionedCall", lambda *xs: function(xs), inputs, controls)
+            return Step(
+                node.name,
+                "PartitionedCall",
+                lambda *xs: function(xs),
+                inputs,
+                controls,
+                attrs={"f": function},
+            )
+        self.op_types.add(node.op)
         if node.op not in RULES:
             self.unsupported.add(node.op)
             for value in node.attr.values():  # So that the ops of its functions are listed too.
@@ -136,9 +141,11 @@ class Planner:
                     if callee.name in self.library:
                         self._function(callee.name)
         rule = RULES.get(node.op, RULES["NoOp"])
-        op, run = node.op.removeprefix("Ref"), partial(rule.run, **self._attributes(node, rule))
+        op, attrs = node.op.removeprefix("Ref"), self._attributes(node, rule)
         frame = node.attr["frame_name"].s.decode(errors="replace") if op == "Enter" else ""
-        return Step(node.name, op, run, inputs, controls, rule.takes_reference, frame)
+        return Step(
+            node.name, op, partial(rule.run, **attrs), inputs, controls, rule.takes_reference, frame, attrs
+        )
 
     def _attributes(self, node: Any, rule: Rule) -> dict[str, Any]:
         return {key: self._attribute(node.attr[key]) for key in rule.attributes if key in node.attr}

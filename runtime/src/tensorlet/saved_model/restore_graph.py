@@ -9,7 +9,8 @@ from typing import Any
 from tensorlet.formats.binary import corrupt
 from tensorlet.formats.slices import region
 from tensorlet.formats.tensors import read_constant
-from tensorlet.saved_model.planner import MAX_NESTED_CALLS, TABLE_OPS, VARIABLE_OPS, Planner, Scope
+from tensorlet.saved_model.planner import MAX_NESTED_CALLS, VARIABLE_OPS, Planner, Scope
+from tensorlet.saved_model.rules.tables import TABLE_OPS
 from tensorlet.train.reader import CheckpointReader
 
 _RESTORE_TARGET_OPS = {"Assign", "AssignVariableOp", "LookupTableImport", "LookupTableImportV2"}

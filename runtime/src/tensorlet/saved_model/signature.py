@@ -19,34 +19,11 @@ from tensorlet.core.state import executing_eagerly, scoped
 from tensorlet.core.tensor import Tensor
 from tensorlet.execution.control_ops import Control
 from tensorlet.ops.variables import Variable, record_access
-from tensorlet.saved_model.plan import Plan
-from tensorlet.saved_model.rules.variables import Reference, Table
-
-
-class Runner:
-    """A plan, with what it takes after its feeds: asset paths, then each variable or table that it uses."""
-
-    def __init__(
-        self, plan: Plan, assets: Sequence[Tensor], held: Sequence[tuple[str, Variable | Table]]
-    ) -> None:
-        self._plan, self._assets, self._value_spec = plan, assets, held
-        self.variables = [one for _, one in held if isinstance(one, Variable)]
-
-    def run(self, feeds: Sequence[Tensor], handles: Sequence[Tensor] | None = None) -> list[Any]:
-        remaining = iter([one.handle for one in self.variables] if handles is None else handles)
-        held = [
-            one
-            if isinstance(one, Table)
-            else next(remaining)
-            if op == "VarHandleOp"
-            else Reference(next(remaining))
-            for op, one in self._value_spec
-        ]
-        return self._plan([*feeds, *self._assets, *held])
+from tensorlet.saved_model.runner import Runner
 
 
 class _Interpreted(Control):
-    """In a traced function a signature is one op, which is interpreted when the function runs."""
+    """In a traced function a signature is one op, which calls its runner when the function runs."""
 
     def fits(self, device: LocalDevice, inputs: Sequence[Tensor], attrs: Attrs) -> bool:
         return False
@@ -86,6 +63,11 @@ def _would_change(value: Any, dtype: dtypes.DType) -> bool:
     return value.dtype.kind in "fc" or not np.array_equal(value, value.astype(dtype.as_numpy_dtype))
 
 
+def _batch_hint(name: str, spec: TensorSpec, x: Tensor) -> str:
+    lacking = spec._dims and spec._dims[0] in (None, 1) and shapes.compatible(spec._dims[1:], x._dims)
+    return f" (it lacks the batch axis: for one example, pass {name}[None])" if lacking else ""
+
+
 class Signature:
     """Takes its inputs by name, or by position in the order of their names, and returns a dictionary."""
 
@@ -105,6 +87,11 @@ class Signature:
     @property
     def variables(self) -> tuple[Variable, ...]:
         return tuple(self._runner.variables)
+
+    @property
+    def placement(self) -> dict[str, dict[str, int]]:
+        """For each engine, how many ops of each type it runs. Those that were folded away are not counted."""
+        return {engine: dict(counts) for engine, counts in self._runner.compiled().placement.items()}
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Tensor]:
         specs = self.structured_input_signature[1]
@@ -131,11 +118,12 @@ class Signature:
         """Run, and only warn of a shape mismatch: TensorFlow accepts one, and published models rely on it."""
         mismatches = "; ".join(
             f"input {name} of {self.name} is declared {shapes.describe(spec)}, not {shapes.describe(x)}"
+            + _batch_hint(name, spec, x)
             for (name, spec), x in zip(self.structured_input_signature[1].items(), feeds, strict=True)
             if not spec.is_compatible_with(x)
         )
         try:
-            results = self._runner.run(feeds)
+            results = self._runner.run(feeds, [one.handle for one in self._runner.variables])
         except errors.InvalidArgumentError as error:
             if mismatches:
                 raise errors.InvalidArgumentError(f"{mismatches}: {error}") from None

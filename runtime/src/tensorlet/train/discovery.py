@@ -10,6 +10,7 @@ from tensorlet import errors
 from tensorlet.formats import protos
 from tensorlet.formats.binary import CheckedFile, corrupt, read_whole
 from tensorlet.formats.bundle import Bundle
+from tensorlet.formats.foreign import refuse_foreign
 from tensorlet.formats.table import is_table
 from tensorlet.formats.v1_checkpoint import V1Checkpoint
 from tensorlet.io import gfile, paths
@@ -123,7 +124,10 @@ def open_checkpoint(path: str) -> Bundle | V1Checkpoint:
     prefix = _prefix_for(path)
     if gfile.exists(f"{prefix}.index"):
         return Bundle(prefix)
-    if files := _v1_files(prefix):
+    files = _v1_files(prefix)
+    if not files or not _holds_table(files[0]):
+        refuse_foreign(path)
+    if files:
         return V1Checkpoint(files)
     reason = "no checkpoint is there; give a prefix, an .index file, a SavedModel or a folder that holds one"
     raise file_error(errors.NotFoundError, path, reason)

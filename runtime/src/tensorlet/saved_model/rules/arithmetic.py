@@ -1,4 +1,4 @@
-"""Elementwise ops, activations, reductions and linear algebra."""
+"""Elementwise ops, activations, reductions, segments and sorting."""
 
 from __future__ import annotations
 
@@ -72,8 +72,6 @@ for _name, _function in {
     "Acosh": np.arccosh,
     "Atanh": np.arctanh,
     "Expm1": np.expm1,
-    "Erf": _vectorized(math.erf),
-    "Erfc": _vectorized(math.erfc),
     "Lgamma": _vectorized(
         lambda x: math.inf if x <= 0 and (x.is_integer() or math.isinf(x)) else math.lgamma(x)
     ),
@@ -88,6 +86,7 @@ for _name, _function in {
 }.items():
     _elementwise(_name, _function)  # type: ignore[arg-type]
 
+kernel("Angle")(lambda x: np.angle(x))
 kernel("IsInf")(lambda x: np.isinf(x))
 rule("DivNoNan")(
     lambda x, y: ops.where(y == 0, ops.zeros_like(x), x / ops.where(y == 0, ops.ones_like(y), y))
@@ -169,6 +168,13 @@ def _batch_norm(
     return [ops.cast(y, x.dtype), *running, mean, variance, ops.zeros([0], scale.dtype)]
 
 
+@rule("BatchNormWithGlobalNormalization")
+def _global_batch_norm(*inputs: Any, variance_epsilon: float, scale_after_normalization: bool) -> Any:
+    x, mean, variance, offset, scale = inputs
+    gain = rsqrt(variance + variance_epsilon)
+    return (x - mean) * (gain * scale if scale_after_normalization else gain) + offset
+
+
 @rule("SoftmaxCrossEntropyWithLogits", "loss backprop")
 def _cross_entropy(logits: Any, labels: Any) -> list[Any]:
     return [nn.softmax_cross_entropy_with_logits(labels, logits), nn.softmax(logits) - labels]
@@ -215,13 +221,23 @@ _declare_segments("Min", np.minimum, lambda dtype: dtype.max)
 
 
 def _declare_sparse_segments(name: str, power: float) -> None:
-    @kernel(name)
-    def combine(x: Any, indices: Any, ids: Any) -> Any:
+    @kernel(f"{name} {name}WithNumSegments")
+    def combine(x: Any, indices: Any, ids: Any, count: Any = None) -> Any:
+        if indices.shape != ids.shape:
+            raise ValueError("there must be one segment id for each index")
         check_indices(indices, len(x))
-        counts = np.maximum(np.bincount(ids), 1)
+        check_indices(ids, np.inf if count is None else count)
+        counts = np.maximum(np.bincount(ids, minlength=int(count or 0)), 1)
         result = np.zeros((len(counts), *x.shape[1:]), x.dtype)
-        np.add.at(result, ids, x[indices])
+        if (np.diff(ids) < 0).any():
+            raise ValueError("the segment ids must be sorted")
+        if len(ids):
+            starts = np.flatnonzero(np.diff(ids, prepend=-1))
+            result[ids[starts]] = np.add.reduceat(x[indices], starts)
         return (result.T / counts**power).T.astype(x.dtype)
+
+    if name == "SparseSegmentMean":
+        kernel("SegmentMean")(lambda x, ids: combine(x, np.arange(len(x)), ids))
 
 
 for _name, _power in {"Sum": 0, "Mean": 1, "SqrtN": 0.5}.items():
@@ -249,6 +265,9 @@ def _top_k(x: Any, k: Any, *, index_type: Any = dtypes.int32) -> list[Any]:
     return [np.take_along_axis(x, order, -1), order.astype(index_type.as_numpy_dtype)]
 
 
+kernel("TopK", "values indices")(lambda x, *, k: _top_k(x, k))
+
+
 @kernel("InTopKV2")
 def _in_top_k(x: Any, targets: Any, k: Any) -> Any:
     valid = (targets >= 0) & (targets < x.shape[1]) & np.isfinite(x).all(1)
@@ -266,7 +285,3 @@ _declare_search("LowerBound", "left")
 _declare_search("UpperBound", "right")
 kernel("Bucketize")(lambda x, *, boundaries: np.searchsorted(np.float32(boundaries), x, "right").astype("i4"))
 kernel("Einsum")(lambda *xs, equation: np.einsum(equation, *xs, optimize=True))
-kernel("MatrixInverse")(lambda x, *, adjoint=False: np.linalg.inv(x.conj().mT if adjoint else x))
-kernel("MatrixSolve")(lambda a, b, *, adjoint=False: np.linalg.solve(a.conj().mT if adjoint else a, b))
-kernel("MatrixDeterminant")(lambda x: np.linalg.det(x))
-kernel("Cholesky")(lambda x: np.linalg.cholesky(x))

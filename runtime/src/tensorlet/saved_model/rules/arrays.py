@@ -11,7 +11,7 @@ from tensorlet.core import shapes
 from tensorlet.core.conversion import host_tensor
 from tensorlet.core.op import lookup
 from tensorlet.ops.unary import log
-from tensorlet.saved_model.rules.registry import check_indices, kernel, rule, same_as
+from tensorlet.saved_model.rules.registry import check_indices, kernel, mark_stateful, rule, same_as
 
 for _name in """SelectV2 Where Fill ZerosLike OnesLike Range ConcatV2 SplitV Pack Unpack StopGradient Shape
     Size Rank Reshape ExpandDims Squeeze InvertPermutation Transpose BroadcastTo Tile StridedSlice
@@ -42,6 +42,9 @@ def _categorical(logits: Any, count: Any, *, output_dtype: Any = dtypes.int64) -
     return ops.argmax(noisy, 2, output_dtype)
 
 
+mark_stateful(["RandomUniform", "RandomUniformInt", "RandomStandardNormal", "Multinomial"])
+
+
 @rule("EnsureShape")
 def _ensure_shape(x: Any, *, shape: shapes.Dims) -> Any:
     shapes.merge(x._dims, shape)
@@ -56,6 +59,8 @@ def _select(condition: Any, x: Any, y: Any) -> Any:
 
 @rule("Slice")
 def _slice(x: Any, begin: Any, size: Any) -> Any:
+    if not begin._dims == size._dims == (x.ndim,):
+        raise ValueError(f"a slice of {size.numpy()} at {begin.numpy()} does not fit rank {x.ndim}")
     bounds = list(zip(begin.numpy().tolist(), size.numpy().tolist(), x.shape, strict=True))
     if any(start < 0 or count < -1 or start + max(count, 0) > limit for start, count, limit in bounds):
         raise ValueError(f"a slice of {size.numpy()} at {begin.numpy()} is outside {x.shape}")
@@ -83,6 +88,8 @@ def _bitcast(x: Any, *, type: dtypes.DType) -> Any:
 @kernel("Pad PadV2")
 def _pad(x: Any, paddings: Any, value: Any = None) -> Any:
     filler = (b"" if x.dtype.hasobject else 0) if value is None else value
+    if paddings.shape != (x.ndim, 2):
+        raise ValueError(f"the input has rank {x.ndim}, but the paddings are for rank {len(paddings)}")
     check_indices(paddings, np.inf)
     result: Any = np.full(np.add(x.shape, paddings.sum(1)).astype(int), np.asarray(filler, x.dtype))
     result[
@@ -146,6 +153,18 @@ def _unique(x: Any, *, out_idx: Any = dtypes.int32) -> list[Any]:
     return [x[firsts[order]], np.argsort(order)[inverse].astype(out_idx.as_numpy_dtype)]
 
 
+@kernel("UniqueWithCounts", "y idx count")
+def _unique_with_counts(x: Any, *, out_idx: Any = dtypes.int32) -> list[Any]:
+    values, indices = _unique(x, out_idx=out_idx)
+    return [values, indices, np.bincount(indices).astype(indices.dtype)]
+
+
+@kernel("ListDiff", "out idx")
+def _difference(x: Any, y: Any, *, out_idx: Any = dtypes.int32) -> list[Any]:
+    indices = np.flatnonzero(~np.isin(x, y))
+    return [x[indices], indices.astype(out_idx.as_numpy_dtype)]
+
+
 @kernel("DynamicPartition")
 def _partition(x: Any, partitions: Any, *, num_partitions: int) -> list[Any]:
     check_indices(partitions, num_partitions)
@@ -160,40 +179,3 @@ def _stitch(*inputs: Any, N: int) -> Any:
         check_indices(indices, count)
         result[indices] = part
     return result
-
-
-@kernel("MatrixBandPart")
-def _band(x: Any, lower: Any, upper: Any) -> Any:
-    below = np.subtract.outer(np.arange(x.shape[-2]), np.arange(x.shape[-1]))
-    return np.where(
-        ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper)), x, np.zeros((), x.dtype)
-    )
-
-
-@kernel("MatrixDiagV2 MatrixDiagV3")
-def _diagonal_matrix(x: Any, k: Any, rows: Any, columns: Any, padding: Any) -> Any:
-    size = x.shape[-1]
-    if k.any() or k.size > 1 or {int(rows), int(columns)} - {-1, size}:
-        raise NotImplementedError("only the main diagonal of a square matrix is supported")
-    return np.where(np.eye(size, dtype=bool), x[..., None], padding)
-
-
-@kernel("MatrixDiagPartV2 MatrixDiagPartV3")
-def _diagonal(x: Any, k: Any, padding: Any) -> Any:
-    if k.min() != k.max():
-        raise NotImplementedError("only one diagonal is supported")
-    return x.diagonal(int(k.min()), -2, -1)
-
-
-@kernel("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")
-def _set_diagonal(x: Any, diagonal: Any, k: Any = 0) -> Any:
-    if np.any(k):
-        raise NotImplementedError("only the main diagonal is supported")
-    result, places = x.copy(), np.arange(min(x.shape[-2:]))
-    result[..., places, places] = diagonal
-    return result
-
-
-kernel("MatrixDiag")(lambda x: _set_diagonal(np.zeros(x.shape + x.shape[-1:], x.dtype), x))
-kernel("MatrixDiagPart")(lambda x: x.diagonal(0, -2, -1))
-kernel("Diag")(lambda x: np.diag(x.ravel()).reshape(x.shape * 2))

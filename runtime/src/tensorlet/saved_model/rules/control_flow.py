@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlet import dtypes, ops
 from tensorlet.core import shapes
-from tensorlet.saved_model.rules.registry import rule
+from tensorlet.saved_model.rules.registry import RULES, mark_stateful, rule
 
 rule("NoOp ControlTrigger DisableCopyOnRead TensorArrayCloseV3")(lambda *_: [])
 # A model may print to a file, so it prints nothing.
@@ -74,7 +74,7 @@ def _check_numerics(x: Any, *, message: str = "") -> Any:
 
 
 @dataclass(frozen=True)
-class _List:
+class TensorList:
     """A TensorList. An element that has not been set is None."""
 
     items: tuple[Any, ...]
@@ -104,22 +104,24 @@ def _dims(sizes: Any) -> shapes.Dims:
     return tuple(None if size < 0 else size for size in sizes.numpy().tolist()) if sizes.ndim else None
 
 
-rule("EmptyTensorList")(lambda sizes, limit: _List((), _dims(sizes)))
-rule("TensorListReserve")(lambda sizes, count: _List((None,) * int(count), _dims(sizes)))
-rule("TensorListFromTensor")(lambda x, sizes: _List(tuple(ops.unstack(x)), x._dims[1:]))
+rule("EmptyTensorList")(lambda sizes, limit: TensorList((), _dims(sizes)))
+rule("TensorListReserve")(lambda sizes, count: TensorList((None,) * int(count), _dims(sizes)))
+rule("TensorListFromTensor")(lambda x, sizes: TensorList(tuple(ops.unstack(x)), x._dims[1:]))
 rule("TensorListPushBack")(lambda held, x: replace(held, items=(*held.items, x)))
 rule("TensorListLength")(lambda held: ops.constant(len(held.items)))
 rule("TensorListStack")(lambda held, sizes, *, element_dtype: held.stack(_dims(sizes), element_dtype))
 
 
 @rule("TensorListGetItem")
-def _get_item(held: _List, index: Any, sizes: Any, *, element_dtype: Any) -> Any:
+def _get_item(held: TensorList, index: Any, sizes: Any, *, element_dtype: Any) -> Any:
     item = held.items[held.position(index)]
     return held.zeros(_dims(sizes), element_dtype) if item is None else item
 
 
 @rule("TensorListSetItem")
-def _set_item(held: _List, index: Any, x: Any, *, resize_if_index_out_of_bounds: bool = False) -> _List:
+def _set_item(
+    held: TensorList, index: Any, x: Any, *, resize_if_index_out_of_bounds: bool = False
+) -> TensorList:
     if resize_if_index_out_of_bounds:
         held = replace(held, items=held.items + (None,) * (int(index) + 1 - len(held.items)))
     at = held.position(index)
@@ -127,12 +129,12 @@ def _set_item(held: _List, index: Any, x: Any, *, resize_if_index_out_of_bounds:
 
 
 @rule("TensorListGather")
-def _gather(held: _List, indices: Any, sizes: Any, *, element_dtype: Any) -> Any:
+def _gather(held: TensorList, indices: Any, sizes: Any, *, element_dtype: Any) -> Any:
     return ops.gather(held.stack(_dims(sizes), element_dtype), indices)
 
 
 @rule("TensorListConcatV2", "tensor lengths")
-def _concat(held: _List, sizes: Any, lengths: Any, *, element_dtype: Any) -> list[Any]:
+def _concat(held: TensorList, sizes: Any, lengths: Any, *, element_dtype: Any) -> list[Any]:
     if not held.items or any(item is None for item in held.items):
         raise NotImplementedError("only a list whose elements are all set is supported")
     return [ops.concat(held.items, 0), ops.constant([len(item) for item in held.items], dtypes.int64)]
@@ -151,7 +153,7 @@ class _Array:
     items: dict[int, Any] = field(default_factory=dict)
 
     def gather(self, indices: list[int], dtype: Any) -> Any:
-        return _List(tuple(map(self.items.get, indices)), self.dims).stack(None, dtype)
+        return TensorList(tuple(map(self.items.get, indices)), self.dims).stack(None, dtype)
 
     def scatter(self, indices: list[int], rows: list[Any], flow: Any) -> Any:
         self.items.update(zip(indices, rows, strict=True))
@@ -171,3 +173,7 @@ rule("TensorArrayWriteV3")(lambda held, index, x, flow: held.scatter([int(index)
 rule("TensorArrayScatterV3")(
     lambda held, indices, x, flow: held.scatter(indices.numpy().tolist(), ops.unstack(x), flow)
 )
+
+
+mark_stateful(["Assert", "CheckNumerics", "CheckNumericsV2", "Placeholder"])
+mark_stateful([name for name in RULES if name.startswith("TensorArray")])

@@ -1,93 +1,88 @@
-"""The hash by which models put strings into buckets: FarmHash's 64-bit fingerprint."""
+"""The hashes by which models put strings into buckets."""
 
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
-from tensorlet.saved_model.rules.registry import each, kernel
+import numpy as np
+
+from tensorlet.saved_model.rules.registry import kernel
 
 _MASK = 2**64 - 1
-_K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_MURMUR_FACTOR, _MURMUR_SEED = 0xC6A4A7935BD1E995, 0xDECAFCAFFE
 
 
-def _words(data: bytes) -> tuple[int, ...]:
-    return struct.unpack(f"<{len(data) // 8}Q", data)
+@cache
+def _farmhash() -> Callable[[bytes], int]:
+    try:
+        from farmhash import Fingerprint64  # type: ignore[import-not-found, import-untyped, unused-ignore]
+    except ImportError:
+        from tensorlet.formats.farmhash import fingerprint
+
+        return fingerprint
+    return Fingerprint64  # type: ignore[no-any-return, unused-ignore]
 
 
-def _rotate(x: int, bits: int) -> int:
-    x &= _MASK
-    return x >> bits | x << 64 - bits
+def _hash_each(function: Callable[[bytes], int], x: Any) -> Any:
+    return np.fromiter(map(function, x.ravel().tolist()), "u8", x.size).reshape(x.shape)
 
 
-def _fold(x: int) -> int:
-    x &= _MASK
+def fingerprints(x: Any) -> Any:
+    """Return FarmHash's Fingerprint64 of each string."""
+    return _hash_each(_farmhash(), x)
+
+
+def salted_hashes(x: Any, key: Sequence[int]) -> Any:
+    """Return SipHash-2-4 of each string, under a key of two 64-bit numbers."""
+    from siphashc import siphash  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+    if len(key) != 2:
+        raise ValueError(f"the key must hold 2 numbers, not {len(key)}")
+    return _hash_each(partial(siphash, struct.pack("<2Q", *(int(part) & _MASK for part in key))), x)
+
+
+def _mix(x: Any) -> Any:
     return x ^ x >> 47
 
 
-def _pair(u: int, v: int, factor: int) -> int:
-    return _fold((v ^ _fold((u ^ v) * factor)) * factor) * factor
+def combine_hashes(first: Any, second: Any) -> Any:
+    """TensorFlow's FingerprintCat64, on arrays of uint64."""
+    factor = np.uint64(_MURMUR_FACTOR)
+    return _mix(_mix((first ^ factor ^ _mix(second * factor) * factor) * factor) * factor)
 
 
-def _short(data: bytes, factor: int) -> int:
-    size = len(data)
-    if size >= 8:
-        first, last = _words(data[:8] + data[-8:])
-        first += _K2
-        return _pair(_rotate(last, 37) * factor + first, (_rotate(first, 25) + last) * factor, factor)
-    if size >= 4:
-        first, last = struct.unpack("<2I", data[:4] + data[-4:])
-        return _pair(size + (first << 3), last, factor)
-    if not size:
-        return _K2
-    return _fold((data[0] + (data[size // 2] << 8)) * _K2 ^ (size + (data[-1] << 2)) * _K0) * _K2
+def _murmur(data: bytes) -> int:
+    """MurmurHash64A, which only the oldest op uses."""
+    whole, state = len(data) // 8, _MURMUR_SEED ^ len(data) * _MURMUR_FACTOR & _MASK
+    for word in struct.unpack_from(f"<{whole}Q", data):
+        state = (state ^ _mix(word * _MURMUR_FACTOR & _MASK) * _MURMUR_FACTOR) * _MURMUR_FACTOR & _MASK
+    if tail := data[8 * whole :]:
+        state = (state ^ int.from_bytes(tail, "little")) * _MURMUR_FACTOR & _MASK
+    return int(_mix(_mix(state) * _MURMUR_FACTOR & _MASK))
 
 
-def _medium(data: bytes, factor: int) -> int:
-    a, b, d, c = _words(data[:16] + data[-16:])
-    a, c = a * (_K1 if len(data) <= 32 else _K2), c * factor
-    y = _rotate(a + b, 43) + _rotate(c, 30) + d * _K2
-    z = _pair(y, a + _rotate(b + _K2, 18) + c, factor)
-    if len(data) <= 32:
-        return z
-    e, f, g, h = _words(data[16:32] + data[-32:-16])
-    e, g, h = e * factor, (y + g) * factor, (z + h) * factor
-    return _pair(_rotate(e + f, 43) + _rotate(g, 30) + h, e + _rotate(f + a, 18) + g, factor)
+def _buckets(hashes: Any, count: int) -> Any:
+    if count < 1:
+        raise ValueError(f"num_buckets must be 1 or more, not {count}")
+    return (hashes % np.uint64(count)).astype("i8")
 
 
-def _absorb(words: tuple[int, ...], a: int, b: int) -> tuple[int, int]:
-    start, total = a + words[0], a + sum(words[:3])
-    return total + words[3], _rotate(b + start + words[3], 21) + _rotate(total, 44) + start
+kernel("StringToHashBucketFast")(lambda x, *, num_buckets: _buckets(fingerprints(x), num_buckets))
+kernel("StringToHashBucketStrong")(
+    lambda x, *, num_buckets, key: _buckets(salted_hashes(x, key), num_buckets)
+)
+kernel("StringToHashBucket")(lambda x, *, num_buckets: _buckets(_hash_each(_murmur, x), num_buckets))
 
 
-def _round(state: list[int], block: bytes, factor: int, weight: int) -> list[int]:
-    (x, y, z, v0, v1, w0, w1), words = state, _words(block)
-    x = _rotate(x + y + v0 + words[1], 37) * factor ^ w1 * weight
-    y = _rotate(y + v1 + words[6], 42) * factor + v0 * weight + words[5]
-    z = _rotate(z + w0, 33) * factor
-    halves = (*_absorb(words[:4], v1 * factor, x + w0), *_absorb(words[4:], z + w1, y + words[2]))
-    return [one & _MASK for one in (z, y, x, *halves)]
-
-
-def _long(data: bytes) -> int:
-    y = 81 * _K1 + 113
-    state = [81 * _K2 + _words(data[:8])[0], y, _fold(y * _K2 + 113) * _K2, 0, 0, 0, 0]
-    for start in range(0, len(data) - 64, 64):
-        state = _round(state, data[start : start + 64], _K1, 1)
-    factor = _K1 + 2 * (state[2] & 0xFF)
-    state[5] += (len(data) - 1) % 64
-    state[3] += state[5]
-    state[5] += state[3]
-    x, y, z, v0, v1, w0, w1 = _round(state, data[-64:], factor, 9)
-    return _pair(_pair(v0, w0, factor) + _fold(y) * _K0 + z, _pair(v1, w1, factor) + x, factor)
-
-
-def _fingerprint(data: bytes) -> int:
-    if len(data) > 64:
-        return _long(data) & _MASK
-    return (_short if len(data) <= 16 else _medium)(data, _K2 + 2 * len(data)) & _MASK
-
-
-@kernel("StringToHashBucketFast")
-def _bucket(x: Any, *, num_buckets: int) -> Any:
-    return each(lambda item: _fingerprint(item) % num_buckets, x, dtype="i8")
+@kernel("Fingerprint", widen=False)
+def _fingerprint_rows(x: Any, method: Any) -> Any:
+    if method.item() != b"farmhash64" or not x.ndim:
+        raise ValueError("the method must be farmhash64, and the data must have rank 1 or more")
+    rows = x.reshape(len(x), x.size // max(len(x), 1))
+    rows = fingerprints(rows) if x.dtype.hasobject else rows
+    if not (x.dtype.hasobject and rows.shape[1] == 1):
+        rows = fingerprints(np.fromiter((row.tobytes() for row in rows), object, len(x)))
+    return rows.astype("<u8").view("u1").reshape(len(x), 8)

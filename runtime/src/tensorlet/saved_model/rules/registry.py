@@ -6,15 +6,15 @@ their default values, so a rule's defaults must be TensorFlow's.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tensorlet.core.conversion import host_tensor
 from tensorlet.core.devices import NO_FP_WARNINGS
-from tensorlet.core.op import lookup
+from tensorlet.core.op import Op, lookup
 from tensorlet.core.state import thread
 from tensorlet.core.tape import record_on_tapes
 from tensorlet.core.tensor import Tensor
@@ -33,6 +33,10 @@ class Rule:
     outputs: Outputs = ""
     # Whether its first input may be a TF1 variable itself, and not that variable's value.
     takes_reference: bool = False
+    # Whether it uses state, draws random numbers or checks something. It is never folded or pruned.
+    stateful: bool = False
+    # tensorlet's own op, if the rule is nothing more than that.
+    op: Op | None = None
 
 
 RULES: dict[str, Rule] = {}
@@ -60,7 +64,11 @@ def rule(
 def same_as(name: str, op_type: str | None = None) -> None:
     """Declare an op that tensorlet has, with the same inputs and attributes."""
     op = lookup(op_type or name)
-    RULES[name] = Rule(op.apply, tuple(op.attrs))
+    RULES[name] = Rule(op.apply, tuple(op.attrs), op=op)
+
+
+def mark_stateful(names: Iterable[str]) -> None:
+    RULES.update({name: replace(RULES[name], stateful=True) for name in names})
 
 
 def _is_half(value: Any) -> bool:
@@ -109,5 +117,6 @@ def check_indices(indices: Any, sizes: Any) -> None:
 
 def each(function: Callable[..., Any], *arrays: Any, dtype: Any = object) -> Any:
     """Apply a Python function to the elements of arrays, which are broadcast."""
-    items = np.broadcast(*arrays)
-    return np.fromiter((function(*item) for item in items), dtype, items.size).reshape(items.shape)
+    arrays = np.broadcast_arrays(*arrays) if len(arrays) > 1 else arrays
+    results = map(function, *(array.flat for array in arrays))
+    return np.fromiter(results, dtype, arrays[0].size).reshape(arrays[0].shape)

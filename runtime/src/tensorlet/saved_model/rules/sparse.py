@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -105,15 +105,52 @@ def _ragged_to_sparse(*inputs: Any) -> list[Any]:
 def _ragged_to_dense(
     sizes: Any, values: Any, default: Any, *partitions: Any, row_partition_types: list[str]
 ) -> Any:
-    if row_partition_types == ["ROW_SPLITS"]:
-        count, rows = len(partitions[0]) - 1, _row_ids(partitions[0])
-    elif row_partition_types == ["FIRST_DIM_SIZE", "VALUE_ROWIDS"]:
-        count, rows = int(partitions[0]), partitions[1]
-    else:
-        raise NotImplementedError("only one ragged axis is supported")
-    columns = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    natural = [count, columns.max(initial=-1) + 1]
-    height, width = np.where(sizes[:2] < 0, natural, sizes[:2]) if sizes.ndim else natural
-    result, kept = np.full((height, width, *values.shape[1:]), default), (rows < height) & (columns < width)
-    result[rows[kept], columns[kept]] = values[kept]
+    kinds, levels = list(row_partition_types), list(partitions)
+    count = int(levels.pop(0)) if kinds[0] == "FIRST_DIM_SIZE" else len(levels[0]) - 1
+    # The coordinates of each row of a level, and at the last level of each value.
+    places, natural = [np.arange(count)], [count]
+    for kind, level in zip(kinds[-len(levels) :], levels, strict=True):
+        rows = _row_ids(level) if kind == "ROW_SPLITS" else level
+        check_indices(rows, len(places[0]))
+        places = [*(axis[rows] for axis in places), np.arange(len(rows)) - np.searchsorted(rows, rows)]
+        natural.append(places[-1].max(initial=-1) + 1)
+    wanted = sizes[: len(natural)] if sizes.ndim else np.full(len(natural), -1)
+    outer = np.where(wanted < 0, natural, wanted)
+    result, kept = np.full((*outer, *values.shape[1:]), default), (np.stack(places, 1) < outer).all(1)
+    result[tuple(axis[kept] for axis in places)] = values[kept]
     return result
+
+
+def _gather_outputs(attrs: Mapping[str, Any]) -> dict[str, int]:
+    return {"output_nested_splits": attrs["OUTPUT_RAGGED_RANK"] or 0, "output_dense_values": 1}
+
+
+@kernel("RaggedGather", _gather_outputs)
+def _ragged_gather(*inputs: Any, OUTPUT_RAGGED_RANK: int) -> list[Any]:
+    *levels, values, indices = inputs
+    check_indices(indices, len(levels[0]) - 1)
+    dtype, chosen = levels[0].dtype, indices.ravel()
+    outer = (np.arange(np.prod(indices.shape[:axis]) + 1) * size for axis, size in enumerate(indices.shape))
+    results = [splits.astype(dtype) for splits in outer][1:]
+    for splits in levels:
+        results.append(row_splits(splits[chosen + 1] - splits[chosen], dtype))
+        rows = _row_ids(results[-1])
+        chosen = splits[chosen][rows] + np.arange(len(rows)) - results[-1][rows]
+    return [*results[:OUTPUT_RAGGED_RANK], values[chosen]]
+
+
+@kernel("SparseReorder", "output_indices output_values")
+def _reorder(indices: Any, values: Any, sizes: Any) -> list[Any]:
+    order = np.lexsort(indices.T[::-1])
+    return [indices[order], values[order]]
+
+
+@kernel("SparseConcat", "output_indices output_values output_shape")
+def _concat(*inputs: Any, concat_dim: int, N: int) -> list[Any]:
+    indices, values, sizes = inputs[:N], inputs[N : 2 * N], np.array(inputs[2 * N :])
+    along = np.eye(sizes.shape[1], dtype="i8")[concat_dim]
+    if (sizes != sizes[0])[:, along == 0].any():
+        raise ValueError(f"the shapes {sizes.tolist()} differ in more than axis {concat_dim}")
+    starts = np.cumsum(sizes * along, 0) - sizes * along
+    moved = np.concatenate([one + start for one, start in zip(indices, starts, strict=True)])
+    return [*_reorder(moved, np.concatenate(values), sizes), sizes[-1] + starts[-1]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlet import dtypes
 from tensorlet.ops.variables import ASSIGN
-from tensorlet.saved_model.rules.registry import kernel, rule
+from tensorlet.saved_model.rules.registry import kernel, mark_stateful, rule
 from tensorlet.saved_model.rules.variables import Reference
 
 _WORD = 0xFFFFFFFF
@@ -50,6 +50,9 @@ def _read_and_skip(handle: Any, algorithm: Any, count: Any) -> Any:
     counter = (int.from_bytes(data[:16], "little") + 256 * int(count)) % 2**128
     ASSIGN.apply(handle, np.frombuffer(counter.to_bytes(16, "little") + data[16:], "<i8"))
     return state
+
+
+mark_stateful(["RngReadAndSkip"])
 
 
 def _bits(count: int, key: Any, counter: Any, algorithm: Any) -> Any:

@@ -67,8 +67,34 @@ def _split_at_any(x: Any, delimiters: Any, *, skip_empty: bool = True) -> list[A
     return sparse_rows([[part for part in row if part or not skip_empty] for row in rows], object)
 
 
+_SET_OR_ESCAPE = r"\\.|\[\^?\]?(?:\\.|\[:[a-z]+:\]|[^\]\\])*\]"
+_NAMED_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "ascii": r"\x00-\x7f",
+    "blank": r"\t ",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r"\t-\r ",
+    "upper": "A-Z",
+    "word": "0-9A-Z_a-z",
+    "xdigit": "0-9A-Fa-f",
+}
+
+
+def _without_named_classes(found: re.Match[str]) -> str:
+    """Spell out POSIX classes such as `[:punct:]` inside a set."""
+    inside = re.sub(r"\\.|\[:([a-z]+):\]", lambda one: _NAMED_CLASSES.get(one[1], one[0]), found[0][1:])
+    return found[0][0] + inside
+
+
 def _compile(pattern: str) -> re.Pattern[str]:
     """Translate an RE2 pattern to Python's `re`. Refuse syntax that differs between them."""
+    pattern = re.sub(_SET_OR_ESCAPE, _without_named_classes, pattern)
     if re.search(r"\[:\^?[a-z]+:\]|\\[pPQzC]", pattern):
         raise NotImplementedError(f"the pattern {pattern!r} is not supported")
     compiled = re.compile(pattern, re.ASCII)
@@ -93,7 +119,10 @@ def _replace(x: Any, *, pattern: str, rewrite: str, replace_global: bool = True)
                 parts.append(item[position : position + 1])
                 position += 1
             else:
-                parts += [item[position : found.start()], found.expand(template)]
+                parts += [
+                    item[position : found.start()],
+                    found.expand(template) if "\\" in template else template,
+                ]
                 position = end = found.end()
         return "".join(parts) + item[position:]
 
@@ -140,14 +169,14 @@ def _ngrams(
     def grams(words: Any, width: int) -> list[bytes]:
         count = width - 1 if pad_width < 0 else min(pad_width, width - 1)
         padded = [*[_raw(left_pad)] * count, *words, *[_raw(right_pad)] * count]
-        return [_raw(separator).join(padded[i : i + width]) for i in range(len(padded) - width + 1)]
+        return list(map(_raw(separator).join, zip(*(padded[i:] for i in range(width)), strict=False)))
 
     def row(words: Any) -> list[bytes]:
         found = [gram for width in ngram_widths for gram in grams(words, width)] if x.size else []
         short = preserve_short_sequences and len(words) and not found
         return grams(words, len(words) + 2 * pad_width) if short else found
 
-    rows = [row(x[start:stop]) for start, stop in pairwise(splits)]
+    rows = [row(x[start:stop].tolist()) for start, stop in pairwise(splits)]
     return [np.fromiter(chain(*rows), object), row_splits(map(len, rows), splits.dtype)]
 
 

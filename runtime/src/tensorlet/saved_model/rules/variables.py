@@ -1,16 +1,16 @@
-"""Ops on a model's variables and lookup tables."""
+"""Ops on a model's variables."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from tensorlet import dtypes, errors, ops
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.variables import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, READ
-from tensorlet.saved_model.rules.registry import RULES, kernel, rule, same_as
+from tensorlet.saved_model.rules.registry import RULES, mark_stateful, rule, same_as
+
+_EARLIER = set(RULES)
 
 
 def _read(handle: Tensor) -> Tensor:
@@ -60,36 +60,4 @@ def _is_initialized(variable: Any) -> Tensor:
     return ops.constant(True)
 
 
-class Table:
-    """A lookup table. An immutable one raises until it is initialized."""
-
-    def __init__(self, name: str, mutable: bool) -> None:
-        self._name = name
-        self._items: dict[Any, Any] | None = {} if mutable else None
-
-    @property
-    def items(self) -> dict[Any, Any]:
-        if self._items is None:
-            raise errors.FailedPreconditionError(f"table {self._name!r} has not been filled")
-        return self._items
-
-    def fill(self, keys: Any, values: Any) -> list[Any]:
-        self._items = {}
-        return self.insert(keys, values)
-
-    def insert(self, keys: Any, values: Any) -> list[Any]:
-        rows = values.reshape(keys.size, *values.shape[keys.ndim :])
-        self.items.update(zip(keys.ravel().tolist(), rows, strict=True))
-        return []
-
-
-kernel("InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2")(Table.fill)
-kernel("LookupTableInsert LookupTableInsertV2")(Table.insert)
-kernel("LookupTableSize LookupTableSizeV2")(lambda table: np.int64(len(table.items)))
-
-
-@kernel("LookupTableFind LookupTableFindV2")
-def _find(table: Table, keys: Any, default: Any) -> Any:
-    items, missing = table.items, default[()]
-    found = [items.get(key, missing) for key in keys.ravel().tolist()]
-    return np.array(found, default.dtype).reshape(keys.shape + default.shape)
+mark_stateful(RULES.keys() - _EARLIER)

@@ -360,12 +360,12 @@ session_model("session_text", session_state, as_text=True)
 
 
 @pytest.mark.parametrize("name", MAKERS)
-def test_tensorlet_gives_tensorflows_answers(name, tmp_path, session_answers, assert_same):
+def test_tensorlet_gives_tensorflows_answers(name, tmp_path, session_answers, run_signature, assert_same):
     folder = str(tmp_path / "model")
     inputs = MAKERS[name](folder)
-    assert_same(
-        tl.saved_model.load(folder).signatures["serving_default"](**inputs), session_answers(folder, inputs)
-    )
+    expected = session_answers(folder, inputs)
+    for way in ("numpy", "onnxruntime", "interpreted"):
+        assert_same(run_signature(folder, inputs, way), expected)
 
 
 def test_object_metadata_changes_nothing(tmp_path, session_answers, assert_same):

@@ -43,7 +43,8 @@ class Edit:
 
 def compare(path: str, old: bytes, new: bytes, holds_tests: bool) -> Edit:
     """Raises `Unattributed` where the edit changes what importing the module does."""
-    (before, old_warnings), (after, new_warnings) = _parse(path, old), _parse(path, new)
+    after, new_warnings = _parse(path, new)
+    before, old_warnings = _parse(path, old, check=bool(new_warnings))
     if new_warnings > old_warnings:
         raise Unattributed(f"compiling {path} gives a new warning")
     changed: list[Any] = []
@@ -69,13 +70,14 @@ def only_defines(path: str, source: bytes) -> bool:
     return _only_defines(_parse(path, source)[0].body)
 
 
-def _parse(path: str, source: bytes) -> tuple[ast.Module, int]:
+def _parse(path: str, source: bytes, check: bool = True) -> tuple[ast.Module, int]:
     """The tree, and how many warnings compiling it gives."""
     with _warnings_lock, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             tree = ast.parse(source)
-            compile(tree, path, "exec", dont_inherit=True)
+            if check:
+                compile(tree, path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError):
             raise Unattributed(f"noxrig's own Python cannot parse {path}") from None
     return tree, len(caught)

@@ -1,18 +1,21 @@
 """Writes the command that runs a failed test again."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from noxrig.results import Result
 from noxrig.run.narrowing import pytest_narrows
 from noxrig_bot import mask_secrets
 
+# unittest's command line, and Django's.
+_TAKES_PATTERNS = re.compile(r"-m unittest|(django|django-admin|manage\.py) test")
 
-@dataclass(frozen=True)
-class Typed:
+
+class Typed(NamedTuple):
     """The parts of the command line that the summary needs."""
 
     names: Sequence[str] = ()
@@ -30,9 +33,13 @@ def for_failure(root: Path, result: Result, typed: Typed) -> str:
     from noxrig.results.verdicts import runs_pytest
 
     arguments = [word for word in typed.arguments if not pytest_narrows([word])]
-    if not (result.failures and result.by_pytest):
+    if not result.failures:
         return command("test", result, typed, arguments)
     last, test = result.cell.job.command[-1], result.failures[0].test
+    if not result.by_pytest:
+        method = re.match(r"(?!unittest\.)[\w.]+\.\w+", test)  # not a class's set-up, or a failed import
+        named = ["-k", method[0]] if method and _TAKES_PATTERNS.search(" ".join(last)) else []
+        return command("test", result, typed, [*arguments, *named])
     path, _, inside = test.partition("::")
     name, _, parameters = inside.partition("[")
     if not runs_pytest(last) or not os.path.exists(root / path):

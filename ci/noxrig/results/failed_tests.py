@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from noxrig.system import storage
 
 NAME = "failed.json"
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     # By a digest of each test's id: that id without its parameters.
-    tests: Mapping[str, str] = field(default_factory=dict)
+    tests: Mapping[str, str]
     # Whether the cell failed in some other way, such as a time-out or another runner's test.
     otherwise: bool = False
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -140,6 +141,7 @@ def _place(traceback: str, mask: Callable[[str], str], root: Path, cwd: Path) ->
 
 def as_junit(reports: Iterable[Report], mask: Callable[[str], str]) -> bytes | None:
     suites = [suite for report in reports for suite in report.suites]
+    masked = cache(mask)  # most names of classes and times come many times
     for suite in suites:
-        junit.rewrite(suite, mask)
+        junit.rewrite(suite, masked)
     return junit.document(suites) if suites else None

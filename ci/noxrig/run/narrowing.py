@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from noxrig.results import Result, failed_tests, history
 from noxrig.results.failed_tests import Failed
@@ -46,7 +45,7 @@ def plan(opened: OpenCell, request: Request, use_cache: bool) -> tuple[OpenCell,
 
 def _failed(opened: OpenCell) -> Failed:
     known = failed_tests.load(opened.folder)
-    return known or Failed(otherwise=not history.passed_last_time(opened.root, opened.cell.id))
+    return known or Failed({}, otherwise=not history.passed_last_time(opened.root, opened.cell.id))
 
 
 def _only_failed(failed: Failed) -> Plan:
@@ -84,8 +83,6 @@ def remember_failures(opened: OpenCell, plan: Plan, result: Result | None) -> No
     if passed:  # a retry may have followed a failure
         failed, ran = {}, ran | set(() if opened.arguments else plan.failed or ())
     tests = {key: name for key, name in before.tests.items() if key not in ran} | failed
-    after = Failed(tests, before.otherwise and not failed)
-    if result and not passed and not failed:
-        after = replace(after, otherwise=True)
+    otherwise = not failed and (before.otherwise or (result is not None and not passed))
     if result or failed:
-        failed_tests.save(folder, after)
+        failed_tests.save(folder, Failed(tests, otherwise))

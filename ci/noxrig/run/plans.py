@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import state
@@ -15,8 +14,7 @@ if TYPE_CHECKING:
     from noxrig.project.declarations import Project
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What the user asks of the cells that they selected."""
 
     affected: bool = False
@@ -25,8 +23,7 @@ class Request:
     debugger: bool = False  # whether a debugger in the cell gets noxrig's input
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     partial: bool = False
     note: str | None = None  # what runs, and why
     use_cache: bool = True

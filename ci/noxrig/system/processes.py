@@ -101,11 +101,11 @@ def _run(command: Command, sink: Sink, watch: Callable[[int], object]) -> Exit:
     assert process.stdout is not None
     pipe = f"pipe:[{os.fstat(process.stdout.fileno()).st_ino}]"
     failures: list[OSError] = []
-    reader = threading.Thread(target=_pump, args=(process, sink, failures), daemon=True)
     waiter = threading.Thread(target=process.wait, daemon=True)
+    reader = threading.Thread(target=_pump, args=(process, sink, failures, waiter), daemon=True)
     deadline = time.monotonic() + (float("inf") if command.timeout is None else command.timeout)
-    reader.start()
     waiter.start()
+    reader.start()
     try:
         while waiter.is_alive() and not failures and command.has_time(deadline):
             waiter.join(0.05)
@@ -131,12 +131,16 @@ def capture(
     return ended.status, b"".join(chunks).decode(errors="replace")
 
 
-def _pump(process: subprocess.Popen[bytes], sink: Sink, failures: list[OSError]) -> None:
+def _pump(
+    process: subprocess.Popen[bytes], sink: Sink, failures: list[OSError], waiter: threading.Thread
+) -> None:
     assert process.stdout is not None
     with process.stdout as pipe:
         try:
             while chunk := os.read(pipe.fileno(), 1 << 16):
                 sink(chunk)
+                if len(chunk) < 16:  # pytest writes a dot for each test, and each would wake this thread
+                    waiter.join(0.04)
         except OSError as error:
             failures.append(error)
 

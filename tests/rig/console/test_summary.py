@@ -15,7 +15,7 @@ from noxrig.results import Failure, Result, Status
 
 def failed(minor, *failures, command=("pytest",)):
     cell = Cell(Job("test", command=(command,)), Python(minor))
-    return Result(cell, Status.FAILED, log="log.txt", failures=failures, by_pytest=True)
+    return Result(cell, Status.FAILED, log="log.txt", failures=failures, by_pytest="unittest" not in command)
 
 
 def test_a_failure_that_cells_share_is_shown_once(tmp_path):
@@ -40,6 +40,7 @@ def test_a_failure_that_cells_share_is_shown_once(tmp_path):
         ("pytest", "-x tests --lf", "tests/t.py::a[1 2]", "-- -x 'tests/t.py::a[1 2]'"),
         ("pytest --cov tests", "", "tests/t.py::a[b::c]", "-- tests/t.py::a"),
         ("pytest tests", "", "tests/t.py::A::b[1]", "-- -k b"),
+        ("python -m unittest", "", "t.A.test_b (n=2)", "-- -k t.A.test_b"),
         ("make check", "", "tests/t.py::a", "--failed"),
     ],
 )

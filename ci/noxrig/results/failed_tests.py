@@ -1,7 +1,7 @@
 """Remembers the tests of a cell that have failed, and have not passed since."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,15 +15,19 @@ class Failed(NamedTuple):
     tests: Mapping[str, str]
     # Whether the cell failed in some other way, such as a time-out or another runner's test.
     otherwise: bool = False
+    # A digest of the arguments of each run that failed.
+    arguments: Sequence[str] = ()
 
 
 def load(folder: Path) -> Failed | None:
     record = storage.read_record(folder / NAME)
-    return None if record is None else Failed(record["tests"], record["otherwise"])
+    return (
+        None if record is None else Failed(record["tests"], record["otherwise"], record.get("arguments", ()))
+    )
 
 
 def save(folder: Path, failed: Failed) -> None:
-    storage.write_record(folder / NAME, {"tests": failed.tests, "otherwise": failed.otherwise})
+    storage.write_record(folder / NAME, failed._asdict())
 
 
 def noted(notes: Path) -> tuple[dict[str, str], set[str]]:

@@ -115,7 +115,8 @@ def trace_settings(opened: OpenCell, wheels: Mapping[Project, Wheel]) -> dict[st
     site = opened.environment().site
     tops = {"".join(member.partition("/")[:2]) for wheel in wheels.values() for member in wheel.members}
     roots = [f"{opened.tree}{os.sep}", *(os.path.join(site, top.replace("/", os.sep)) for top in tops)]
-    return {"roots": roots, "cache": str(opened.folder / "state-writers.json")}
+    # Beside the scripts' bytecode, so that it goes when they change.
+    return {"roots": roots, "cache": str(site / "_noxrig/__pycache__/state-writers.json")}
 
 
 def save(opened: OpenCell, wheels: Mapping[Project, Wheel], sources: SourceMap) -> None:

@@ -1,6 +1,7 @@
 """Runs a selection of cells, in parallel and in the order of their needs. The CLI and nox both call it."""
 
 import math
+import os
 import queue
 import threading
 import time
@@ -40,8 +41,10 @@ class Options:
 
 
 def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
-    words = [*options.arguments, *(word for cell in cells for argv in cell.job.command for word in argv)]
-    may_be_partial = options.request.affected or options.request.failed or narrowing.pytest_narrows(words)
+    passed = {"PYTEST_ADDOPTS": os.environ.get("PYTEST_ADDOPTS", "")}
+    own = (text for cell in cells for text in narrowing.own_options(cell.job, {**passed, **cell.job.env}))
+    asked = options.request.affected or options.request.failed
+    may_be_partial = asked or narrowing.pytest_narrows([*options.arguments, *own])
     with whole_results.kept(workspace.root, cells) if may_be_partial else nullcontext():
         return _run(workspace, cells, options, observer)
 

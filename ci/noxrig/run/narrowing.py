@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from noxrig.config import Job
 from noxrig.results import Result, failed_tests, history
 from noxrig.results.failed_tests import Failed
 from noxrig.run.open_cell import OpenCell
@@ -21,31 +22,32 @@ def pytest_narrows(words: Sequence[str]) -> bool:
     return bool(_PYTEST_NARROWS.search(" ".join(words)))
 
 
+def own_options(job: Job, variables: Mapping[str, str]) -> list[str]:
+    """The texts in which a job may give pytest options."""
+    commands = (" ".join(argv) for argv in job.command)
+    return [*(text for text in commands if "test" in text), variables.get("PYTEST_ADDOPTS", "")]
+
+
 def plan(opened: OpenCell, request: Request, use_cache: bool) -> tuple[OpenCell, Plan]:
-    commands = [word for argv in opened.cell.job.command for word in argv]
-    if pytest_narrows([*commands, *opened.arguments, opened.variables.passed.get("PYTEST_ADDOPTS", "")]):
+    if pytest_narrows([*own_options(opened.cell.job, opened.variables.passed), *opened.arguments]):
         return opened, Plan(partial=True, note="pytest chose the tests")
+    known = failed_tests.load(opened.folder) if request.affected or request.failed else None
+    failed = known or Failed({})
     if request.affected:
         from noxrig.run import affected_tests
 
-        opened, found = affected_tests.plan(opened, _failed(opened), use_cache)
-        if not found.partial and request.failed and (failed := _failed(opened)).tests:
+        opened, found = affected_tests.plan(opened, failed, use_cache)
+        if not found.partial and request.failed and failed.tests:
             return opened, _only_failed(failed)
         return opened, found
     record = opened.cell.job.cache and (request.record or record_path(opened).exists())
     if request.failed:
-        failed = _failed(opened)
-        if failed.otherwise:
+        if failed.otherwise or not (known or history.passed_last_time(opened.root, opened.cell.id)):
             note = "all tests: the last run named no failed test of pytest's"
             return opened, Plan(note=note, record=record)
         return opened, _only_failed(failed)
     # A cached pass would leave the cell without the record that was asked for.
     return opened, Plan(record=record, use_cache=not record or record_path(opened).exists())
-
-
-def _failed(opened: OpenCell) -> Failed:
-    known = failed_tests.load(opened.folder)
-    return known or Failed({}, otherwise=not history.passed_last_time(opened.root, opened.cell.id))
 
 
 def _only_failed(failed: Failed) -> Plan:
@@ -72,17 +74,19 @@ def settings(opened: OpenCell, plan: Plan) -> dict[str, object]:
 def remember_failures(opened: OpenCell, plan: Plan, result: Result | None) -> None:
     """Updates the cell's failed tests. `result` is None for a run that was stopped."""
     folder, passed = opened.folder, bool(result and result.status.good)
-    whole = result is not None and not plan.partial and not opened.arguments
-    if passed and whole:
-        for name in (failed_tests.NAME, state.NOTES, *(f"{state.PYTEST_MEMORY}/{n}" for n in _FAILURES)):
-            storage.remove(folder / name)
-        return
-    before = _failed(opened)
     failed, ran = failed_tests.noted(folder / state.NOTES)
     storage.remove(folder / state.NOTES)
-    if passed:  # a retry may have followed a failure
-        failed, ran = {}, ran | set(() if opened.arguments else plan.failed or ())
-    tests = {key: name for key, name in before.tests.items() if key not in ran} | failed
-    otherwise = not failed and (before.otherwise or (result is not None and not passed))
-    if result or failed:
-        failed_tests.save(folder, Failed(tests, otherwise))
+    if passed and not plan.partial and not opened.arguments:
+        for name in (failed_tests.NAME, *(f"{state.PYTEST_MEMORY}/{own}" for own in _FAILURES)):
+            storage.remove(folder / name)
+        return
+    before, arguments = failed_tests.load(folder) or Failed({}), opened.fingerprint.arguments
+    tests = {key: name for key, name in before.tests.items() if key not in ran}
+    if passed:
+        # Such a run met every failure, so any that is left is of a test that has gone.
+        met_all = not opened.arguments or set(before.arguments) <= {arguments}
+        tests = {} if met_all and (plan.failed or not plan.partial) else tests
+        otherwise = before.otherwise and (plan.partial or not met_all)
+        failed_tests.save(folder, Failed(tests, otherwise, before.arguments if tests or otherwise else ()))
+    elif result or failed:
+        failed_tests.save(folder, Failed(tests | failed, not failed, sorted({*before.arguments, arguments})))

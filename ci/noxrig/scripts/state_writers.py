@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_CACHING = re.compile(r"(?i)cache|memo|once|lazy|singleton|reify")
+_CACHING = re.compile(r"(?i)cache|memo(?!ry)|once|lazy|singleton|reify")
 _MUTATORS = frozenset(
     "add append appendleft extend insert put register set setdefault store update __setitem__".split()
 )
@@ -20,11 +20,11 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 ALWAYS = ""
 
 
-def find(source: bytes) -> dict[str, Any]:
+def find(source: bytes, holds_tests: bool) -> dict[str, Any]:
     """Maps a function's first line to where it stores: `[global names, parameters, enclosing lines]`.
 
     A store into a parameter lasts if the argument does. One into a variable of an enclosing function
-    lasts if that function ran at import, as a decorator does.
+    lasts if that function ran at import, as a decorator does. Tests are taken not to rely on each other.
     """
     tree = ast.parse(source)
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
@@ -41,13 +41,12 @@ def find(source: bytes) -> dict[str, Any]:
         for node in nodes:
             if isinstance(node, ast.ClassDef):
                 visit(list(_own_nodes(node)), enclosing, outer_names)
-            elif isinstance(node, _FUNCTIONS):
+            elif isinstance(node, _FUNCTIONS) and not (holds_tests and node.name.startswith("test")):
                 own, line = list(_own_nodes(node)), min(n.lineno for n in (node, *node.decorator_list))
                 local = _local_names(node, own)
-                if not node.name.startswith("test"):  # tests are taken not to rely on each other
-                    lasting, parameters, free = _stores(node, own, local, outer_names, class_attributes)
-                    if lasting or parameters or free:
-                        found[str(line)] = [sorted(lasting), sorted(parameters), enclosing if free else []]
+                lasting, parameters, free = _stores(node, own, local, outer_names, class_attributes)
+                if lasting or parameters or free:
+                    found[str(line)] = [sorted(lasting), sorted(parameters), enclosing if free else []]
                 visit(own, [*enclosing, line], outer_names | local)
 
     visit(list(_own_nodes(tree)), [], frozenset())
@@ -76,6 +75,8 @@ def _parameters(function: Any) -> list[str]:
 def _local_names(function: Any, own: list[Any]) -> frozenset[str]:
     bound = {node.id for node in own if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     bound.update(node.name for node in own if isinstance(node, (*_FUNCTIONS, ast.ClassDef)))
+    bound.update(node.name for node in own if isinstance(node, ast.ExceptHandler) and node.name)
+    bound.update(node.arg for node in own if isinstance(node, ast.arg))  # of a lambda
     bound.update(each.arg for each in (function.args.vararg, function.args.kwarg) if each)
     declared = (name for node in own if isinstance(node, (ast.Global, ast.Nonlocal)) for name in node.names)
     return frozenset(bound.union(_parameters(function)).difference(declared))

@@ -157,6 +157,7 @@ class Tracer:
 
     def save_analyses(self) -> None:
         if self._analysed:
+            os.makedirs(os.path.dirname(self._cache), exist_ok=True)
             with open(scratch := f"{self._cache}.{os.getpid()}", "w", encoding="utf-8") as file:
                 file.write(json.dumps(self._analyses))
             os.replace(scratch, self._cache)
@@ -262,11 +263,12 @@ class Tracer:
         finally:
             self._busy = False
         digest = source_hash(source).hex()
+        holds_tests = path.rpartition(os.sep)[2].startswith("test_") or path.endswith("_test.py")
         if self._analyses.get(path, [None])[0] != digest:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 try:
-                    found = state_writers.find(source)
+                    found = state_writers.find(source, holds_tests)
                 except (SyntaxError, ValueError):  # a template that was compiled under its own name
                     found = {}
             self._analyses[path], self._analysed = [digest, found], True

@@ -57,6 +57,7 @@ def test_an_edit_runs_its_tests_as_a_partial_run_that_leaves_the_whole_result(tr
 
 def test_part_of_the_suite_makes_no_record_and_other_inputs_select_all(traced):
     traced.write(FILES).configure("pass_env: [MODE]").test("--affected", "--", "-k", "one")
+    assert traced.test("--affected", "--", "-k", "one").cell["tests"]["passed"] == 0
     traced.test("--affected", "--", "--collect-only", expect=1)
     traced.edit(INIT, "return 2", "return 20")
     assert not traced.test("--affected", expect=1).cell["partial"]

@@ -23,6 +23,10 @@ class ProjectError(RigError):
     status = 1
 
 
+class StaleLock(ProjectError):
+    """A lock that another tool writes does not match the project. The message says why."""
+
+
 class UsageError(RigError):
     """A wrong command line or configuration."""
 

@@ -13,13 +13,14 @@ import noxrig_licenses as checker
 from noxrig.config import Config, Job
 from noxrig.config.yaml_nodes import Node
 from noxrig.errors import MachineError, ProjectError, UsageError
-from noxrig.locks import lockfile, markers, requirements_file
+from noxrig.locks import index_pages, lockfile, markers, requirements_file
 from noxrig.locks.lock_set import LockSet, stale_error
 from noxrig.locks.naming import Target
+from noxrig.locks.spec import LockSpec
 from noxrig.machine import indexes, uv
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.python_versions import Python
-from noxrig.project.declarations import Metadata, Project
+from noxrig.project.declarations import Metadata, Project, normalise
 from noxrig.system import state, storage
 from noxrig.system.text_files import read_text
 
@@ -54,6 +55,13 @@ def check_project(lock_set: LockSet, python: Python | None = None) -> checker.Re
         found = lock_set.machine.indexes()
         for target in targets:
             found = lock_set.spec(target).indexes.over(found)
+        # A hash names the file, so the indexes that pins are tied to can simply be searched as well.
+        for target in targets:
+            for name in {
+                pin.index for pin in (lock_set.check(target)[0] or lockfile.Lock()).pins if pin.index
+            }:
+                tied = lock_set.spec(target).settings.tied(name, found)
+                found = found.over(Indexes(fallback=uv.index_urls(tied), find_links=tied.find_links))
         return _check(
             lock_set.projects.config, _project_name(lock_set.root) or lock_set.root.name, locks, found, policy
         )
@@ -66,7 +74,7 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         if not path.is_file():
             raise UsageError(f"there is no file `{path}`", "give `--lock` a pinned requirements file")
         here = Path.cwd()
-        read = requirements_file.RequirementsFiles(here, own=[config.root])
+        read = requirements_file.RequirementsFiles(here)
         read.read(here / path)
         parsed = [lockfile.parse(read_text(here / name), name, strict=False) for name in read.files]
         python = python or (Python.parse(parsed[0].python) if parsed[0].python else None)
@@ -150,7 +158,7 @@ def _running(config: Config) -> Iterator[None]:
 def _check(
     config: Config, name: str, locks: list[checker.Lock], found: Indexes, policy: checker.Policy | None
 ) -> checker.Report:
-    sources = checker.Sources(uv.index_urls(found), found.find_links, found.ca_bundle, found.trusted_hosts)
+    sources = index_pages.as_sources(found)
     cache = state.licenses(config.root)
     return _saved(config, checker.check_locks(name, locks, sources, policy, cache))
 
@@ -169,6 +177,8 @@ def _project_name(root: Path) -> str:
 
 def _locked_pythons(lock_set: LockSet, job: Job, only: Python | None) -> list[Python]:
     """The job's configured Pythons, or else those that it has a lock for."""
+    if lock_set.projects.requirements(job).lock and not (job.python or only):
+        return lock_set.projects.pythons(job)
     if job.python or only:
         return [python for python in job.python or [only] if python and only in (None, python)]
     folder = (lock_set.root / lock_set.name(job, Python(sys.version_info.minor)).path).parent
@@ -188,12 +198,44 @@ def _project_lock(lock_set: LockSet, target: Target) -> checker.Lock:
     if lock is None:
         raise stale_error(target, cause or "")
     python = target.name.python
-    described = [
-        lock_set.projects.metadata(project, python)
-        for project in lock_set.projects.of(lock_set.job_of(target))
-    ]
-    roots = tuple(_root(metadata) for metadata in described if metadata.name)
-    return checker.Lock(tuple(_pin(pin, lock_set.root) for pin in lock.pins), str(python), roots)
+    spec, own = lock_set.spec(target), lock_set.job_of(target).project_paths
+    described = {
+        path: lock_set.projects.metadata(lock_set.projects.at(path), python) for path in spec.projects
+    }
+    # A local dependency ships if a project that ships requires it.
+    shipped = [path for path in own if described[path].name or described[path].requires]
+    for path in shipped:  # grows
+        names = {
+            normalise(re.split(r"[^\w.-]", text)[0]) for text in filter(_ships, described[path].requires)
+        }
+        shipped += [other for other in described if described[other].name in names and other not in shipped]
+    roots = tuple(
+        _root(replace(described[path], name=described[path].name or lock_set.root.name)) for path in shipped
+    )
+    pins = (_built_from_git(lock_set, pin, spec) if pin.commit else pin for pin in lock.pins)
+    return checker.Lock(tuple(_pin(pin, lock_set.root) for pin in pins), str(python), roots)
+
+
+def _built_from_git(lock_set: LockSet, pin: lockfile.Pin, spec: LockSpec) -> lockfile.Pin:
+    """No index has a file of a commit, so it is built, and the checker reads the result as a wheel."""
+    import shutil
+
+    wheel = (
+        state.licenses(lock_set.root, storage.digest(pin.url)[:16])
+        / f"{pin.name.replace('-', '_')}-0-py3-none-any.whl"
+    )
+    if not wheel.is_file():
+        with uv.scratch() as folder:
+            arguments = ["pip", "install", "--no-deps", "--target", "site", f"{pin.name} @ {pin.url}"]
+            uv.run(
+                arguments,
+                f"build {pin.name} to read its licence",
+                folder,
+                spec.indexes.over(lock_set.machine.indexes()),
+            )
+            archive = shutil.make_archive(str(folder / "wheel"), "zip", folder / "site")
+            storage.write_atomically(wheel, Path(archive).read_bytes())
+    return replace(pin, url=wheel.as_uri())
 
 
 def _roots_with_no_project(lock_set: LockSet, target: Target) -> tuple[checker.Root, ...] | None:
@@ -224,7 +266,7 @@ def _pinned(read: requirements_file.RequirementsFiles, parsed: list[lockfile.Loc
     pins: dict[tuple[str, str], list[lockfile.Pin]] = {}
     for pin in (pin for lock in parsed for pin in lock.pins):
         pins.setdefault((pin.name, pin.version), []).append(pin)
-    for item in read.requirements:
+    for item in (item for item in read.requirements if item.folder is None):
         requirements_file.check_hashable(item)
         if (same := pins.get((item.name, item.specifier.lstrip("=")))) is None and not item.url:
             hint = f"write `{item.name}==VERSION`, or check the lock that `noxrig lock` writes"

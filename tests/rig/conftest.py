@@ -38,6 +38,7 @@ TOOLS = {
     "setuptools-scm",
     "editables",
     "django",
+    "poetry-core",
 }
 PYPROJECT = """
 [build-system]
@@ -113,7 +114,7 @@ class Index:
         for wheel in (server.folder / "tools").iterdir() if tools else ():
             self._list(wheel, f"/tools/{wheel.name}")
 
-    def add(self, name, version="1.0", requires=(), code="", tag="py3-none-any", metadata=""):
+    def add(self, name, version="1.0", requires=(), code="", tag="py3-none-any", metadata="", year=2020):
         stem = f"{name.replace('-', '_')}-{version}"
         wheel = self.folder / normalise(name) / f"{stem}-{tag}.whl"
         wheel.parent.mkdir(exist_ok=True)
@@ -131,7 +132,7 @@ class Index:
             for path, text in files.items():
                 archive.writestr(zipfile.ZipInfo(path), text)
         if self.listed_hashes:
-            self._list(wheel, wheel.name)
+            self._list(wheel, wheel.name, year)
         return wheel
 
     def require_login(self, login):
@@ -142,11 +143,12 @@ class Index:
     def was_asked_for(self, name):
         return any(path.startswith(f"/{self.token}/simple/{name}/") for path in self.server.requests)
 
-    def _list(self, wheel, link):
+    def _list(self, wheel, link, year=2020):
         page = self.folder / normalise(wheel.name.partition("-")[0]) / "index.html"
         page.parent.mkdir(exist_ok=True)
         with page.open("a") as file:
-            file.write(f'<a href="{link}#sha256={storage.file_digest(wheel)}">{wheel.name}</a>\n')
+            uploaded = f'data-upload-time="{year}-01-01T00:00:00Z"'
+            file.write(f'<a href="{link}#sha256={storage.file_digest(wheel)}" {uploaded}>{wheel.name}</a>\n')
 
 
 @pytest.fixture
@@ -294,6 +296,7 @@ def new_project(tmp_path, index, caches):
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_INDEX_URL": index.url,
         "UV_HTTP_RETRIES": "0",
+        "UV_PYTHON_DOWNLOADS": "never",
         "PIP_RETRIES": "0",
     }
     env |= {"XDG_CACHE_HOME": str(caches), "XDG_CONFIG_HOME": str(tmp_path / "settings")}
@@ -400,3 +403,15 @@ def secrets():
         "S_DB_PW": ("p\xe4ssed-pigeon", "ssed-pigeon"),
         "S_API_KEY": ("0f3a9c1e77b24d58", "0f3a9c1e77b24d58"),
     }
+
+
+@pytest.fixture
+def pinned(project):
+    """A cell that runs this code with these requirements, and has passed."""
+
+    def make(code, requirements):
+        project.write({"check.py": code, "requirements.in": "\n".join(requirements)})
+        project.config("python: HERE\nproject: null\ncommand: python check.py\n").test()
+        return project
+
+    return make

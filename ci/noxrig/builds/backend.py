@@ -1,6 +1,7 @@
 """Runs a project's build backend on a clean copy of its files, with only its locked requirements."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,9 +21,14 @@ EPOCH = "315532800"
 _LEFTOVERS = re.compile(r"build/(lib|bdist|temp)[^/]*/")
 
 
+class BuildFailed(ProjectError):
+    """The backend itself reported an error."""
+
+
 @dataclass(frozen=True)
 class Answer:
     made: Path  # a wheel, or a `.dist-info` folder
+    folder: Path  # the copy of the project that the backend ran in
     asks: tuple[str, ...]
     # Of "metadata": the files that it was seen to read, and with a final `/` the folders that it listed.
     read: tuple[str, ...]
@@ -40,14 +46,24 @@ class Backend:
     def call(self, hook: str, project: Project, source: Path, manifest: Manifest, sink: Sink) -> Answer:
         """Runs a hook of `scripts/build_backend.py` on a copy of the manifest's files from `source`."""
         tree = self._lay_out(project, source, manifest)
-        env = {"SOURCE_DATE_EPOCH": EPOCH, **self.variables, "GIT_CEILING_DIRECTORIES": str(self.folder)}
-        return replace(self, variables=env).call_in(tree, hook, project, sink)
+        return self.isolated().call_in(tree, hook, project, sink)
+
+    def isolated(self) -> "Backend":
+        """With a fixed date, and no git repository to find above the copy."""
+        ceiling = os.pathsep.join(map(str, (self.folder, self.folder.parent)))
+        env = {"SOURCE_DATE_EPOCH": EPOCH, **self.variables, "GIT_CEILING_DIRECTORIES": ceiling}
+        return replace(self, variables=env)
 
     def call_in(self, tree: Path, hook: str, project: Project, sink: Sink = lambda _: None) -> Answer:
         output = storage.empty_folder(self.folder / "output")
         script = self.folder / "script" / "backend.py"
         storage.write_atomically(script, scripts.source("build_backend").encode())
-        request = {"hook": hook, "backend": project.backend, "backend_path": project.backend_path}
+        request: dict[str, object] = {
+            "hook": hook,
+            "backend": project.backend,
+            "backend_path": project.backend_path,
+        }
+        request["settings"] = project.config_settings or None
         argv = [
             self.environment.python,
             str(script),
@@ -65,11 +81,18 @@ class Backend:
             text = said.decode(errors="replace").replace(str(tree), str(project.root))
             reason = ended.cause or ("it took too long" if ended.timed_out else "")
             lines = [f"  {line}" for line in [*text.splitlines()[-20:], reason] if line.strip()]
-            error = MachineError if "No space left on device" in text else ProjectError
+            error = (
+                MachineError if "No space left on device" in text else ProjectError if reason else BuildFailed
+            )
             name = "the project" if project.path == "." else project.path
             raise error("\n".join([f"could not build {name}:", *lines]))
         answer = json.loads((output / "answer.json").read_bytes())
-        return Answer(output / answer.get("made", ""), tuple(answer.get("asks", ())), tuple(answer["read"]))
+        return Answer(
+            output / answer.get("made", ""),
+            tree / project.path,
+            tuple(answer.get("asks", ())),
+            tuple(answer["read"]),
+        )
 
     def _lay_out(self, project: Project, source: Path, manifest: Manifest) -> Path:
         versioned = project.versioned_by_git and git.is_checkout(project.root)

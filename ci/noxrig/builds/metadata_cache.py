@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from noxrig.builds.project_files import files_of
 from noxrig.config import PROJECT_FILES, Config
 from noxrig.locks import lockfile, naming
 from noxrig.machine.host import Machine
@@ -52,7 +53,9 @@ class MetadataCache:
 
     def lock_header(self, project: Project, python: Python) -> str:
         found = self._answer(project, python)
-        files = sorted(path for path in found.files if not _seldom_matters(path) and self._digest(path))
+        files = sorted(
+            path for path in found.files if not _seldom_matters(path) and self._digest(project, path)
+        )
         line = {"path": project.path, **asdict(found.metadata), "from": files}
         return json.dumps({**line, "digest": self._text_digest(project, files)}, separators=(",", ":"))
 
@@ -63,11 +66,13 @@ class MetadataCache:
     @once
     def _recall_or_ask(self, project: Project, python: Python | None) -> _Answer:
         folder = state.metadata(self.config.root, storage.digest(project.path, python)[:16]).resolve()
-        entries = self.checkout.manifest(Scope()).entries.items()
+        entries = files_of(self.checkout, project)[0].manifest(Scope()).entries.items()
         key = storage.digest(code_digest(), [pair for pair in entries if "_lock_" not in pair[0]])
         with storage.file_lock(folder / "lock"):
             if record := storage.read_record(folder / "answer.json"):
-                changed = (path for path, digest in record["files"].items() if self._digest(path) != digest)
+                changed = (
+                    path for path, digest in record["files"].items() if self._digest(project, path) != digest
+                )
                 certain = record.get("key") == key
                 if certain or (self.assume_metadata and all(map(_seldom_matters, changed))):
                     self.assumed.update([] if certain else [project])
@@ -97,19 +102,21 @@ class MetadataCache:
 
     def _text_digest(self, project: Project, files: Iterable[str]) -> str:
         """Hashes these files and the project's build settings, ignoring line endings."""
-        root, paths = self.config.root, sorted({*files, *map(project.file, PROJECT_FILES)})
+        inner = files_of(self.checkout, project)[1]
+        root, paths = inner.root, sorted({*files, *map(inner.file, PROJECT_FILES)})
         texts = [
-            self._digest(path)
+            self._digest(project, path)
             if path.endswith("/")
             else (root / path).is_file() and (root / path).read_text("utf-8", "replace")
             for path in paths
         ]
         return storage.digest(paths, texts)[:16]
 
-    def _digest(self, path: str) -> str | None:
+    def _digest(self, project: Project, path: str) -> str | None:
+        checkout = files_of(self.checkout, project)[0]
         if path.endswith("/"):
-            return self.checkout.names_digest(path)
-        return storage.file_digest(file) if (file := self.config.root / path).is_file() else None
+            return checkout.names_digest(path)
+        return storage.file_digest(file) if (file := checkout.root / path).is_file() else None
 
 
 def _seldom_matters(path: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig.builds.backend import Answer
+from noxrig.builds.backend import Answer, BuildFailed
 from noxrig.builds.declarative import unused_files
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.cache.store import Cache
@@ -57,6 +57,19 @@ class WheelCache:
         """Returns the cached wheel or builds it. Other cells wait on a file in `lock_folder` meanwhile."""
         with storage.file_lock(lock_folder / recipe.universal[:2]) if recipe.universal else nullcontext():
             return self._find(recipe.universal) or self._find(recipe.own) or self._keep(recipe, build())
+
+    def obtain_if_package(
+        self, recipe: BuildInputs, lock_folder: Path, build: Callable[[], Answer]
+    ) -> Wheel | None:
+        """Returns None for an application. That answer is cached until more than a module changes."""
+        modules = [path for path in self.manifest.entries if path.endswith(".py")] if self.declarative else []
+        key = self._key(f"application {recipe.own}", modules)
+        if self.cache.get(key, self.folder) is None:
+            try:
+                return self.obtain(recipe, lock_folder, build)
+            except BuildFailed:
+                self.cache.put(key, {}, {})
+        return None
 
     def _key(self, recipe: str, unused: Sequence[str]) -> str:
         left_out = set(unused)

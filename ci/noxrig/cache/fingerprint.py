@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +12,9 @@ from noxrig.locks.lockfile import Lock
 from noxrig.system import storage
 
 # When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
-_NOT_OF_THE_RESULT = (
-    "python",
-    "tier",
-    "optional",
-    "platforms",
-    "runs_on",
-    "cache",
-    "env",
-    "pass_env",
-    "volatile_env",
-)
+_NOT_OF_THE_RESULT = "python tier optional platforms runs_on cache env pass_env volatile_env".split()
+# Left out while unset, so that a dump from before they existed compares as equal.
+_ONLY_IF_SET = ("junit", "lock")
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,8 @@ class Fingerprint:
     compilers: Mapping[str, str]
     git_version: str | None
     gpu: str | None
+    # A digest of each project outside the root that the cell builds, by its relative path.
+    outside: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def digest(self) -> str:
@@ -52,7 +46,7 @@ class Fingerprint:
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Fingerprint | None:
-        names = [part.name for part in fields(cls)]
+        names, record = [part.name for part in fields(cls)], {"outside": {}, **record}
         return (
             cls(**{name: record[name] for name in names}) if all(name in record for name in names) else None
         )
@@ -60,9 +54,11 @@ class Fingerprint:
 
 def of_job(cell: Cell) -> dict[str, str]:
     settings = {name: value for name, value in vars(cell.job).items() if name not in _NOT_OF_THE_RESULT}
-    if not cell.job.junit:  # so that a dump from before this key compares as equal
-        del settings["junit"]
-    return {name: storage.digest(value)[:16] for name, value in settings.items()}
+    return {
+        name: storage.digest(value)[:16]
+        for name, value in settings.items()
+        if value or name not in _ONLY_IF_SET
+    }
 
 
 def of_packages(lock: Lock) -> dict[str, str]:
@@ -70,7 +66,9 @@ def of_packages(lock: Lock) -> dict[str, str]:
 
 
 def of_lock(lock: Lock) -> str:
-    return storage.digest([(pin.requirement, pin.hashes) for pin in lock.pins], lock.terms)
+    return storage.digest(
+        [(pin.requirement, pin.hashes, *filter(None, [pin.index])) for pin in lock.pins], lock.terms
+    )
 
 
 def changed_keys(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -97,6 +95,7 @@ def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None
         "the arguments": old.arguments != new.arguments,
         f"the outputs of {some(changed_keys(old.needs, new.needs))}": old.needs != new.needs,
         some(paths) or "files": old.files != new.files,
+        some(changed_keys(old.outside, new.outside)): old.outside != new.outside,
         "the version from git": old.git_version != new.git_version,
     }
     found = [phrase for phrase, differs in phrases.items() if differs]

@@ -52,8 +52,12 @@ class BuiltProject:
 
     def source_of(self, member: str) -> str | None:
         """The file of the checkout that a file of the wheel came from."""
-        top, slash, rest = member.partition("/")
-        path = self._sources.get(top, self.project.file(top)) + slash + rest
+        paths = (
+            source + member[len(name) :]
+            for name, source in self._sources.items()
+            if f"{member}/".startswith(f"{name}/")
+        )
+        path = next(paths, self.project.file(member))
         return path if path in self.opened.manifest.entries else None
 
     def run(self, script: str, environment: Environment, request: Mapping[str, object]) -> Any:
@@ -105,7 +109,7 @@ def for_projects(context: CheckContext) -> Sequence[BuiltProject]:
         if not job.platforms or this_platform() in job.platforms:
             jobs.update({project: job for project in workspace.projects.built(job) if project not in jobs})
     built = {job: _build(context, job) for job in dict.fromkeys(jobs.values())}
-    return [BuiltProject(project, *built[job]) for project, job in jobs.items()]
+    return [BuiltProject(project, *built[job]) for project, job in jobs.items() if project in built[job][1]]
 
 
 def _plainest_first(job: Job) -> tuple[object, ...]:

@@ -11,9 +11,11 @@ def run(context: CheckContext) -> Outcome:
     targets = workspace.locks.targets(
         (job, python) for job in workspace.config.jobs.values() for python in workspace.projects.pythons(job)
     )
+    targets = [target for target in targets if not target.is_state]
     findings = []
     for target in targets:
         if cause := workspace.locks.check(target)[1]:
-            message = lock_set.stale_error(target, cause).message.replace(target.path, "this lock", 1)
-            findings.append(Finding(target.path, 1, message, "run `noxrig lock`, and commit the result"))
-    return judged(findings, counted(len(targets), "lock"))
+            error = lock_set.stale_error(target, cause)
+            message = error.message.replace(target.path, "this lock", 1)
+            findings.append(Finding(target.path, 1, message, f"{error.hint}, and commit the result"))
+    return judged(findings, counted(len({target.path for target in targets}), "lock"))

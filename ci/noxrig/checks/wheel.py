@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from noxrig.checks import built_project
+from noxrig.checks import built_project, sdist
 from noxrig.checks.built_project import BuiltProject
 from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
@@ -36,7 +36,7 @@ def run(context: CheckContext) -> Outcome:
     findings = [
         finding
         for built in found
-        for look in (_size, _strays, _imports)
+        for look in (_size, _strays, _imports, sdist.findings)
         for finding in look(built, context.settings)
     ]
     return judged(

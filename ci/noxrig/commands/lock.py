@@ -9,7 +9,7 @@ from noxrig import config
 from noxrig.commands import options
 from noxrig.console import terminal
 from noxrig.errors import ProjectError, RigError, UsageError, did_you_mean
-from noxrig.locks import lock_set, requirements_file, update, upgrade_table
+from noxrig.locks import differences, lock_set, requirements_file, unused, update, upgrade_table
 from noxrig.locks.naming import Target
 from noxrig.run import selection
 from noxrig.system import interrupts, state, storage
@@ -28,14 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="move this pin; takes NAME==1.2 too",
     )
     parser.add_argument("--pre", action="store_true", help="move to pre-releases where they are newer")
+    parser.add_argument("--prune", action="store_true", help="remove the locks that no job uses")
     parser.add_argument("--resolver", choices=["uv", "pip-tools"], default="uv", help="default: uv")
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     packages = tuple(requirements_file.wanted(text, "", "--upgrade-package") for text in args.upgrade_package)
-    if args.check and (args.upgrade or args.pre or packages):
-        raise UsageError("--check writes nothing, so it cannot upgrade", "run the two one after the other")
+    if args.check and (args.upgrade or args.pre or packages or args.prune):
+        what = "prune" if args.prune else "upgrade"
+        raise UsageError(f"--check writes nothing, so it cannot {what}", "run the two one after the other")
     workspace = Workspace(config.load(), offline=args.check)
     with interrupts.deferred():
         chosen = selection.select(
@@ -43,10 +45,23 @@ def run(args: argparse.Namespace) -> int:
         )
         targets = workspace.locks.targets((cell.job, cell.python) for cell in chosen)
         if args.check:
-            return _check(workspace, targets, args.json)
+            _unused(workspace, prune=False)
+            return _check(workspace, [target for target in targets if not target.is_state], args.json)
         with storage.file_lock(state.relock_lock(workspace.root)):
             wanted = update.Options(args.upgrade, packages, args.pre, args.resolver == "pip-tools")
-            return _relock(workspace, targets, wanted, args.json)
+            _relock(workspace, targets, wanted, args.json)
+            _unused(workspace, args.prune)
+    return 0
+
+
+def _unused(workspace: Workspace, prune: bool) -> None:
+    for path in unused.find(workspace.locks):
+        if prune:
+            (workspace.root / path).unlink()
+        said = (
+            f"Removed {path}" if prune else f"warning: no job uses {path}; `noxrig lock --prune` removes it"
+        )
+        print(said, file=sys.stderr)
 
 
 def _describe(target: Target, status: str, reason: str | None = None) -> dict[str, object]:
@@ -61,18 +76,21 @@ def _describe(target: Target, status: str, reason: str | None = None) -> dict[st
 
 
 def _check(workspace: Workspace, targets: Sequence[Target], as_json: bool) -> int:
-    causes = {target: workspace.locks.check(target)[1] for target in targets}
+    checked = {target: workspace.locks.check(target) for target in targets}
+    causes = {target: cause for target, (_, cause) in checked.items()}
+    for line in differences.warnings(workspace.locks, {t: lock for t, (lock, _) in checked.items() if lock}):
+        print(line, file=sys.stderr)
     if as_json:
         terminal.print_json(
             {"locks": [_describe(t, "stale" if c else "fresh", c) for t, c in causes.items()]}
         )
     if errors := [lock_set.stale_error(target, cause) for target, cause in causes.items() if cause]:
-        raise ProjectError("\nerror: ".join(error.message for error in errors), errors[0].hint)
+        raise ProjectError("\nerror: ".join(dict.fromkeys(error.message for error in errors)), errors[0].hint)
     print(f"{_count(targets)} fresh.", file=sys.stderr if as_json else sys.stdout)
     return 0
 
 
-def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Options, as_json: bool) -> int:
+def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Options, as_json: bool) -> None:
     try:
         changes = interrupts.in_parallel(
             lambda target: update.relock(workspace.locks, target, wanted), targets, update.max_parallel()
@@ -81,11 +99,17 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
         if as_json:
             terminal.print_json({"locks": [], "moves": [], "error": error.message})
         raise
-    known = sorted({pin.name for change in changes for pin in change.new.pins})
+    own = list(dict.fromkeys(target.path for target in targets if target.is_own))
+    known = sorted({pin.name for change in changes if not change.target.is_own for pin in change.new.pins})
     for item in wanted.packages:
+        if item.name not in known and own:
+            raise UsageError(
+                f"noxrig does not write {own[0]}", f"upgrade {item.name} with the tool that does"
+            )
         if item.name not in known:
             raise UsageError(f"no lock holds {item.name}", did_you_mean(item.name, known) if known else None)
     written = update.write(workspace.locks, changes)
+    changes = [change for change in changes if not change.target.is_state]
     moved = upgrade_table.between(changes)
     # The table alone goes to standard output, to be pasted or piped into a pull request.
     notes = [
@@ -103,7 +127,13 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
         notes.append(
             f"pip-tools resolves for {sys.platform} alone; `noxrig lock` makes these locks universal."
         )
-    print("\n".join(notes if written else [f"{_count(targets)} unchanged."]), file=sys.stderr)
+    ours = [target for target in targets if not target.name.own]
+    notes = notes if written or not ours else [f"{_count(ours)} unchanged."]
+    notes += [
+        f"{path} is fresh. noxrig installs from it, and leaves upgrades to its own tool." for path in own
+    ]
+    notes += differences.warnings(workspace.locks, {change.target: change.new for change in changes})
+    print("\n".join(notes), file=sys.stderr)
     if as_json:
         locks = [
             _describe(change.target, "written" if change in written else "unchanged") for change in changes
@@ -111,8 +141,8 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
         terminal.print_json({"locks": locks, "moves": [asdict(move) for move in moved]})
     elif moved:
         print(upgrade_table.markdown(moved))
-    return 0
 
 
 def _count(targets: Sequence[Target]) -> str:
-    return "The lock is" if len(targets) == 1 else f"All {len(targets)} locks are"
+    count = len({target.path for target in targets})
+    return "The lock is" if count == 1 else f"All {count} locks are"

@@ -72,6 +72,7 @@ def _from_document(root: Path, document: Node) -> Config:
         own = node.fields(list(KEYS))
         jobs[name] = Job(name, **{**defaults, **_read(root, own)})
         jobs[name] = _within_platforms(jobs[name], own, shared)
+        _check_lock(jobs[name], {**shared, **own})
         if jobs[name].needs:
             needs[name] = {**shared, **own}["needs"]
     _check_needs(jobs, needs)
@@ -103,6 +104,16 @@ def _within_platforms(job: Job, own: Mapping[str, Node], shared: Mapping[str, No
             message, "add it to `platforms`, or take it out of `runs_on`"
         )
     return replace(job, runs_on=tuple(each for each in job.runs_on if each not in refused))
+
+
+def _check_lock(job: Job, keys: Mapping[str, Node]) -> None:
+    files = [name for name in job.requirements or () if not name.lower().startswith(("extra:", "group:"))]
+    if job.lock and (files or job.resolution is Resolution.LOWEST):
+        what = f"`{files[0]}`" if files else "`resolution: lowest`"
+        hint = "use only `extra:NAME` and `group:NAME` with it, or give this job `lock: null`"
+        raise keys["lock"].error(
+            f"`{job.name}` installs exactly {job.lock}, so it cannot also use {what}", hint
+        )
 
 
 def _check_needs(jobs: Mapping[str, Job], needs: Mapping[str, Node]) -> None:

@@ -65,6 +65,7 @@ class Job:
     python: tuple[Python, ...] = ()
     project: tuple[str, ...] | None = None
     requirements: tuple[str, ...] | None = None
+    lock: str | None = None
     command: tuple[tuple[str, ...], ...] = (("pytest",),)
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
@@ -135,6 +136,16 @@ def _globs(node: Node) -> tuple[str, ...]:
     return tuple("/".join(map(plain, path.split("/"))) for path in _paths(node))
 
 
+def _lock(node: Node) -> str | None:
+    if node.value is None:
+        return None
+    path = posixpath.normpath(node.text().strip().replace("\\", "/"))
+    if not re.fullmatch(r"(uv|poetry|pdm)\.lock|pylock(\.[^.]+)?\.toml", posixpath.basename(path)):
+        hint = "name uv.lock, pylock.toml, poetry.lock or pdm.lock, or remove the key for noxrig's own locks"
+        raise node.error(f"`{node.value}` is not a lock that noxrig can install from", hint)
+    return path
+
+
 def _words(node: Node) -> tuple[str, ...]:
     text = node.text().replace("\\\n", " ").strip()
     try:
@@ -183,6 +194,7 @@ KEYS: dict[str, Callable[[Node], object]] = {
     "python": _pythons,
     "project": _paths,
     "requirements": _paths,
+    "lock": _lock,
     "command": lambda node: tuple(_words(item) for item in _filled(node)),
     "inputs": _globs,
     "outputs": _globs,

@@ -180,6 +180,7 @@ def _assembled(
     return replace(
         dump,
         packages=dict(sorted(packages.items())),
+        origins={normalise(copy["name"]): copy["origin"] for copy in copies if copy["origin"]} or None,
         warnings=package_faults.find(copies, packages, found["markers"], driver),
         **python_and_os(found["interpreter"], found["os"]),
     )

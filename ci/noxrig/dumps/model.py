@@ -26,6 +26,8 @@ class Dump:
     compilers: Mapping[str, str] | None = None
     git: Facts | None = None
     packages: Mapping[str, str] | None = None
+    # Where each package came from that is not from the usual indexes, such as `a local path`.
+    origins: Mapping[str, str] | None = None
     variables: Mapping[str, str] | None = None
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -89,6 +91,6 @@ _SHAPES: Mapping[str, Any] = {
     "cpu": lambda value: _is_facts(value) and _are_texts(value.get("flags") or []),
     "gpus": lambda value: isinstance(value, list) and all(map(_is_facts, value)),
     "outside": lambda value: isinstance(value, dict),
-    **dict.fromkeys(("compilers", "packages", "variables"), _is_names),
+    **dict.fromkeys(("compilers", "packages", "origins", "variables"), _is_names),
     **dict.fromkeys(("warnings", "notes"), _are_texts),
 }

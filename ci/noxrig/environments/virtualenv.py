@@ -12,10 +12,12 @@ from noxrig.environments import pytest_bytecode
 from noxrig.environments.wheel import Wheel
 from noxrig.errors import ProjectError
 from noxrig.executors import Executor
-from noxrig.locks.lockfile import Lock
+from noxrig.locks.lockfile import Lock, Pin
+from noxrig.locks.spec import LockSpec
 from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.interpreters import scripts_folder, site_packages
+from noxrig.project.resolver_settings import INSTALLING
 from noxrig.system import manifests, storage
 from noxrig.system.version import code_digest
 
@@ -34,10 +36,10 @@ class Environment:
     executor: Executor
     root: Path
     indexes: Indexes
-    # uv's options from the input, such as `--no-binary`.
-    options: Sequence[str] = ()
-    # Names that others may require but that come from the job's own wheels.
-    local: Sequence[str] = ()
+    # What the lock was made for: its options, such as `--no-binary`, its local projects and its settings.
+    spec: LockSpec | None = None
+    # Whether to install the pins without checking them against each other, as for another tool's lock.
+    exact: bool = False
     offline: bool = False
 
     @property
@@ -79,7 +81,7 @@ class Environment:
             self.executor.interpreter,
             self.executor.images,
             self.folder,
-            self.options,
+            self.spec and (self.spec.options, self.spec.settings.for_uv(INSTALLING)),
             names,
             code_digest(),
         )
@@ -96,7 +98,7 @@ class Environment:
         if not intact:
             storage.remove(self.folder)
             self.executor.create_environment(self.folder)
-            self._install_lock(lock, text)
+            self._install_lock(lock)
             if self.executor.on_host:
                 pytest_bytecode.provide(self.site, self.executor.interpreter)
         self._install_wheels(wheels, record["wheels"] if intact else {})
@@ -120,7 +122,9 @@ class Environment:
             with uv.scratch() as scratch:  # uv misreads a path that holds `#` or `%`, as a checkout's may
                 arguments = ["--no-deps", "--reinstall", "--no-cache"]
                 arguments += [str(shutil.copy(path, scratch)) for path in whole]
-                self.install(arguments, "install the wheel", Indexes(no_index=True))
+                self.install(
+                    arguments, "install the wheel", Indexes(no_index=True, connection=self.indexes.connection)
+                )
 
     def install(self, arguments: Sequence[str], doing: str, indexes: Indexes) -> None:
         # Copies, because through a hard link a test could alter uv's cache, and so every later environment.
@@ -134,28 +138,42 @@ class Environment:
             *arguments,
         ]
 
+        settings = self.spec.settings.for_uv(INSTALLING) if self.spec else None
+
         def run(target: Sequence[str]) -> None:
-            uv.run([*fixed, *target], doing, scratch, indexes, self.root, self.executor.tags)
+            uv.run([*fixed, *target], doing, scratch, indexes, self.root, self.executor.tags, settings)
 
         with uv.scratch() as scratch:
             self.executor.install(self.folder, run)
 
-    def _install_lock(self, lock: Lock, text: str) -> None:
+    def _install_lock(self, lock: Lock) -> None:
+        """Installs the pins of each tied index from it alone. A git commit stands in for a hash."""
         from noxrig.locks import index_pages
 
-        if not lock.pins:
-            return
-        pins, local = self.folder / "lock.txt", self.folder / "local.txt"
-        pins.write_text(text, encoding="utf-8")
-        local.write_text("\n".join(self.local), encoding="utf-8")
-        # The hashes say which files are right, so any index may serve them.
-        arguments = ["--require-hashes", "--index-strategy", "unsafe-first-match", "-r", str(pins)]
-        arguments += ["--excludes", str(local)] if self.local else []
-        arguments += [option for option in self.options if option != "--pre"]
+        spec = self.spec or LockSpec(self.executor.interpreter.python, ())
+        groups: dict[tuple[str | None, bool], list[Pin]] = {}
+        for pin in lock.pins:
+            groups.setdefault((pin.index, bool(pin.hashes)), []).append(pin)
+        # The hashes say which files are right, so any of the usual indexes may serve them.
+        common = ["--index-strategy", "unsafe-first-match", *(o for o in spec.options if o != "--pre")]
+        unchecked = (
+            self.exact or len(groups) > 1 or spec.overrides or "dependency-metadata" in spec.settings.values
+        )
+        common += ["--no-deps"] if unchecked else []
+        common += ["--excludes", self._list("excluded", spec.excluded)] if spec.excluded else []
+        if limits := spec.settings.values.get("build-constraint-dependencies"):
+            common += ["--build-constraints", self._list("build-constraints", limits)]
         try:
-            indexes = index_pages.without_mirrors(self.indexes, (pin.name for pin in lock.pins))
-            self.install(arguments, "install the lock", indexes)
+            for (index, hashed), pins in groups.items():
+                arguments = [*common, "-r", self._list("lock", [Lock(tuple(pins)).render()])]
+                indexes = spec.settings.tied(index, self.indexes)
+                indexes = index_pages.without_mirrors(indexes, (pin.name for pin in pins))
+                self.install(
+                    [*arguments, *(["--require-hashes"] if hashed else [])], "install the lock", indexes
+                )
         except ProjectError as error:
+            if self.exact:
+                raise
             if "Hash mismatch" in error.message:
                 hint = "if you trust the index's file, run `noxrig lock --upgrade-package NAME`"
             elif re.search("depends on|must be pinned", error.message):
@@ -163,6 +181,10 @@ class Environment:
             else:
                 raise
             raise ProjectError(error.message, hint) from None
+
+    def _list(self, name: str, lines: Sequence[str]) -> str:
+        (path := self.folder / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
+        return str(path)
 
     def _install_editable(self, editable: Editable) -> None:
         from noxrig.locks import index_pages

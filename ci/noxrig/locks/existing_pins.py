@@ -9,6 +9,7 @@ from noxrig.locks import lockfile
 from noxrig.locks.lockfile import Pin
 from noxrig.locks.naming import Target
 from noxrig.machine.python_versions import Python
+from noxrig.project import own_lock
 from noxrig.project.declarations import Project, normalise
 from noxrig.system.text_files import read_text, read_toml, table
 
@@ -20,11 +21,13 @@ class ExistingPins:
     origins: Mapping[str, str] = field(default_factory=dict)
 
 
-def find(root: Path, target: Target, inputs: Sequence[str], projects: Sequence[Project]) -> ExistingPins:
+def find(
+    root: Path, target: Target, inputs: Sequence[str], projects: Sequence[Project], first: Sequence[str]
+) -> ExistingPins:
     """Collects pins from the project's other lock files. The file nearest the lock's input wins."""
     pins: dict[str, list[Pin]] = {}
     origins = {}
-    for path in dict.fromkeys(_candidates(root, target, inputs, projects)):
+    for path in dict.fromkeys([*first, *_candidates(root, target, inputs, projects)]):
         if (root / path).is_file():
             fresh = [pin for pin in _pins_in(root / path) if pin.name not in pins and pin.version]
             for pin in fresh:
@@ -38,7 +41,7 @@ def _candidates(
 ) -> Iterator[str]:
     yield from (f"{path.removesuffix('.in')}.txt" for path in inputs if path.endswith(".in"))
     for project in (*projects, Project(root, ".")):
-        yield from map(project.file, ("uv.lock", "pylock.toml", "poetry.lock"))
+        yield from own_lock.present(project)
         for pattern in ("*requirements*.txt", "requirements/*.txt"):
             for path in sorted(
                 project.folder.glob(pattern), key=lambda path: ("test" not in path.name, path.name)

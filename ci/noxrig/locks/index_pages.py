@@ -16,17 +16,23 @@ from noxrig.machine.indexes import Indexes, local_folder
 from noxrig.system import interrupts, storage
 
 if TYPE_CHECKING:
-    from noxrig_licenses import IndexClient as Web
+    from noxrig_licenses import IndexClient, Sources
+
+
+def as_sources(indexes: Indexes) -> Sources:
+    """The indexes in the licence checker's terms, whose HTTP client noxrig uses too."""
+    from noxrig_licenses import Sources
+
+    urls = tuple(uv.with_keyring_login(url, indexes) for url in uv.index_urls(indexes))
+    return Sources(urls, indexes.find_links, indexes.ca_bundle, indexes.trusted_hosts)
 
 
 @contextmanager
-def _web(indexes: Indexes) -> Iterator[Web]:
-    from noxrig_licenses import IndexClient as Web
-    from noxrig_licenses import LicenseError, Sources
+def _web(indexes: Indexes) -> Iterator[IndexClient]:
+    from noxrig_licenses import IndexClient, LicenseError
 
-    sources = Sources(uv.index_urls(indexes), indexes.find_links, indexes.ca_bundle, indexes.trusted_hosts)
     try:
-        with closing(Web(sources)) as web:
+        with closing(IndexClient(as_sources(indexes))) as web:
             yield web
     except LicenseError as error:
         raise MachineError(f"an index did not answer: {error.message}", error.hint) from None
@@ -56,7 +62,7 @@ def _holds_only_copies(folder: Path, names: Sequence[str], indexes: Indexes) -> 
     unknown = [name for name in held if not memos[name].exists()]
     if not unknown or indexes.no_index:
         return not unknown
-    main = uv.index_urls(indexes)[-1]
+    main = indexes.main or uv.default_index()
 
     def is_copy(name: str) -> bool:
         page = _page(main, name, web)
@@ -98,6 +104,8 @@ def hashes_of(pins: Sequence[Pin], indexes: Indexes) -> list[set[str]]:
     from noxrig_licenses import file_digests as digests
     from noxrig_licenses import open_link as opened
 
+    urls = as_sources(indexes).indexes
+
     def digest(link: Link) -> str:
         if link.digest and link.digest.startswith("sha256:"):
             return link.digest
@@ -106,7 +114,7 @@ def hashes_of(pins: Sequence[Pin], indexes: Indexes) -> list[set[str]]:
 
     def of(pin: Pin) -> set[str]:
         release = Release(pin.name, pin.version)
-        pages = (f"{index.rstrip('/')}/{pin.name}/" for index in uv.index_urls(indexes))
+        pages = (f"{index.rstrip('/')}/{pin.name}/" for index in urls)
         listings = [release_files(release, page, web) for page in indexes.find_links]
         listings.append(next(filter(None, (release_files(release, page, web) for page in pages)), []))
         # `==1.0` also admits 1.0+cpu, which is another release.
@@ -132,7 +140,7 @@ def versions_on_extra_index(name: str, indexes: Indexes) -> set[str]:
     return set()
 
 
-def _page(index: str, name: str, web: Web) -> str:
+def _page(index: str, name: str, web: IndexClient) -> str:
     if folder := local_folder(index):
         page = folder / name / "index.html"
         return page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""

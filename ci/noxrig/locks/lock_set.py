@@ -1,17 +1,22 @@
 """The locks of a project: which file serves each cell, what it must satisfy, and whether it still does."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from noxrig.config import Job
-from noxrig.errors import ProjectError
-from noxrig.locks import lockfile, naming, spec, staleness
+from noxrig.errors import ProjectError, UsageError
+from noxrig.locks import gather, lockfile, naming, staleness
 from noxrig.locks.lockfile import Lock
 from noxrig.locks.naming import LockName, Target
 from noxrig.locks.spec import LockSpec
 from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
+from noxrig.project import own_lock
+from noxrig.project.declarations import Project
 from noxrig.project.projects import Projects
+from noxrig.system import state
 from noxrig.system.checkout import Checkout
 from noxrig.system.memo import once
 
@@ -26,45 +31,71 @@ class LockSet:
         return self._names(python)[job.name]
 
     def targets(self, cells: Iterable[tuple[Job, Python]]) -> list[Target]:
-        found = (
-            Target(self.name(job, python), build)
-            for job, python in cells
-            for build in (False, True)
-            if not build or self.projects.built(job)
-        )
+        found = []
+        for job, python in cells:
+            found.append(Target(name := self.name(job, python)))
+            found += [Target(self._build_name(name), build=True)] if self.built(name) else []
         return list(dict.fromkeys(found))
 
     def job_of(self, target: Target) -> Job:
         """One of the jobs that share this lock; all of them ask for the same."""
         return self.projects.config.jobs[target.name.jobs[0]]
 
+    def built(self, name: LockName) -> list[Project]:
+        """The packages that a lock's jobs build: their own projects and their local dependencies."""
+        projects = map(self.projects.at, self.spec(Target(name)).projects)
+        return [project for project in projects if project.buildable]
+
     @once
     def spec(self, target: Target) -> LockSpec:
-        projects, job, python = self.projects, self.job_of(target), target.name.python
-        if target.build:
-            return spec.for_build(
-                projects.built(job), python, self.spec(replace(target, build=False)).indexes
-            )
-        metadata = {project: projects.metadata(project, python) for project in projects.of(job)}
-        return spec.for_tests(self.root, projects.requirements(job), metadata, python, job.resolution)
+        if not target.build:
+            return gather.for_tests(self.projects, self.job_of(target), target.name.python)
+        tests = self.spec(Target(target.name))
+        return gather.for_build(self.built(target.name), tests.python, tests.indexes, tests.settings)
 
     def check(self, target: Target) -> tuple[Lock, None] | tuple[None, str]:
         """The lock if it is fresh, or else why it is stale."""
         wanted = self.spec(target)
+        if not (self.root / target.path).is_file():
+            self.refuse_settings(target, None)
+            return None, MISSING
+        if target.is_own:
+            from noxrig.locks import own_locks
+
+            self.refuse_settings(target, None)
+            return own_locks.check(self.projects, self.job_of(target), target.path, wanted)
         try:
-            lock = lockfile.read(self.root, target.path)
+            lock = lockfile.read(self.root, target.path) or Lock()
         except lockfile.NewerFormat:
             raise
         except ProjectError as error:
             return None, error.message.replace(f"{target.path}:", "line ")
-        if lock is None:
-            return None, MISSING
         cause = staleness.cause(lock, wanted)
-        return (lock, None) if cause is None else (None, cause)
+        self.refuse_settings(target, None if cause else lock)
+        if cause:
+            return None, cause
+        if lock.settings is None and not target.build and "exclude-newer" in wanted.settings.values:
+            self._warn(
+                "an earlier noxrig wrote these locks, and ignored `exclude-newer`",
+                "run `noxrig lock`",
+            )
+        pins = (replace(pin, index=wanted.index_of(pin.name, pin.marker)) for pin in lock.pins)
+        return replace(lock, pins=tuple(pins)) if wanted.ties else lock, None
+
+    def refuse_settings(self, target: Target, fresh: Lock | None) -> None:
+        """Raises for a setting that noxrig cannot obey, or warns if an earlier noxrig wrote the lock."""
+        for error in self.spec(target).settings.refused:
+            if fresh is None or fresh.settings is not None:
+                raise error
+            self._warn(error.message, error.hint)
+
+    @once
+    def _warn(self, message: str, hint: str | None) -> None:
+        print(f"warning: {message}\nhint: {hint}", file=sys.stderr)
 
     @once
     def _names(self, python: Python) -> dict[str, LockName]:
-        requests = {}
+        requests, own = {}, {}
         for job in self.projects.config.jobs.values():
             if python in job.python or not job.python:
                 choice = self.projects.requirements(job)
@@ -74,10 +105,33 @@ class LockSet:
                     frozenset(job.project_paths),
                     job.resolution,
                 )
-                requests[job.name] = naming.usual_stem(choice.files), asked
-        return naming.assign(requests, python, lambda path: lockfile.header_of(self.root / path).jobs)
+                if choice.lock:
+                    own[job.name] = LockName(
+                        f"{state.BUILD_LOCKS}/{job.name}", python, (job.name,), choice.lock
+                    )
+                else:
+                    requests[job.name] = naming.usual_stem(choice.files), asked
+        return own | naming.assign(requests, python, lambda path: lockfile.header_of(self.root / path).jobs)
+
+    @once
+    def _build_name(self, name: LockName) -> LockName:
+        """Jobs that build the same projects share a build lock: one that exists, or else the first job's."""
+        if (self.root / name.build_path).is_file():
+            return name
+        others = [
+            other for other in dict.fromkeys(self._names(name.python).values()) if other.own == name.own
+        ]
+        for other in sorted(others, key=lambda other: not (self.root / other.build_path).is_file()):
+            with suppress(UsageError, ProjectError):  # a fault of that job's is not this one's
+                if other == name or self._build_inputs(other) == self._build_inputs(name):
+                    return other
+        return name
+
+    def _build_inputs(self, name: LockName) -> object:
+        return set(self.built(name)), self.spec(Target(name)).indexes
 
 
 def stale_error(target: Target, cause: str) -> ProjectError:
     condition = "is missing" if cause == MISSING else f"is stale: {cause}"
-    return ProjectError(f"{target.path} {condition}", "run `noxrig lock`")
+    command = own_lock.COMMANDS[own_lock.kind_of(target.path)] if target.is_own else "`noxrig lock`"
+    return ProjectError(f"{target.path} {condition}", f"run {command}")

@@ -28,6 +28,13 @@ class Pin:
     # Who asks for it: the names of packages, or `-r FILE`, `PROJECT (FILE)` and the like.
     via: tuple[str, ...] = ()
     url: str | None = None
+    # The one index that it may come from: by name, or by address in the pins of another tool's lock.
+    index: str | None = None
+
+    @property
+    def commit(self) -> str | None:
+        found = re.fullmatch(r"git\+.*@([0-9a-f]{40}|[0-9a-f]{64})(#.*)?", self.url or "")
+        return found[1] if found else None
 
     @property
     def release(self) -> str:
@@ -55,6 +62,10 @@ class Lock:
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # In a build lock: as JSON, what the backend told of each project that does not state its dependencies.
     projects: tuple[str, ...] = ()
+    # See `LockSpec.recorded_settings`. None in a lock from before settings were obeyed.
+    settings: tuple[str, ...] | None = None
+    # The versions that each release allows of its dependencies, such as `b>=1 <2`.
+    bounds: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def render(self) -> str:
         header = {
@@ -63,8 +74,10 @@ class Lock:
             "platform": [self.platform] if self.platform else [],
             "jobs": self.jobs,
             "asked": self.terms,
+            "settings": () if self.settings is None else self.settings or ("none",),
             **{f"project {number}": [text] for number, text in enumerate(self.projects, 1)},
             **{f"needs {release}": names for release, names in sorted(self.needs.items())},
+            **{f"bounds {release}": texts for release, texts in sorted(self.bounds.items())},
         }
         head = [
             f"# {_TITLE}\n",
@@ -83,6 +96,7 @@ class Locks:
 
 def _render_pin(pin: Pin) -> str:
     text = " \\\n    --hash=".join([pin.requirement, *pin.hashes]) + "\n"
+    text += f"    # index {pin.index}\n" if pin.index else ""
     if len(pin.via) > 1:
         return text + "    # via\n" + "".join(f"    #   {name}\n" for name in pin.via)
     return text + "".join(f"    # via {name}\n" for name in pin.via)
@@ -121,6 +135,8 @@ def parse(text: str, path: str, strict: bool = True) -> Lock:
         if not pins:
             key, _, value = comment.partition(":")
             header.setdefault(key.lower(), tuple(filter(None, map(str.strip, value.split(", ")))))
+        elif line.comment.startswith(" index ") and not in_via:
+            pins[-1] = replace(pins[-1], index=comment.removeprefix("index "))
         elif comment.partition(" ")[0] == "via" or (in_via and line.comment.startswith("  ")):
             named = comment if in_via else comment.removeprefix("via")
             in_via = True
@@ -138,6 +154,8 @@ def parse(text: str, path: str, strict: bool = True) -> Lock:
         next(iter(header.get("platform", ())), None),
         {key.removeprefix("needs "): names for key, names in header.items() if key.startswith("needs ")},
         tuple(", ".join(words) for key, words in header.items() if key.startswith("project ")),
+        tuple(each for each in header["settings"] if each != "none") if "settings" in header else None,
+        {key.removeprefix("bounds "): texts for key, texts in header.items() if key.startswith("bounds ")},
     )
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 
 from noxrig.errors import UsageError
+from noxrig.machine.interpreters import Interpreter
 from noxrig.machine.python_versions import Python
 
 _SYSTEMS = {
@@ -93,3 +94,25 @@ def _decide(term: str, python: Python, extras: frozenset[str]) -> bool | str:
         if len(holds) in (0, len(PLACES)):
             return bool(holds)
     return term.replace('"', "'") if "'" not in term else term
+
+
+def both(*texts: str) -> str:
+    given = list(dict.fromkeys(filter(None, texts)))
+    return " and ".join(f"({text})" for text in given) if len(given) > 1 else "".join(given)
+
+
+def either(*texts: str) -> str:
+    """An empty marker is always true, and so makes the result empty."""
+    given = list(dict.fromkeys(texts))
+    return "" if "" in given else " or ".join(f"({text})" for text in given) if len(given) > 1 else given[0]
+
+
+def of_interpreter(interpreter: Interpreter) -> dict[str, str]:
+    """The values that markers have for this interpreter."""
+    system = {"macos": "darwin", "windows": "win32"}.get(interpreter.system, interpreter.system)
+    patch = int(re.findall(r"\d+", interpreter.version)[2])
+    return environment(interpreter.python, (system, interpreter.machine, patch), "")
+
+
+def holds(marker: str, interpreter: Interpreter) -> bool:
+    return not marker or Marker(marker).evaluate(of_interpreter(interpreter))

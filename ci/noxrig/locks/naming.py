@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from noxrig.machine.python_versions import Python
+from noxrig.system import state
 from noxrig.system.checkout import Checkout
 
 
@@ -13,10 +14,12 @@ class LockName:
     stem: str  # such as requirements/requirements
     python: Python
     jobs: tuple[str, ...]
+    # The project's own lock, such as uv.lock, if the jobs install from that.
+    own: str | None = None
 
     @property
     def path(self) -> str:
-        return f"{self.stem}_lock_{self.python.suffix}.txt"
+        return self.own or f"{self.stem}_lock_{self.python.suffix}.txt"
 
     @property
     def build_path(self) -> str:
@@ -33,6 +36,16 @@ class Target:
     @property
     def path(self) -> str:
         return self.name.build_path if self.build else self.name.path
+
+    @property
+    def is_own(self) -> bool:
+        """Whether another tool writes it."""
+        return bool(self.name.own) and not self.build
+
+    @property
+    def is_state(self) -> bool:
+        """Whether it is kept in noxrig's state, and so is never committed or checked."""
+        return bool(self.name.own) and self.build
 
 
 def usual_stem(files: Sequence[str]) -> str:
@@ -76,4 +89,7 @@ def build_lock_paths(checkout: Checkout) -> list[str]:
     """Every build lock there is. A job's own cannot be named before its projects' metadata is known."""
     usual = (f"requirements/{path.name}" for path in checkout.root.glob("requirements/*_build_lock_*.txt"))
     listed = (path for path in checkout.paths() if "_build_lock_" in path and path.endswith(".txt"))
-    return sorted({*usual, *listed})
+    in_state = (
+        f"{state.BUILD_LOCKS}/{path.name}" for path in checkout.root.glob(f"{state.BUILD_LOCKS}/*.txt")
+    )
+    return sorted({*usual, *listed, *in_state})

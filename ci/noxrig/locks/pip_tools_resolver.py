@@ -31,6 +31,10 @@ def resolve(
         raise UsageError(
             "pip-tools cannot resolve to the lowest versions", "use `--resolver uv` for this job"
         )
+    if unknown := [key.partition("=")[0] for key in lock_spec.recorded_settings if "constraint-" not in key]:
+        raise UsageError(
+            f"pip-tools cannot obey the project's {unknown[0]}", "use `--resolver uv` for this job"
+        )
     # pip takes the highest release on any index. Ruling out the others makes an extra index win, as in uv.
     ruled_out: list[str] = []
     while True:
@@ -108,7 +112,7 @@ def _variables(indexes: Indexes) -> dict[str, str]:
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_NO_INPUT": "1",
         "PIP_INDEX_URL": indexes.main,
-        "PIP_EXTRA_INDEX_URL": " ".join(indexes.extra),
+        "PIP_EXTRA_INDEX_URL": " ".join(indexes.extra + indexes.fallback),
         "PIP_FIND_LINKS": " ".join(indexes.find_links),
         "PIP_NO_INDEX": "1" if indexes.no_index else "",
         "PIP_TRUSTED_HOST": " ".join(indexes.trusted_hosts),

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from noxrig.config import Cell
-from noxrig.errors import RigError, UsageError
-from noxrig.locks import update
+from noxrig.errors import MachineError, ProjectError, RigError, UsageError
+from noxrig.locks import differences, update
 from noxrig.locks.lock_set import LockSet, stale_error
 from noxrig.locks.lockfile import Lock, Locks
 from noxrig.locks.naming import Target
@@ -16,20 +16,29 @@ def ensure(
     lock_set: LockSet, cells: Sequence[Cell], locked: bool, say: Callable[[str], None]
 ) -> dict[str, Locks | RigError]:
     """Returns each cell's locks, or its error, by cell id. With `locked`, nothing is written."""
-    targets = {cell.id: lock_set.targets([(cell.job, cell.python)]) for cell in cells}
+    targets: dict[str, list[Target]] = {}
+    answers: dict[str, Locks | RigError] = {}
+    for cell in cells:
+        try:
+            targets[cell.id] = lock_set.targets([(cell.job, cell.python)])
+        except (ProjectError, MachineError) as fault:  # from a backend that was asked for metadata
+            answers[cell.id] = fault
     found: dict[Target, Lock | RigError] = {}
     stale = _check(lock_set, list(dict.fromkeys(t for own in targets.values() for t in own)), found)
     if stale and lock_set.projects.backends.assumed:
         raise StaleMetadata
-    if stale and not locked:
+    writable = [target for target in stale if target.is_state or not (locked or target.is_own)]
+    if writable:
         with storage.file_lock(state.relock_lock(lock_set.root)):
-            _refresh(
-                lock_set, _check(lock_set, list(stale), found), found, say
-            )  # another run may have been first
+            still = _check(lock_set, writable, found)  # another run may have been first
+            _refresh(lock_set, still, found, say)
         memo.forget(lock_set.checkout)
+    for line in differences.warnings(
+        lock_set, {t: lock for t, lock in found.items() if isinstance(lock, Lock)}
+    ):
+        say(line)
     for target, cause in stale.items():
         found.setdefault(target, stale_error(target, cause))
-    answers: dict[str, Locks | RigError] = {}
     for cell_id, own in targets.items():
         errors = [error for target in own if isinstance(error := found[target], RigError)]
         answers[cell_id] = (
@@ -86,7 +95,7 @@ def _refresh(
         {target: got.new if isinstance(got, update.Change) else got for target, got in outcomes.items()}
     )
     for change in changes:
-        if change.old is not None:
+        if change.old is not None and not change.target.is_state:
             say(f"Refreshed {change.target.path}, which was stale: {stale[change.target]}.")
     for line in update.first_lock_notes(changes):
         say(line)

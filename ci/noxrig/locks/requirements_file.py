@@ -3,13 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from noxrig.config import PROJECT_FILES
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.locks import logical_lines
 from noxrig.machine.indexes import Indexes, as_url, local_folder
@@ -34,6 +35,9 @@ _VALUED = (
     "--no-binary",
     "--use-feature",
 )
+_LOCATION = re.compile(
+    r"((?:[\w+]+://|file:)[^\s\[]+|[./][^\s\[;]*|[^\s\[;@<>=]*(?:/[^\s\[;]*|\.whl))(\[.*?\])?\s*(;.*)?"
+)
 _ARCHIVE = re.compile(r"([A-Za-z0-9][\w.-]*?)-(\d[^-]*)(?:-.+\.whl|\.tar\.gz|\.zip)")
 
 
@@ -49,6 +53,7 @@ class Dependency:
     via: str  # as a lock shows it
     where: str  # as an error shows it
     hashes: tuple[str, ...] = ()  # where the input allows only these files
+    folder: str | None = None  # of a local project, from the root; its name may then be empty
 
     def __str__(self) -> str:
         extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
@@ -73,14 +78,57 @@ def wanted(text: str, via: str, where: str) -> Dependency:
     return Dependency(normalise(parsed.name), extras, str(parsed.specifier), parsed.url, marker, via, where)
 
 
+def parse(text: str, root: Path, bases: Sequence[Path], via: str, where: str) -> Dependency:
+    """Parses a requirement that may also be a bare URL, or a path from the first of `bases` that has it."""
+    text = re.sub(
+        r"file:///\$\{PROJECT_ROOT\}|\{root:uri\}", "file:.", re.sub(r"^(-e|--editable)[ =]\s*", "", text)
+    )
+    if location := _LOCATION.fullmatch(text):
+        place, extras, marker = location[1].removesuffix(";"), location[2] or "", location[3] or ""
+        archive = _ARCHIVE.fullmatch(unquote(urlsplit(place).path).rpartition("/")[2])
+        named = re.search(r"[#&]egg=([\w.-]+)", place) or archive
+        place = re.sub(r"egg=[\w.-]+&?", "", place).rstrip("#&")
+        item = replace(wanted(f"{named[1] if named else 'x'}{extras} {marker}", via, where), url=place)
+        item = item if named else replace(item, name="")
+    else:
+        item = wanted(text, via, where)
+    if item.url and not re.match(r"(?!file:)[\w+]+://", item.url):
+        item = _local(item, item.url, root, bases)
+    if not item.name and item.folder is None:
+        raise UsageError(f"{where}: the URL does not say which package it is", "write `NAME @ URL`")
+    return item
+
+
+def _local(item: Dependency, place: str, root: Path, bases: Sequence[Path]) -> Dependency:
+    absolute = local_folder(place) if place.startswith("file:/") else None
+    written = absolute or (unquote(place[5:].partition("#")[0]) if place.startswith("file:") else place)
+    paths = [Path(os.path.relpath(base / written, root)).as_posix() for base in bases]
+    path = next((path for path in paths if (root / path).exists()), paths[0])
+    return item if absolute and not absolute.is_dir() else at_path(item, root, path)
+
+
+def at_path(item: Dependency, root: Path, path: str) -> Dependency:
+    """The requirement as taken from a folder or a wheel, given by its path from the root."""
+    if (root / path).is_dir():
+        if not any((root / path / name).is_file() for name in PROJECT_FILES):
+            hint = "correct the path, or check out the submodule that holds it"
+            raise UsageError(f"{item.where}: `{path}` holds no pyproject.toml or setup.py", hint)
+        return replace(item, url=None, specifier="", folder=path)
+    if not (root / path).exists():
+        raise UsageError(f"{item.where}: there is no folder or file `{path}`", "correct the path")
+    if not path.endswith(".whl") or " " in path:
+        hint = "name a wheel by a path with no spaces, or give its folder with `--find-links`"
+        raise UsageError(f"{item.where}: `{path}` is not a wheel that a lock can name", hint)
+    return replace(item, url=f"./{path}", specifier="")
+
+
 def check_hashable(item: Dependency) -> None:
     if not item.url or item.url.startswith("."):
         return
-    if re.match(r"(git|hg|svn|bzr)[+:]", item.url):
-        raise _unhashable(item.where, item.name, "a version-control URL")
-    if (local_folder(item.url) or Path(os.devnull)).is_dir():
-        raise _unhashable(item.where, item.name, "a folder")
-    login = re.match(r"\w+://([^/]*)@", item.url)
+    if re.match(r"(hg|svn|bzr)[+:]|git:", item.url):
+        hint = f"use git+https, or the archive of one commit (`{item.name} @ https://HOST/archive/COMMIT.tar.gz`)"
+        raise UsageError(f"{item.where}: the version-control URL of {item.name} cannot be pinned", hint)
+    login = re.match(r"(?:git\+)?https?://([^/]*)@", item.url)
     signed = re.search(r"(?i)[?&][\w-]*(token|key|secret|password|sig|signature|auth)=(?!\$\{)", item.url)
     if signed or (login and not re.search(r"\$\{\w+\}$", login[1])):
         hint = "put them in ~/.netrc, or write the password as a variable: `user:${TOKEN}@host`"
@@ -89,25 +137,13 @@ def check_hashable(item: Dependency) -> None:
         )
 
 
-def _unhashable(where: str, name: str, kind: str) -> UsageError:
-    hint = (
-        f"pin a release (`{name}==1.0`) or the archive of one commit (`{name} @ https://HOST/archive/COMMIT.tar.gz`)"
-        if "control" in kind
-        else "remove the line and list the folder under `project` in ci/rig.yaml, or name a built wheel"
-    )
-    return UsageError(f"{where}: {name} is {kind}, which cannot be hashed", hint)
-
-
 @dataclass
 class RequirementsFiles:
     """The requirements, constraints and options of the files read so far."""
 
     root: Path
-    # The folders of projects that a file may name, as in `-e .[test]`, to ask only for their extras.
-    own: Collection[Path] = ()
     requirements: list[Dependency] = field(default_factory=list)
     constraints: list[Dependency] = field(default_factory=list)
-    own_extras: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
     indexes: Indexes = field(default_factory=Indexes)
     files: list[str] = field(default_factory=list)
@@ -127,9 +163,10 @@ class RequirementsFiles:
         text = "\n".join(tox_ini.requirement_lines(path)) if path.name == "tox.ini" else read_text(path)
         for line in logical_lines.split(text):
             where = f"{name}:{line.number}"
-            if line.text.startswith("-"):
+            if line.text.startswith("-") and not re.match(r"(-e|--editable)\s.*;", line.text):
                 self._options(line.text, path, where, (*above, name))
-            elif line.text and (item := self._requirement(line.text, path, f"-r {name}", where)):
+            elif line.text:
+                item = self._requirement(line.text, path, where)
                 (self.constraints if constraint else self.requirements).append(
                     replace(item, hashes=line.hashes)
                 )
@@ -137,33 +174,9 @@ class RequirementsFiles:
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()
 
-    def _requirement(self, text: str, file: Path, via: str, where: str) -> Dependency | None:
-        location = re.fullmatch(
-            r"([\w+]+://\S+|[./][^\s\[;]*|[^\s\[;@<>=]*(?:/[^\s\[;]*|\.whl))(\[.*?\])?\s*(;.*)?", text
-        )
-        if not location:
-            return wanted(text, via, where)
-        place, extras, marker = location[1].removesuffix(";"), location[2] or "", location[3] or ""
+    def _requirement(self, text: str, file: Path, where: str) -> Dependency:
         # pip takes a path from where it is run, which for noxrig is the root.
-        paths = [(base / place).resolve() for base in (self.root, file.parent) if "://" not in place]
-        if any(path in self.own for path in paths):
-            self.own_extras += re.findall(r"[\w.-]+", extras)
-            return None
-        if any(map(Path.is_dir, paths)):
-            raise _unhashable(where, f"`{place}`", "a folder")
-        archive = _ARCHIVE.fullmatch(unquote(urlsplit(place).path).rpartition("/")[2])
-        named = re.search(r"[#&]egg=([\w.-]+)", place) or archive
-        if re.match(r"(git|hg|svn|bzr)[+:]", place):
-            raise _unhashable(where, named[1] if named else "NAME", "a version-control URL")
-        if paths:
-            path = next(filter(Path.is_file, paths), None)
-            if not path or path.suffix != ".whl" or " " in self._relative(path):
-                hint = "name a wheel by a path with no spaces, or give its folder with `--find-links`"
-                raise UsageError(f"{where}: `{place}` is not a wheel that a lock can name", hint)
-            place = f"./{self._relative(path)}"
-        if not named:
-            raise UsageError(f"{where}: the URL does not say which package it is", "write `NAME @ URL`")
-        return wanted(f"{named[1]}{extras} @ {place} {marker}", via, where)
+        return parse(text, self.root, (self.root, file.parent), f"-r {self._relative(file)}", where)
 
     def _options(self, text: str, file: Path, where: str, above: tuple[str, ...]) -> None:
         try:
@@ -201,9 +214,7 @@ class RequirementsFiles:
                 )
             self.read(file.parent / value, option == "--constraint", above)
         elif option == "--editable":
-            if not self.own or self._requirement(value, file, "", where):
-                kind = "an editable version-control URL" if "://" in value else "editable"
-                raise _unhashable(where, "NAME" if "://" in value else f"`{value}`", kind)
+            self.requirements.append(self._requirement(value, file, where))
         elif option == "--index-url":
             self.indexes = Indexes(main=url()).over(self.indexes)
         elif option == "--extra-index-url":

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from noxrig.errors import MachineError, ProjectError
 from noxrig.locks import index_pages, uv_resolver
-from noxrig.locks.lockfile import Pin
+from noxrig.locks.lockfile import Lock, Pin
+from noxrig.locks.requirements_file import wanted
 from noxrig.locks.spec import LockSpec
 from noxrig.machine.indexes import Indexes, local_folder
 from noxrig.machine.interpreters import Interpreter
@@ -23,24 +24,34 @@ class Resolver:
     # Given, pip-tools resolves on it in place of uv.
     pip_tools_on: Interpreter | None = None
 
-    def resolve(self, lock_spec: LockSpec, preferred: Sequence[Pin]) -> list[Pin]:
+    def resolve(self, lock_spec: LockSpec, preferred: Sequence[Pin]) -> Lock:
         """Returns pins that meet the spec, keeping the `preferred` releases where possible."""
         if not lock_spec.requirements:
-            return []
+            return Lock()
         try:
-            pins = self._from_right_indexes(lock_spec, preferred)
+            found = self._from_right_indexes(lock_spec, preferred)
+            # A tie holds only for a direct requirement, so an indirect one that has a tie is made direct.
+            direct = {item.name for item in lock_spec.requirements}
+            if more := [pin for pin in found.pins if pin.index and pin.name not in direct]:
+                added = (
+                    wanted(f"{pin.name} ; {pin.marker}" if pin.marker else pin.name, "", "") for pin in more
+                )
+                found = self._from_right_indexes(
+                    replace(lock_spec, requirements=(*lock_spec.requirements, *added)), preferred
+                )
         except ProjectError as error:
             raise _with_origins(error, lock_spec) from None
-        names = {pin.name for pin in pins}
+        names = {pin.name for pin in found.pins}
         required_by: dict[str, set[str]] = {}
         for item in lock_spec.requirements:
             required_by.setdefault(item.name, set()).add(item.via)
-        return [
+        pins = (
             replace(pin, via=(*sorted(required_by.get(pin.name, ())), *sorted(names.intersection(pin.via))))
-            for pin in sorted(pins, key=lambda pin: (pin.name, pin.release, pin.marker))
-        ]
+            for pin in sorted(found.pins, key=lambda pin: (pin.name, pin.release, pin.marker))
+        )
+        return replace(found, pins=tuple(pins))
 
-    def _from_right_indexes(self, lock_spec: LockSpec, preferred: Sequence[Pin]) -> list[Pin]:
+    def _from_right_indexes(self, lock_spec: LockSpec, preferred: Sequence[Pin]) -> Lock:
         every = lock_spec.indexes.over(self.settings)
         if not every.no_index and (folder := local_folder(every.main or "")) and not folder.is_dir():
             raise MachineError(
@@ -56,16 +67,20 @@ class Resolver:
                 return self._run(lock_spec, every, preferred)
             except ProjectError:
                 raise error from None
-        needed = index_pages.without_mirrors(every, (pin.name for pin in pins))
+        needed = index_pages.without_mirrors(every, (pin.name for pin in pins.pins))
         return pins if needed == fewer else self._run(lock_spec, needed, preferred)
 
-    def _run(self, lock_spec: LockSpec, indexes: Indexes, preferred: Sequence[Pin]) -> list[Pin]:
+    def _run(self, lock_spec: LockSpec, indexes: Indexes, preferred: Sequence[Pin]) -> Lock:
         if self.pip_tools_on is None:
             return uv_resolver.resolve(self.root, lock_spec, indexes, preferred, self.pre, self.refresh)
         from noxrig.locks import pip_tools_resolver
 
-        return pip_tools_resolver.resolve(
-            self.root, lock_spec, indexes, preferred, self.pre, self.pip_tools_on
+        return Lock(
+            tuple(
+                pip_tools_resolver.resolve(
+                    self.root, lock_spec, indexes, preferred, self.pre, self.pip_tools_on
+                )
+            )
         )
 
 

@@ -1,20 +1,26 @@
-"""Collects what one lock must satisfy on one Python: the job's requirements and its projects'."""
+"""Describes what one lock must satisfy on one Python."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from noxrig.config import Resolution
-from noxrig.errors import UsageError, did_you_mean
-from noxrig.locks import markers, requirements_file
-from noxrig.locks.requirements_file import Dependency, RequirementsFiles
+from noxrig.locks import markers
+from noxrig.locks.requirements_file import Dependency
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.python_versions import Python
-from noxrig.project.declarations import Metadata, Project, normalise
-from noxrig.project.default_requirements import RequirementSources
+from noxrig.project.resolver_settings import Settings
+from noxrig.system import storage
 
 # Who asks for a build requirement that only shows when the backend runs.
 BACKEND = "the build backend"
+
+
+@dataclass(frozen=True)
+class Tie:
+    """A package that must come from one named index, where the marker holds."""
+
+    name: str
+    index: str
+    marker: str = ""
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,42 @@ class LockSpec:
     python: Python
     requirements: tuple[Dependency, ...]
     constraints: tuple[Dependency, ...] = ()
-    # The job's own projects, which are built and never fetched.
+    # The names of the projects that are built and never fetched.
     local: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     lowest: bool = False
     indexes: Indexes = field(default_factory=Indexes)
     # Names that are asked for on other Pythons only.
     elsewhere: frozenset[str] = frozenset()
+    # The path of each local project, the job's own first, with the marker under which it is needed.
+    projects: Mapping[str, str] = field(default_factory=dict)
+    overrides: tuple[Dependency, ...] = ()
+    ties: tuple[Tie, ...] = ()
+    # Packages that the project takes from a folder but that this job does not build, and where it says so.
+    unbuilt: Mapping[str, str] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def excluded(self) -> list[str]:
+        """The packages to leave out of the lock, whatever requires them."""
+        return [*self.local, *self.settings.values.get("exclude-dependencies", ())]
+
+    @property
+    def recorded_settings(self) -> tuple[str, ...]:
+        """Each setting and source with a digest of its value, by which a lock's header shows a change."""
+        values: dict[str, object] = dict(self.settings.values)
+        for tie in self.ties:
+            own = [other for other in self.ties if other.name == tie.name]
+            values[f"source {tie.name}"] = [(t.marker, self.settings.addresses.get(t.index)) for t in own]
+        for item in (*self.requirements, *self.constraints, *self.overrides):
+            values.update({f"source {item.name}": item.url} if (item.url or "").startswith("git+") else {})
+        return tuple(f"{key}={storage.digest(value)[:8]}" for key, value in sorted(values.items()))
+
+    def index_of(self, name: str, marker: str) -> str | None:
+        """The index that a pin with this marker is tied to on all of its platforms."""
+        ties = (tie for tie in self.ties if tie.name == name)
+        wanted = markers.places(marker, self.python)
+        return next((tie.index for tie in ties if wanted <= markers.places(tie.marker, self.python)), None)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -45,53 +80,6 @@ def lower_bounds(item: Dependency) -> list[str]:
     return [part for part in item.specifier.split(",") if part.startswith((">", "~=", "=="))]
 
 
-def for_tests(
-    root: Path,
-    choice: RequirementSources,
-    projects: Mapping[Project, Metadata],
-    python: Python,
-    resolution: Resolution,
-) -> LockSpec:
-    read = RequirementsFiles(
-        root, own=[project.folder.resolve() for project in projects] if choice.guessed else ()
-    )
-    for name in choice.files:
-        read.read(root / name)
-    asked = list(read.requirements)
-    if choice.guessed:
-        asked.append(requirements_file.wanted("pytest", "the default command", "the default command"))
-    extras = {normalise(extra) for extra in read.own_extras}
-    for source in choice.sources:
-        kind, _, name = source.lower().partition(":")
-        if kind == "group":
-            asked += _group(normalise(name.strip()), list(projects) or [Project(root, ".")])
-        elif kind == "extra":
-            extras.add(_extra(normalise(name.strip()), projects.values()))
-    local = {metadata.name: metadata for metadata in projects.values()}
-    requirements = _third_party(asked, local, extras, python)
-    return LockSpec(
-        python,
-        tuple(requirements),
-        tuple(applying(read.constraints, python)),
-        tuple(sorted(filter(None, local))),
-        tuple(read.options),
-        resolution is Resolution.LOWEST,
-        read.indexes,
-        frozenset(item.name for item in asked) - {item.name for item in requirements},
-    )
-
-
-def for_build(projects: Sequence[Project], python: Python, indexes: Indexes) -> LockSpec:
-    asked = [
-        requirements_file.wanted(
-            text, f"{project.file('pyproject.toml')} (build-system)", project.file("pyproject.toml")
-        )
-        for project in projects
-        for text in project.build_requires
-    ]
-    return LockSpec(python, tuple(applying(asked, python)), indexes=indexes)
-
-
 def applying(
     items: Iterable[Dependency], python: Python, extras: frozenset[str] = frozenset()
 ) -> list[Dependency]:
@@ -100,51 +88,3 @@ def applying(
         if (marker := markers.simplify(item.marker, python, extras)) is not None:
             found.append(replace(item, marker=marker))
     return found
-
-
-def _group(name: str, projects: Sequence[Project]) -> list[Dependency]:
-    having = [project for project in projects if name in project.groups] or projects[:1]
-    return [
-        requirements_file.wanted(
-            text, f"{project.file('pyproject.toml')} (group {name})", f"the dependency group `{name}`"
-        )
-        for project in having
-        for text in project.group(name)
-    ]
-
-
-def _extra(name: str, projects: Iterable[Metadata]) -> str:
-    known = [extra for metadata in projects for extra in metadata.extras]
-    if name not in known:
-        raise UsageError(
-            f"the job's projects have no extra `{name}`", did_you_mean(name, known) if known else None
-        )
-    return name
-
-
-def _third_party(
-    asked: list[Dependency], local: Mapping[str, Metadata], extras: set[str], python: Python
-) -> list[Dependency]:
-    """Replaces each of the job's own projects, wherever it is named, by what it requires."""
-    found: list[Dependency] = []
-    waiting = applying(asked, python) + [
-        Dependency(name, frozenset(extras), "", None, "", "", "") for name in local
-    ]
-    expanded = set()
-    while waiting:
-        item = waiting.pop(0)
-        if item.name not in local:
-            requirements_file.check_hashable(item)
-            found.append(item)
-        elif (key := (item.name, item.extras, item.marker)) not in expanded:
-            expanded.add(key)
-            via, where = f"{item.name} (project)", f"the project {item.name}"
-            requires = [requirements_file.wanted(text, via, where) for text in local[item.name].requires]
-            for inner in applying(requires, python, item.extras):
-                both = [marker for marker in (item.marker, inner.marker) if marker]
-                if inner.marker and inner.marker in item.marker:
-                    both = [item.marker] if inner.name in local else both  # extras that name each other
-                waiting.append(
-                    replace(inner, marker=" and ".join(f"({m})" for m in both) if both[1:] else "".join(both))
-                )
-    return list(dict.fromkeys(found))

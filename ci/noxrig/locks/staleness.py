@@ -3,15 +3,17 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import urlsplit
 
 from packaging.markers import InvalidMarker, Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from noxrig.locks import markers
+from noxrig.locks import bounds, markers
 from noxrig.locks.lockfile import Lock, Pin
 from noxrig.locks.requirements_file import Dependency
 from noxrig.locks.spec import BACKEND, LockSpec
+from noxrig.project.declarations import normalise
 
 _HASH = re.compile(r"sha256:[0-9a-fA-F]{64}|sha384:[0-9a-fA-F]{96}|sha512:[0-9a-fA-F]{128}")
 Pins = Mapping[str, Sequence[Pin]]
@@ -42,12 +44,22 @@ def _causes(lock: Lock, lock_spec: LockSpec) -> Iterator[str]:
     for item in lock_spec.requirements:
         here = not (lock.platform and item.marker) or Marker(item.marker).evaluate()
         yield from _unmet(item, pins.get(item.name, ()), lock, lock_spec, required=here)
-    for item in lock_spec.constraints:
+    for item in lock_spec.constraints + lock_spec.overrides:
         yield from _unmet(item, pins.get(item.name, ()), lock, lock_spec, required=False)
     if changed := sorted(set(lock.terms) ^ set(lock_spec.terms)):
         term = {"lowest": "`resolution: lowest`"}.get(changed[0], changed[0])
         yield f"{term} is {'now' if changed[0] in lock_spec.terms else 'no longer'} asked for"
+    if lock.settings is not None and (
+        changed := sorted(set(lock.settings) ^ set(lock_spec.recorded_settings))
+    ):
+        key = changed[0].partition("=")[0]
+        yield (
+            f"the {key.replace('source ', 'source of ')} has changed"
+            if " " in key
+            else f"`{key}` has changed"
+        )
     for pin in lock.pins:
+        yield from bounds.violations(pin, lock.bounds.get(f"{pin.name} {pin.version}", ()), pins)
         for name in lock.needs.get(f"{pin.name} {pin.version}", ()):
             if name not in pins:
                 yield f"{pin.name} {pin.version} needs {name}, which has no pin"
@@ -55,7 +67,7 @@ def _causes(lock: Lock, lock_spec: LockSpec) -> Iterator[str]:
 
 
 def _flaws(pin: Pin, earlier: Sequence[Pin], lock_spec: LockSpec) -> Iterator[str]:
-    if not well_hashed(pin):
+    if not well_hashed(pin) and not pin.commit:
         yield f"{pin.name} {pin.release} has {'a malformed hash' if pin.hashes else 'no hashes'}"
     try:
         Version(pin.version or "0")
@@ -66,6 +78,21 @@ def _flaws(pin: Pin, earlier: Sequence[Pin], lock_spec: LockSpec) -> Iterator[st
         yield f"{pin.name} is pinned twice"
     if pin.name in lock_spec.local:
         yield f"it pins {pin.name}, which is now one of the job's projects"
+    elif pin.name in lock_spec.unbuilt:
+        yield f"it pins {pin.name}, which {lock_spec.unbuilt[pin.name]} takes from a folder"
+    elif pin.name in map(normalise, lock_spec.excluded):
+        yield f"it pins {pin.name}, which the project excludes"
+
+
+def unmet(lock: Lock, lock_spec: LockSpec) -> str | None:
+    """The first requirement that another tool's lock does not meet on the platforms that it covers."""
+    causes = (
+        cause
+        for item in lock_spec.requirements
+        for own in [[pin for pin in lock.pins if pin.name == item.name]]
+        for cause in _unmet(item, own, Lock(platform="any"), lock_spec, required=not item.marker)
+    )
+    return next(causes, None)
 
 
 def _unmet(
@@ -86,13 +113,19 @@ def _unmet(
 
 
 def _satisfies(pin: Pin, item: Dependency, lock_spec: LockSpec) -> bool:
+    if item.url and item.url.startswith("git+"):  # the header records the tag or branch
+        return _repository(pin.url or "") == _repository(item.url)
     if item.url:
         return pin.url is not None and pin.url.partition("#")[0] == item.url.partition("#")[0]
     if pin.url:
-        return any(
-            other.name == pin.name and other.url for other in lock_spec.requirements + lock_spec.constraints
-        )
+        others = (*lock_spec.requirements, *lock_spec.constraints, *lock_spec.overrides)
+        return any(other.name == pin.name and other.url for other in others)
     return SpecifierSet(item.specifier).contains(pin.version, prereleases=True)
+
+
+def _repository(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.hostname}{parts.path.partition('@')[0].rstrip('/').removesuffix('.git')}".lower()
 
 
 def _unwanted(pins: Pins, lock_spec: LockSpec) -> Iterator[str]:

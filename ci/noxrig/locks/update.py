@@ -1,15 +1,17 @@
 """Resolves and writes locks, changing as few pins as possible."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from noxrig.config import Resolution
 from noxrig.errors import ProjectError
-from noxrig.locks import existing_pins, lockfile, requirements_file, staleness
-from noxrig.locks import spec as spec
-from noxrig.locks.lock_set import LockSet
+from noxrig.locks import existing_pins, lockfile, naming, requirements_file, spec, staleness
+from noxrig.locks.existing_pins import ExistingPins
+from noxrig.locks.lock_set import LockSet, stale_error
 from noxrig.locks.lockfile import Lock, Pin
 from noxrig.locks.naming import Target
 from noxrig.locks.requirements_file import Dependency
@@ -44,21 +46,19 @@ def max_parallel() -> int:
 
 
 def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
-    """Resolves the lock anew, and writes nothing."""
+    """Resolves the lock anew, and writes nothing. A lock that another tool writes is only checked."""
     from noxrig.locks.resolver import Resolver
 
-    job, python = lock_set.job_of(target), target.name.python
-    lock_spec = asked = lock_set.spec(target)
+    python, lock_spec = target.name.python, lock_set.spec(target)
+    fresh, cause = lock_set.check(target)
+    if target.is_own:
+        if fresh is None:
+            raise stale_error(target, cause or "")
+        return Change(target, fresh, fresh)
     old = lockfile.read(lock_set.root, target.path, strict=False)
-    start = existing_pins.ExistingPins(old.pins if old else ())
-    if old is None and not lock_spec.lowest and not options.upgrade:
-        start = existing_pins.find(
-            lock_set.root, target, lock_set.projects.requirements(job).files, lock_set.projects.of(job)
-        )
-    # A moved bound is no reason to keep a pin, and neither is a lock that was made the other way.
-    if old and old.terms != lock_spec.terms and "lowest" in old.terms + lock_spec.terms:
-        start = existing_pins.ExistingPins()
+    start = _starting_pins(lock_set, target, old, options)
     preferred = [pin for pin in start.pins if not options.frees(pin.name)]
+    asked = _with_kept_commits(lock_spec, old, preferred)
     if target.build:
         asked = replace(asked, requirements=(*asked.requirements, *_backend_asks(lock_set, target, old)))
     asked = replace(
@@ -68,22 +68,32 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
     refresh = options.upgrade or options.pre or bool(options.packages)
     resolver = Resolver(lock_set.root, lock_set.machine.indexes(), options.pre, refresh, interpreter)
     if options.pre and preferred and not options.packages:
-        early = {pin.name for pin in resolver.resolve(asked, []) if Version(pin.version or "0").is_prerelease}
+        newest = resolver.resolve(asked, []).pins
+        early = {pin.name for pin in newest if Version(pin.version or "0").is_prerelease}
         preferred = [pin for pin in preferred if pin.name not in early]
-    pins = _with_old_hashes(resolver.resolve(asked, preferred), old, options)
-    pins = tuple(_within_hashes(pin, lock_spec) for pin in pins)
-    platform = sys.platform if options.pip_tools else None
+    resolved = resolver.resolve(asked, preferred)
+    pins = tuple(_within_hashes(pin, lock_spec) for pin in _with_old_hashes(resolved.pins, old, options))
     new = Lock(
         pins,
         str(python),
         target.name.jobs,
         lock_spec.terms,
-        platform,
+        sys.platform if options.pip_tools else None,
         lockfile.needs_of(pins),
         _described(lock_set, target),
+        None if lock_spec.settings.refused else lock_spec.recorded_settings,
+        resolved.bounds,
     )
     if cause := staleness.cause(new, lock_spec):
         raise ProjectError(f"could not lock for Python {python}: {cause}")
+    if (
+        fresh
+        and old
+        and old.settings is None
+        and not new.settings
+        and replace(new, settings=None, bounds={}) == old
+    ):
+        new = old  # a lock from an earlier noxrig is not rewritten only to add to its header
     kept = {(pin.name, pin.version) for pin in pins} & {(pin.name, pin.version) for pin in start.pins}
     used = {start.origins.get(name) for name, _ in kept}
     return Change(
@@ -97,13 +107,56 @@ def write(lock_set: LockSet, changes: Sequence[Change]) -> list[Change]:
     storage.write_together(
         {lock_set.root / change.target.path: change.new.render().encode() for change in real}
     )
-    return real
+    return [change for change in real if not change.target.is_state]
+
+
+def _starting_pins(lock_set: LockSet, target: Target, old: Lock | None, options: Options) -> ExistingPins:
+    """The releases to keep where they will do: the lock's own, or for a first lock the project's."""
+    lock_spec, job = lock_set.spec(target), lock_set.job_of(target)
+    # A moved bound is no reason to keep a pin, and neither is a lock that was made the other way.
+    if old and (old.terms == lock_spec.terms or "lowest" not in old.terms + lock_spec.terms):
+        return ExistingPins(old.pins)
+    if options.upgrade or (old and not lock_spec.lowest):
+        return ExistingPins()
+    first = naming.build_lock_paths(lock_set.checkout) if target.build else []
+    first = [path for path in first if path.endswith(f"_{target.name.python.suffix}.txt")]
+    if lock_spec.lowest:  # its test tools stay level with those of the other jobs
+        jobs = (
+            other
+            for other in lock_set.projects.config.jobs.values()
+            if other.resolution is not Resolution.LOWEST
+        )
+        python = target.name.python
+        first = [lock_set.name(other, python).path for other in jobs if python in (other.python or [python])]
+    files = lock_set.projects.requirements(job).files
+    found = existing_pins.find(lock_set.root, target, files, lock_set.projects.of(job), first)
+    bounded = {item.name for item in lock_spec.requirements if lock_spec.lowest and spec.lower_bounds(item)}
+    return replace(found, pins=tuple(pin for pin in found.pins if pin.name not in bounded))
+
+
+def _with_kept_commits(lock_spec: LockSpec, old: Lock | None, preferred: Sequence[Pin]) -> LockSpec:
+    """Keeps the pinned commit of each git dependency whose source is as it was, though a branch has moved."""
+    same = set(lock_spec.recorded_settings).intersection((old and old.settings) or ())
+    names = {text.partition("=")[0].removeprefix("source ") for text in same}
+    kept = {pin.name: pin.url for pin in preferred if pin.commit and pin.name in names}
+
+    def pinned(items: Sequence[Dependency]) -> tuple[Dependency, ...]:
+        return tuple(
+            replace(item, url=kept[item.name]) if item.url and item.name in kept else item for item in items
+        )
+
+    return replace(
+        lock_spec,
+        requirements=pinned(lock_spec.requirements),
+        constraints=pinned(lock_spec.constraints),
+        overrides=pinned(lock_spec.overrides),
+    )
 
 
 def first_lock_notes(changes: Sequence[Change]) -> list[str]:
     groups: dict[str, list[Change]] = {}
     for change in changes:
-        if change.old is None:
+        if change.old is None and not change.target.is_state:
             groups.setdefault(change.target.name.stem, []).append(change)
     notes = []
     for stem, group in groups.items():
@@ -116,9 +169,7 @@ def first_lock_notes(changes: Sequence[Change]) -> list[str]:
 
 
 def _described(lock_set: LockSet, target: Target) -> tuple[str, ...]:
-    unstated = [
-        project for project in lock_set.projects.built(lock_set.job_of(target)) if not project.static_metadata
-    ]
+    unstated = [project for project in lock_set.built(target.name) if not project.static_metadata]
     return tuple(
         lock_set.projects.backends.lock_header(project, target.name.python)
         for project in unstated
@@ -127,17 +178,19 @@ def _described(lock_set: LockSet, target: Target) -> tuple[str, ...]:
 
 
 def _backend_asks(lock_set: LockSet, target: Target, old: Lock | None) -> list[Dependency]:
-    asking = [
-        project for project in lock_set.projects.built(lock_set.job_of(target)) if project.backend_may_ask
-    ]
+    asking = [project for project in lock_set.built(target.name) if project.backend_may_ask]
     texts = [
         text
         for project in asking
         for text in lock_set.projects.backends.build_requirements(project, target.name.python)
     ]
-    # A backend asks for ninja or CMake only where the machine lacks them; another machine's answer stays.
+    # What a backend asked for on another platform stays.
     if old and asking:
         texts += [pin.name for pin in old.pins if BACKEND in pin.via]
+    texts = [
+        f"{text} ; sys_platform == 'linux'" if re.fullmatch(r"patchelf[^;]*", text) else text
+        for text in texts
+    ]
     return spec.applying(
         (requirements_file.wanted(text, BACKEND, BACKEND) for text in texts), target.name.python
     )
@@ -155,8 +208,10 @@ def _within_hashes(pin: Pin, lock_spec: LockSpec) -> Pin:
 def _with_old_hashes(pins: Sequence[Pin], old: Lock | None, options: Options) -> tuple[Pin, ...]:
     """Keeps the old hashes of releases that stay, so that new files enter only on an upgrade."""
     trusted = {
-        (pin.name, pin.release): pin.hashes
+        (pin.name, pin.release, pin.index): pin.hashes
         for pin in (old.pins if old and old.python else ())
         if staleness.well_hashed(pin) and not options.frees(pin.name) and not (pin.url or "").startswith(".")
     }
-    return tuple(replace(pin, hashes=trusted.get((pin.name, pin.release), pin.hashes)) for pin in pins)
+    return tuple(
+        replace(pin, hashes=trusted.get((pin.name, pin.release, pin.index), pin.hashes)) for pin in pins
+    )

@@ -7,43 +7,87 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from noxrig.locks import index_pages, lockfile, markers
-from noxrig.locks.lockfile import Pin
+from noxrig.errors import UsageError
+from noxrig.locks import bounds, index_pages, lockfile, markers
+from noxrig.locks.lockfile import Lock, Pin
 from noxrig.locks.requirements_file import Dependency
 from noxrig.locks.spec import LockSpec, lower_bounds
 from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes, local_folder
+from noxrig.project.declarations import normalise
+from noxrig.project.resolver_settings import INSTALLING, RESOLVING, Settings
 
 _CARRIER = "noxrig-unbounded"
 
 
 def resolve(
     root: Path, lock_spec: LockSpec, indexes: Indexes, preferred: Sequence[Pin], pre: bool, refresh: bool
-) -> list[Pin]:
-    python = lock_spec.python
-    # Without `environments`, uv also solves for every later Python, and fails where one of those cannot be.
-    with uv.scratch(f"environments = [\"python_version == '{python.version}'\"]") as folder:
-        asked = _lowest_only_where_bounded(lock_spec, folder) if lock_spec.lowest else lock_spec.requirements
+) -> Lock:
+    python, settings = lock_spec.python, lock_spec.settings
+    # Without this marker, uv also solves for every later Python, and fails where one of those cannot be.
+    this = f"python_version == '{python.version}'"
+    asked = [replace(item, marker=markers.both(item.marker, this)) for item in lock_spec.requirements]
+    tied = [item for item in asked if any(tie.name == item.name for tie in lock_spec.ties)]
+    plain = [item for item in asked if item not in tied]
+    with uv.scratch() as folder:
+        lines = _lowest_only_where_bounded(plain, folder) if lock_spec.lowest else plain
         output = write(folder / "output.txt", (pin.requirement for pin in preferred if pin.version))
-        arguments = ["pip", "compile", write(folder / "input.in", asked), "--output-file", output]
-        arguments += ["--universal", "--python-version", python.version, "--generate-hashes", "--no-header"]
-        arguments += ["--resolution", "lowest-direct" if lock_spec.lowest else "highest"]
+        arguments = ["pip", "compile", write(folder / "input.in", lines)]
+        arguments += [_with_ties(tied, lock_spec, indexes, folder)] if tied else []
+        arguments += ["--output-file", output, "--universal", "--python-version", python.version]
+        arguments += ["--generate-hashes", "--no-header"]
+        arguments += ["--resolution", "lowest-direct"] if lock_spec.lowest else []
         offline = os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")  # uv refuses both
-        arguments += ["--index-strategy", "first-index", *(["--refresh"] if refresh and not offline else [])]
+        arguments += ["--refresh"] if refresh and not (offline or indexes.connection.get("offline")) else []
         arguments += ["--prerelease", "allow"] if pre or "--pre" in lock_spec.options else []
         arguments += [option for option in lock_spec.options if option != "--pre"]
-        if lock_spec.constraints:
-            arguments += ["--constraints", write(folder / "constraints.in", lock_spec.constraints)]
-        if lock_spec.local:
-            arguments += ["--excludes", write(folder / "local.in", lock_spec.local)]
-        said = uv.run(arguments, f"lock for Python {python}", folder, indexes, cwd=root)
+        files = {
+            "constraints": lock_spec.constraints,
+            "overrides": [*lock_spec.overrides, *(_placeholder(name, folder) for name in lock_spec.unbuilt)],
+            "excludes": lock_spec.excluded,
+            "build-constraints": settings.values.get("build-constraint-dependencies", ()),
+        }
+        for option, items in files.items():
+            arguments += [f"--{option}", write(folder / f"{option}.in", items)] if items else []
+        own = settings.for_uv(f"{RESOLVING} {INSTALLING}")
+        said = uv.run(arguments, f"lock for Python {python}", folder, indexes, root, bounds.LOG, own)
         for warning in re.findall(r"(?m)^warning: .*(?:does not have an extra|is yanked).*", said):
             print(f"{warning} (Python {python})", file=sys.stderr)
         pins = lockfile.parse(Path(output).read_text(encoding="utf-8"), "uv's output").pins
-    simplified = [(pin, markers.simplify(pin.marker, python)) for pin in pins if pin.name != _CARRIER]
-    return _fully_hashed(
-        [replace(pin, marker=marker) for pin, marker in simplified if marker is not None], indexes
-    )
+    found = [
+        replace(pin, marker=marker, index=lock_spec.index_of(pin.name, marker))
+        for pin in pins
+        if pin.name != _CARRIER and (marker := markers.simplify(pin.marker, python)) is not None
+    ]
+    for pin in (pin for pin in found if pin.name in lock_spec.unbuilt):
+        where, askers = lock_spec.unbuilt[pin.name], " and ".join(name for name in pin.via if " " not in name)
+        message = f"{where}: {pin.name} comes from a folder, but only {askers} requires it"
+        raise UsageError(message, f"add {pin.name} to the job's requirements, so that it is built from there")
+    return Lock(tuple(_fully_hashed(found, indexes, settings)), bounds=bounds.from_log(said, found, python))
+
+
+def _with_ties(items: Sequence[Dependency], lock_spec: LockSpec, indexes: Indexes, folder: Path) -> str:
+    """Writes the requirements as a project, since only a project's sources can name an index."""
+    import tomli_w
+
+    sources: dict[str, list[dict[str, str]]] = {}
+    declared = {}
+    for tie in lock_spec.ties:
+        index, name = lock_spec.settings.tied(tie.index, indexes), normalise(tie.index)
+        where = (
+            {"url": index.find_links[0], "format": "flat"}
+            if index.no_index
+            else {"url": uv.index_urls(index)[0]}
+        )
+        declared[name] = {"name": name, "explicit": True, **where}
+        if any(item.name == tie.name for item in items):
+            sources.setdefault(tie.name, []).append(
+                {"index": name, **({"marker": tie.marker} if tie.marker else {})}
+            )
+    project = {"name": "noxrig-input", "version": "0", "dependencies": list(map(str, items))}
+    document = {"project": project, "tool": {"uv": {"sources": sources, "index": list(declared.values())}}}
+    (folder / "tied").mkdir()
+    return write(folder / "tied" / "pyproject.toml", [tomli_w.dumps(document)])
 
 
 def write(path: Path, lines: Iterable[object]) -> str:
@@ -51,40 +95,47 @@ def write(path: Path, lines: Iterable[object]) -> str:
     return str(path)
 
 
-def _lowest_only_where_bounded(lock_spec: LockSpec, folder: Path) -> list[Dependency | str]:
+def _lowest_only_where_bounded(items: Sequence[Dependency], folder: Path) -> list[Dependency | str]:
     """Keeps `lowest-direct` from taking a requirement with no bound, such as `pytest`, to 2.0.
 
-    So those that state no lower bound are made indirect, as the dependencies of an empty wheel.
+    Those that state no lower bound are made indirect, as the dependencies of an empty wheel.
     """
+    bounded = {item.name for item in items if item.url or lower_bounds(item)}
+    carrier = _placeholder(_CARRIER, folder, [item for item in items if item.name not in bounded])
+    return [*(item for item in items if item.name in bounded), carrier]
+
+
+def _placeholder(name: str, folder: Path, requires: Sequence[Dependency] = ()) -> str:
+    """Writes an empty wheel, and returns a requirement for it."""
     import zipfile
 
-    bounded = {item.name for item in lock_spec.requirements if item.url or lower_bounds(item)}
-    stem = _CARRIER.replace("-", "_") + "-0"
-    requires = "".join(
-        f"Requires-Dist: {item}\n" for item in lock_spec.requirements if item.name not in bounded
-    )
+    stem = name.replace("-", "_") + "-0"
     with zipfile.ZipFile(wheel := folder / f"{stem}-py3-none-any.whl", "w") as archive:
-        metadata = f"Metadata-Version: 2.1\nName: {_CARRIER}\nVersion: 0\n{requires}"
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
+        metadata += "".join(f"Requires-Dist: {item}\n" for item in requires)
         tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        for name, text in {"METADATA": metadata, "WHEEL": tags, "RECORD": ""}.items():
-            archive.writestr(f"{stem}.dist-info/{name}", text)
-    return [
-        *(item for item in lock_spec.requirements if item.name in bounded),
-        f"{_CARRIER} @ {wheel.as_uri()}",
-    ]
+        for file, text in {"METADATA": metadata, "WHEEL": tags, "RECORD": ""}.items():
+            archive.writestr(f"{stem}.dist-info/{file}", text)
+    return f"{name} @ {wheel.as_uri()}"
 
 
-def _fully_hashed(pins: list[Pin], indexes: Indexes) -> list[Pin]:
-    usual = indexes == Indexes(ca_bundle=indexes.ca_bundle, find_links=indexes.find_links)
+def _fully_hashed(pins: list[Pin], indexes: Indexes, settings: Settings) -> list[Pin]:
+    usual = not (indexes.main or indexes.extra or indexes.fallback or indexes.no_index)
     folders = " ".join(map(_names_in, indexes.find_links))
     # uv's default index lists every hash, so only a package in a folder can be short of them there.
     doubtful = [
         pin
         for pin in pins
         if pin.version
-        and (f" {pin.name}-" in f" {folders}" or (len(pin.hashes) < 2 and (not usual or "*" in folders)))
+        and (
+            f" {pin.name}-" in f" {folders}"
+            or (len(pin.hashes) < 2 and (pin.index or not usual or "*" in folders))
+        )
     ]
-    more = dict(zip(doubtful, index_pages.hashes_of(doubtful, indexes), strict=True))
+    more: dict[Pin, set[str]] = {}
+    for name in {pin.index for pin in doubtful}:
+        own = [pin for pin in doubtful if pin.index == name]
+        more.update(zip(own, index_pages.hashes_of(own, settings.tied(name, indexes)), strict=True))
     return [replace(pin, hashes=tuple(sorted({*pin.hashes, *more.get(pin, ())}))) for pin in pins]
 
 

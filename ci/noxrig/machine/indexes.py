@@ -14,6 +14,12 @@ from urllib.parse import urlsplit
 from noxrig.errors import UsageError
 from noxrig.system.text_files import read_text, read_toml, table
 
+# The settings of uv that are the user's to choose. Its others would change what a lock holds.
+_CONNECTION = """
+    native-tls system-certs offline no-cache cache-dir keyring-provider http-proxy https-proxy no-proxy
+    concurrent-downloads concurrent-builds concurrent-installs
+""".split()
+
 
 @dataclass(frozen=True)
 class Indexes:
@@ -25,8 +31,10 @@ class Indexes:
     no_index: bool = False
     trusted_hosts: tuple[str, ...] = ()
     ca_bundle: str | None = None
-    # uv finds an index's credentials by its name.
-    names: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Indexes that are asked only for what the main one lacks.
+    fallback: tuple[str, ...] = field(default=(), repr=False)
+    # The user's uv settings about caches and connections.
+    connection: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def over(self, weaker: Indexes) -> Indexes:
         return Indexes(
@@ -36,7 +44,8 @@ class Indexes:
             self.no_index or weaker.no_index,
             tuple(dict.fromkeys(self.trusted_hosts + weaker.trusted_hosts)),
             self.ca_bundle or weaker.ca_bundle,
-            {**weaker.names, **self.names},
+            tuple(dict.fromkeys(self.fallback + weaker.fallback)),
+            {**weaker.connection, **self.connection},
         )
 
 
@@ -44,6 +53,27 @@ def as_url(location: str, base: Path) -> str:
     if re.match(r"(https?|file):", location, re.IGNORECASE):
         return location
     return (base / os.path.expanduser(location)).resolve().as_uri()
+
+
+def with_login(url: str, user: str | None, password: str | None) -> str:
+    if not (user or password) or not url.lower().startswith("http"):
+        return url
+    from urllib.parse import quote
+
+    user = quote(user, safe="") if user else urlsplit(url).username or ""
+    login = f"{user}:{quote(password, safe='')}" if password else user
+    return without_login(url).replace("://", f"://{login}@", 1)
+
+
+def without_login(url: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", url, count=1)
+
+
+def uv_index_url(entry: Mapping[str, Any], folder: Path) -> str:
+    """The URL of a `[[tool.uv.index]]` entry, with the login that uv's variables give for its name."""
+    prefix = "UV_INDEX_" + re.sub(r"[^A-Za-z0-9]", "_", str(entry.get("name"))).upper()
+    login = (os.environ.get(f"{prefix}_{part}") for part in ("USERNAME", "PASSWORD"))
+    return with_login(as_url(str(entry["url"]), folder), *login)
 
 
 def local_folder(url: str) -> Path | None:
@@ -62,7 +92,7 @@ def discover(root: Path) -> Indexes:
     pip_files = {name: value for name, value in _pip_files().items() if name not in pip_variables}
     found = _from_uv_variables().over(_from_pip(pip_variables))
     for path, settings in _uv_files(root):
-        found = found.over(_from_uv(table(settings, "pip"), path)).over(_from_uv(settings, path))
+        found = found.over(from_uv(table(settings, "pip"), path)).over(from_uv(settings, path))
     return found.over(_from_pip(pip_files))
 
 
@@ -136,7 +166,7 @@ def _from_uv_variables() -> Indexes:
         "find-links": [word for word in os.environ.get("UV_FIND_LINKS", "").split(",") if word],
         "allow-insecure-host": os.environ.get("UV_INSECURE_HOST", "").split(),
     }
-    return _from_uv(settings, Path.cwd() / "variables")
+    return from_uv(settings, Path.cwd() / "variables")
 
 
 def _uv_files(root: Path) -> Iterator[tuple[Path, Mapping[str, Any]]]:
@@ -152,27 +182,26 @@ def _uv_files(root: Path) -> Iterator[tuple[Path, Mapping[str, Any]]]:
         yield folder / "uv" / "uv.toml", read_toml(folder / "uv" / "uv.toml")
 
 
-def _from_uv(settings: Mapping[str, Any], path: Path) -> Indexes:
+def from_uv(settings: Mapping[str, Any], path: Path) -> Indexes:
     def urls(key: str) -> list[str]:
         value = settings.get(key) or []
         return [as_url(str(item), path.parent) for item in (value if isinstance(value, list) else [value])]
 
     main: list[str] = []
     extra: list[str] = []
-    flat, names = urls("find-links"), {}
+    flat = urls("find-links")
     for entry in map(table, settings.get("index") or []):
-        # A lock for pip cannot tie one package to an index, so an explicit index in use is an extra one.
-        if "url" in entry and (
-            not entry.get("explicit") or repr(entry.get("name")) in repr(settings.get("sources"))
-        ):
-            url = as_url(str(entry["url"]), path.parent)
+        if "url" in entry and not entry.get("explicit"):
+            url = uv_index_url(entry, path.parent)
             (flat if entry.get("format") == "flat" else main if entry.get("default") else extra).append(url)
-            names.update({url: entry["name"]} if entry.get("name") else {})
+    connection = {key: settings[key] for key in _CONNECTION if key in settings}
+    if "cache-dir" in connection:
+        connection["cache-dir"] = os.path.abspath(os.path.expanduser(connection["cache-dir"]))
     return Indexes(
         next(iter(main + urls("index-url")), None),
         (*extra, *urls("extra-index-url")),
         tuple(flat),
         bool(settings.get("no-index")),
         tuple(settings.get("allow-insecure-host") or ()),
-        names=names,
+        connection=connection,
     )

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 import sys
 import tempfile
 import threading
@@ -9,15 +11,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from noxrig.errors import MachineError, ProjectError, RigError
-from noxrig.machine.indexes import Indexes
+from noxrig.machine.indexes import Indexes, with_login, without_login
 from noxrig.system import processes
 
 # uv's variables about caches and connections. Its others would change what a lock holds or where it goes.
 _KEPT = re.compile(
     r"UV_(CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|REQUEST_TIMEOUT|CONCURRENT_.*"
-    r"|KEYRING_PROVIDER|CREDENTIALS_DIR|INDEX_.*_(USERNAME|PASSWORD)|EXCLUDE_NEWER|CONFIG_FILE)"
+    r"|KEYRING_PROVIDER|CREDENTIALS_DIR|INDEX_.*_(USERNAME|PASSWORD))"
 )
 _UNREACHABLE = re.compile(
     r"error sending request|Request failed after|could not be queried|\b(401 Unauthorized|403 Forbidden)"
@@ -40,7 +44,7 @@ def program() -> str:
 def default_index() -> str:
     with scratch() as folder:
         (folder / "empty.in").touch()
-        arguments = ["pip", "compile", "empty.in", "--emit-index-url", "--no-config", "--offline"]
+        arguments = ["pip", "compile", "empty.in", "--emit-index-url", "--offline"]
         found = re.search(r"(?m)^--index-url (\S+)", run_raw(arguments, folder, Indexes())[1])
     if not found:
         raise MachineError("uv does not name its default index", "set UV_DEFAULT_INDEX")
@@ -49,14 +53,27 @@ def default_index() -> str:
 
 def index_urls(indexes: Indexes) -> tuple[str, ...]:
     """In order: a package is taken from the first index that has it."""
-    return () if indexes.no_index else (*indexes.extra, indexes.main or default_index())
+    return () if indexes.no_index else (*indexes.extra, indexes.main or default_index(), *indexes.fallback)
+
+
+def with_keyring_login(url: str, indexes: Indexes) -> str:
+    """Adds the password that uv would get from the keyring, for requests that noxrig makes itself."""
+    provider = os.environ.get("UV_KEYRING_PROVIDER") or indexes.connection.get("keyring-provider")
+    parts = urlsplit(url)
+    if provider == "subprocess" and parts.username and not parts.password and shutil.which("keyring"):
+        for service in (without_login(url), parts.netloc.rpartition("@")[2]):
+            argv = ["keyring", "get", service, unquote(parts.username)]
+            done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            if not done.returncode and done.stdout.strip():
+                return with_login(url, None, done.stdout.rstrip("\n"))
+    return url
 
 
 @contextmanager
-def scratch(settings: str = "") -> Iterator[Path]:
-    """Makes a temporary project folder with only these `[tool.uv]` settings, to run uv in."""
+def scratch() -> Iterator[Path]:
+    """Makes a temporary folder to run uv in, so that it finds no project of its own accord."""
     with tempfile.TemporaryDirectory(prefix="noxrig-") as folder:
-        Path(folder, "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n", encoding="utf-8")
+        Path(folder, "pyproject.toml").write_text("[tool.uv]\n", encoding="utf-8")
         yield Path(folder).resolve()
 
 
@@ -67,12 +84,13 @@ def run(
     indexes: Indexes | None = None,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> str:
     """Runs uv and returns its output. A failure is reported as "could not `doing`"."""
-    status, output = run_raw(arguments, project, indexes or Indexes(no_index=True), cwd, env)
+    status, output = run_raw(arguments, project, indexes or Indexes(no_index=True), cwd, env, settings)
     output = without_credentials(output).strip()
     if status:
-        raise failure(doing, output)
+        raise failure(doing, re.sub(r"(?m)^DEBUG .*\n", "", output))
     return output
 
 
@@ -82,8 +100,24 @@ def run_raw(
     indexes: Indexes,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> tuple[int, str]:
-    argv = [program(), "--project", str(project), "--color", "never", "--no-progress", *arguments]
+    """`settings` take the place of every uv.toml, so that the user's own cannot change a lock."""
+    import tomli_w
+
+    config = project / "settings.toml"
+    config.write_text(tomli_w.dumps({**indexes.connection, **(settings or {})}), encoding="utf-8")
+    argv = [
+        program(),
+        "--project",
+        str(project),
+        "--config-file",
+        str(config),
+        "--color",
+        "never",
+        "--no-progress",
+        *arguments,
+    ]
     argv += ["--no-index"] if indexes.no_index and arguments[0] == "pip" else []
     argv += [] if "--python" in arguments else ["--python", sys.executable]
     return processes.capture(argv, cwd or project, {**_variables(indexes), **(env or {})})
@@ -116,9 +150,9 @@ def without_credentials(text: str) -> str:
 def _variables(indexes: Indexes) -> dict[str, str]:
     """Builds uv's variables. URLs go here, because any local user can read a command line."""
 
-    def named(url: str) -> str:
-        return f"{indexes.names[url]}={url}" if url in indexes.names else url
-
+    *extra, main = (
+        index_urls(indexes) if indexes.fallback and not indexes.no_index else (*indexes.extra, indexes.main)
+    )
     env = {
         name: value
         for name, value in os.environ.items()
@@ -127,8 +161,8 @@ def _variables(indexes: Indexes) -> dict[str, str]:
     ours = {
         "UV_PYTHON_DOWNLOADS": "never",
         "UV_NO_WRAP": "1",
-        "UV_DEFAULT_INDEX": named(indexes.main or ""),
-        "UV_INDEX": " ".join(map(named, indexes.extra)),
+        "UV_DEFAULT_INDEX": main,
+        "UV_INDEX": " ".join(filter(None, extra)),
         "UV_FIND_LINKS": ",".join(indexes.find_links),
         "UV_INSECURE_HOST": " ".join(indexes.trusted_hosts),
         "SSL_CERT_FILE": env.get("SSL_CERT_FILE") or indexes.ca_bundle or "",

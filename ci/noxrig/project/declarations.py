@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from noxrig.errors import UsageError, did_you_mean
+from noxrig.machine.indexes import local_folder
+from noxrig.project import poetry
 from noxrig.system.text_files import read_toml, table
 
 _GIT_VERSIONING = re.compile(
@@ -47,6 +51,25 @@ class Metadata:
             tuple(normalise(extra) for extra in fields.get_all("Provides-Extra", [])),
         )
 
+    def relative_to(self, folder: Path, top: Path) -> Metadata:
+        """Makes local requirements under `top` relative to `folder`, where the project was built."""
+
+        def relative(match: re.Match[str]) -> str:
+            path = local_folder(match[0])
+            inside = path and Path(os.path.normpath(path)).is_relative_to(top)
+            return (
+                f"file:./{quote(Path(os.path.relpath(path, folder)).as_posix())}"
+                if path and inside
+                else match[0]
+            )
+
+        return replace(
+            self, requires=tuple(re.sub(r"\bfile://[^\s#]+", relative, text) for text in self.requires)
+        )
+
+    def without_paths(self) -> Metadata:
+        return replace(self, requires=tuple(re.sub(r"\bfile:\S+", "", text) for text in self.requires))
+
 
 @dataclass(frozen=True)
 class Project:
@@ -63,6 +86,25 @@ class Project:
         """A file of the project, as a path from the root."""
         return posixpath.normpath(posixpath.join(self.path, name))
 
+    def near(self, path: str | Path) -> str:
+        """Converts a path from the project's folder to one from the root, which may start with `..`."""
+        return Path(os.path.relpath(os.path.join(self.root, self.path, path), self.root)).as_posix()
+
+    @property
+    def is_outside(self) -> bool:
+        return self.path.partition("/")[0] == ".."
+
+    def tool(self, *keys: str) -> dict[str, Any]:
+        """The table of pyproject.toml under `tool` and these keys."""
+        return table(self.pyproject, "tool", *keys)
+
+    def where(self, key: str, name: str = "pyproject.toml") -> str:
+        """The file and line of a key, as an error shows them."""
+        found = re.search(
+            rf"""(?m)^[^#\n]*(?<![\w-]){re.escape(key)}["']?\s*[=\]]""", text := self.text(name)
+        )
+        return f"{self.file(name)}:{text.count(chr(10), 0, found.start()) + 1 if found else 1}"
+
     @cached_property
     def pyproject(self) -> Mapping[str, Any]:
         return read_toml(self.folder / "pyproject.toml")
@@ -70,13 +112,23 @@ class Project:
     @property
     def buildable(self) -> bool:
         """False for a folder whose pyproject.toml only configures tools, or says that it is no package."""
-        if False in (
-            table(self.pyproject, "tool", "uv").get("package"),
-            table(self.pyproject, "tool", "poetry").get("package-mode"),
-        ):
+        flags = ("uv", "package"), ("poetry", "package-mode"), ("pdm", "distribution")
+        if any(self.tool(name).get(key) is False for name, key in flags):
             return False
         declared = "project" in self.pyproject or "build-system" in self.pyproject
         return declared or (self.folder / "setup.py").is_file() or "[metadata]" in self.text("setup.cfg")
+
+    @property
+    def may_be_application(self) -> bool:
+        """Whether it names no way to build it, and so is not a package unless setuptools can build it."""
+        declared = "build-system" in self.pyproject or self.tool("uv").get("package")
+        return not declared and not (self.folder / "setup.py").is_file()
+
+    @property
+    def config_settings(self) -> dict[str, Any]:
+        """The settings that uv would pass to the build backend."""
+        name = normalise(str(table(self.pyproject, "project").get("name")))
+        return {**self.tool("uv", "config-settings"), **self.tool("uv", "config-settings-package", name)}
 
     @property
     def backend(self) -> str:
@@ -120,34 +172,87 @@ class Project:
     def static_metadata(self) -> Metadata | None:
         """The metadata in pyproject.toml, or None if only the build backend knows it."""
         declared = table(self.pyproject, "project")
-        if not declared and not self.buildable:
-            return Metadata("", "", (), ())
         dynamic = set(self._strings(declared, "dynamic"))
-        if "name" not in declared or dynamic & {"dependencies", "optional-dependencies", "requires-python"}:
+        if not self.buildable and self.tool("poetry", "dependencies") and "dependencies" not in declared:
+            return self._poetry_application()
+        if not self.buildable and not declared:
+            return Metadata("", "", (), ())
+        unstated = dynamic & {"dependencies", "optional-dependencies", "requires-python"}
+        if self.buildable and ("name" not in declared or unstated):
             return None
         requires = self._strings(declared, "dependencies")
         extras = table(declared, "optional-dependencies")
         for extra in extras:
             requires += [_for_extra(text, normalise(extra)) for text in self._strings(extras, extra)]
-        name, python = normalise(str(declared["name"])), str(declared.get("requires-python", ""))
+        name, python = normalise(str(declared.get("name", ""))), str(declared.get("requires-python", ""))
         return Metadata(name, python, tuple(requires), tuple(map(normalise, extras)))
+
+    def _poetry_application(self) -> Metadata:
+        """No backend describes a project that is not a package, so its tables are read here."""
+        extras = {
+            normalise(name): set(map(normalise, names))
+            for name, names in self.tool("poetry", "extras").items()
+        }
+        requires = []
+        for name, fields in poetry.entries(self.tool("poetry", "dependencies")):
+            text = poetry.requirement(name, fields)
+            having = (extra for extra, names in extras.items() if normalise(name) in names)
+            requires += [_for_extra(text, extra) for extra in having] if fields.get("optional") else [text]
+        python = poetry.specifier(self.tool("poetry", "dependencies").get("python", "*"))
+        return Metadata("", python, tuple(requires), tuple(extras))
 
     @cached_property
     def groups(self) -> Mapping[str, Any]:
         """The dependency groups, those of Poetry, Hatch, PDM and uv among them, by normalised name."""
-        poetry = table(self.pyproject, "tool", "poetry")
-        old = {name: table(poetry, "group", name, "dependencies") for name in table(poetry, "group")}
-        old.setdefault("dev", table(poetry, "dev-dependencies"))
-        groups = {name: _from_poetry(entries) for name, entries in old.items() if entries}
-        for name in table(self.pyproject, "tool", "hatch", "envs"):
-            env = table(self.pyproject, "tool", "hatch", "envs", name)
-            if entries := [*env.get("dependencies", ()), *env.get("extra-dependencies", ())]:
-                groups[{"hatch-test": "test", "default": "dev"}.get(name, name)] = entries
-        groups.update(table(self.pyproject, "tool", "pdm", "dev-dependencies"))
-        if of_uv := table(self.pyproject, "tool", "uv").get("dev-dependencies"):
-            groups["dev"] = of_uv
-        groups.update(table(self.pyproject, "dependency-groups"))
+        groups: dict[str, Any] = {**self._poetry_groups(), **self._hatch_groups()}
+        groups.update(self.tool("pdm", "dev-dependencies"))
+        standard = table(self.pyproject, "dependency-groups")
+        groups.update(standard)
+        if of_uv := self._strings(self.tool("uv"), "dev-dependencies"):
+            groups["dev"] = [*of_uv, *standard.get("dev", ())]
         return {normalise(name): entries for name, entries in groups.items()}
+
+    def _poetry_groups(self) -> dict[str, list[Any]]:
+        tables = {name: self.tool("poetry", "group", name) for name in self.tool("poetry", "group")}
+        tables.setdefault("dev", {"dependencies": self.tool("poetry", "dev-dependencies")})
+        groups = {
+            name: [
+                *(poetry.requirement(*entry) for entry in poetry.entries(table(own, "dependencies"))),
+                *({"include-group": other} for other in own.get("include-groups", ())),
+            ]
+            for name, own in tables.items()
+        }
+        return {name: entries for name, entries in groups.items() if entries}
+
+    def _hatch_groups(self) -> dict[str, list[Any]]:
+        groups = {}
+        for name in self.hatch_environments:
+            env = self.hatch_environment(name)
+            entries: list[Any] = [*env.get("dependencies", ()), *env.get("extra-dependencies", ())]
+            entries += [f"{{root:uri}}[{','.join(env['features'])}]"] if env.get("features") else []
+            own = {"hatch-test": "test", "default": "dev"}.get(name, name)
+            entries += [
+                {"include-group": other} for other in env.get("dependency-groups", ()) if other != own
+            ]
+            groups.update({own: entries} if entries else {})
+        return groups
+
+    @cached_property
+    def hatch_environments(self) -> Mapping[str, Any]:
+        return {**self.tool("hatch", "envs"), **table(read_toml(self.folder / "hatch.toml"), "envs")}
+
+    def hatch_environment(self, name: str) -> dict[str, Any]:
+        """An environment's settings, with those that it inherits."""
+        found: dict[str, Any] = {}
+        seen = set()
+        while name not in seen:
+            seen.add(name)
+            own = table(self.hatch_environments, name)
+            found = {**own, **found}
+            name = (
+                name if own.get("detached") or name.startswith("hatch-") else own.get("template", "default")
+            )
+        return found
 
     def group(self, name: str) -> list[str]:
         found: dict[str, list[str]] = {}
@@ -189,31 +294,3 @@ class Project:
 def _for_extra(text: str, extra: str) -> str:
     requirement, *marker = re.split(r"\s;" if "://" in text else ";", text, maxsplit=1)
     return f'{requirement} ; {"".join(f"({part}) and " for part in marker)}extra == "{extra}"'
-
-
-def _from_poetry(entries: Mapping[str, Any]) -> list[str]:
-    found = []
-    for name, entry in entries.items():
-        for choice in entry if isinstance(entry, list) else [entry]:
-            fields = choice if isinstance(choice, dict) else {"version": choice}
-            extras = f"[{','.join(fields['extras'])}]" if fields.get("extras") else ""
-            pythons = re.findall(r"([<>=!~]+)([\d.*]+)", _poetry_range(fields.get("python", "*")))
-            markers = [f'python_full_version {sign} "{version}"' for sign, version in pythons]
-            markers += [f"({fields['markers']})"] if "markers" in fields else []
-            marker = f" ; {' and '.join(markers)}" if markers else ""
-            found.append(f"{name}{extras}{_poetry_range(fields.get('version', '*'))}{marker}")
-    return found
-
-
-def _poetry_range(text: object) -> str:
-    """Poetry's `^1.2`, `~1.2` and bare versions as standard specifiers. Of alternatives, the last."""
-    parts = []
-    for sign, version in re.findall(r"(\^|~=?|[<>=!]*)\s*(\d[\w.*+]*)", str(text).rpartition("|")[2]):
-        numbers = [int(number) for number in re.findall(r"\b\d+", version)]
-        if sign in ("^", "~"):
-            first = next((at for at, number in enumerate(numbers) if number), len(numbers) - 1)
-            bumped = first if sign == "^" else min(1, len(numbers) - 1)
-            parts += [f">={version}", "<" + ".".join(map(str, [*numbers[:bumped], numbers[bumped] + 1]))]
-        else:
-            parts.append(f"{sign if sign not in ('', '=') else '=='}{version}")
-    return ",".join(parts)

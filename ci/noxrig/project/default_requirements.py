@@ -9,12 +9,12 @@ from pathlib import Path
 
 from noxrig.config import Job
 from noxrig.errors import UsageError
-from noxrig.project import tox_ini
+from noxrig.project import tox_ini, uv_workspace
 from noxrig.project.declarations import Metadata, Project
 
 VARIABLE = "REQUIREMENTS_FILE_NAME"
 # What is meant for tests alone comes before what is meant for all development.
-_NAMES = (("test", "tests", "testing"), ("dev", "develop", "development"))
+NAMES = (("test", "tests", "testing"), ("dev", "develop", "development"))
 _PATTERNS = (
     "requirements/{}",
     "requirements-{}",
@@ -35,6 +35,8 @@ class RequirementSources:
     sources: tuple[str, ...]
     # Found by noxrig, and so perhaps written for another tool; pytest is added to them.
     guessed: bool = False
+    # The project's own lock, such as uv.lock, where they are installed from that.
+    lock: str | None = None
 
     @property
     def files(self) -> list[str]:
@@ -42,6 +44,8 @@ class RequirementSources:
 
     def __str__(self) -> str:
         declared = f"the requirements from {' and '.join(self.sources)}" if self.sources else ""
+        if self.lock:
+            return f"{' and '.join(self.sources) or 'the dependencies'} from {self.lock}"
         if not self.guessed:
             return declared or "no requirements"
         return f"pytest and {declared}" if declared else "pytest"
@@ -66,9 +70,12 @@ def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) 
     for project in projects:
         # A folder that is no package keeps its own dependencies in the plain file.
         plain = () if project.buildable else tuple(_files(project, ["requirements"]))[:1]
-        for names in _NAMES:
+        for names in NAMES:
             for source in _declared(project, names, metadata):
                 return RequirementSources((source, *plain), guessed=True)
+        shared = uv_workspace.root_of(project).groups
+        for name in (name for names in NAMES for name in names if name in shared):
+            return RequirementSources((f"group:{name}", *plain), guessed=True)
         if _tox_adds_to_pytest(project):
             return RequirementSources((project.file("tox.ini"), *plain), guessed=True)
         if plain:

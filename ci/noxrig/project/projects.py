@@ -1,5 +1,7 @@
 """Answers, for each job: its projects, their metadata, its Pythons and its requirements."""
 
+import posixpath
+import re
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
@@ -7,7 +9,7 @@ from noxrig.config import Config, Job
 from noxrig.errors import MachineError, UsageError
 from noxrig.machine.interpreters import Interpreters
 from noxrig.machine.python_versions import Python
-from noxrig.project import default_requirements
+from noxrig.project import default_requirements, own_lock
 from noxrig.project.declarations import Metadata, Project
 from noxrig.project.default_requirements import RequirementSources
 from noxrig.system.memo import once
@@ -52,19 +54,43 @@ class Projects:
         return [project for project in self.of(job) if project.buildable]
 
     def metadata(self, project: Project, python: Python | None = None) -> Metadata:
-        if project.static_metadata or not project.buildable:
-            return project.static_metadata or Metadata("", "", (), ())
-        return self.backends.metadata(project, python)
+        return project.static_metadata or self.backends.metadata(project, python)
 
     def confirm(self, project: Project, python: Python, built: Metadata) -> None:
         """Checks assumed metadata against that of the wheel."""
-        if project in self.backends.assumed and built != self.metadata(project, python):
+        assumed = project in self.backends.assumed
+        if assumed and built.without_paths() != self.metadata(project, python).without_paths():
             raise StaleMetadata
 
     @once
     def requirements(self, job: Job) -> RequirementSources:
+        if job.lock:
+            return own_lock.named(job, job.lock, self.of(job), self.metadata)
         named = default_requirements.named(self.root, job)
-        return named or default_requirements.guess(self.of(job), self.metadata)
+        own = self._covering_lock(job)
+        usual = named or default_requirements.guess(self.of(job), self.metadata)
+        return own if own and not self._has_noxrig_locks(usual) else usual
+
+    @once
+    def _covering_lock(self, job: Job) -> RequirementSources | None:
+        return own_lock.covering(job, self.of(job), self.metadata)
+
+    def _has_noxrig_locks(self, usual: RequirementSources) -> bool:
+        """Whether noxrig's locks already serve any job that could use the project's own."""
+        folders = {"requirements", *(posixpath.dirname(name) for name in usual.files)}
+        for path in (path for folder in folders for path in (self.root / folder).glob("*_lock_*.txt")):
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                header = file.read(4096)
+            if "_build_lock_" not in path.name and (listed := re.search(r"(?m)^# jobs: (.*)", header)):
+                jobs = [
+                    self.config.jobs[name]
+                    for name in listed[1].strip().split(", ")
+                    if name in self.config.jobs
+                ]
+                renamed = not jobs and path.name.startswith("requirements_lock_") and "lowest" not in header
+                if renamed or any(not job.lock and self._covering_lock(job) for job in jobs):
+                    return True
+        return False
 
     def pythons(self, job: Job) -> list[Python]:
         """The configured Pythons, or else the installed ones that `requires-python` admits."""

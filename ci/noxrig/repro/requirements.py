@@ -32,6 +32,12 @@ def packages_of(report: Dump) -> ReportedPackages:
     for name, text in (report.packages or {}).items():
         if not re.fullmatch(pip_listings.NAME, name):
             refused.append("an entry whose name is not that of a package")
+        elif origin := (report.origins or {}).get(
+            name
+        ):  # the index's package of that name may be a stranger's
+            refused.append(
+                f"{normalise(name)}: it came from {' '.join(origin.split())[:60]}, not from the index"
+            )
         elif version := _version(text) or _version(text.partition("+")[0]):  # a masked local part
             packages[normalise(name)] = version
         else:

@@ -59,6 +59,15 @@ def _for_cell(dump: Dump, opened: OpenCell, variables: Mapping[str, str]) -> Dum
     # Which card a cell is lent differs from run to run. A CPU cell is shown none.
     shown.pop("CUDA_VISIBLE_DEVICES", None)
     shown.update({"CUDA_VISIBLE_DEVICES": ""} if job.device is Device.CPU else {})
+    projects = (
+        opened.workspace.projects.metadata(project, opened.cell.python) for project in opened.projects
+    )
+    origins = {metadata.name: "a local path" for metadata in projects}
+    for pin in (pin for pin in opened.locks.tests.pins if pin.url or pin.index):
+        origins[pin.name] = (
+            f"git commit {pin.commit}" if pin.commit else "a URL" if pin.url else "a named index"
+        )
+    dump = replace(dump, origins={**origins, **(dump.origins or {})} or None)
     redactor = Redactor(variables, {str(opened.folder): "$CELL"})
     return redactor.dump(replace(dump, noxrig=__version__, cell=cell, variables=dict(sorted(shown.items()))))
 

@@ -8,6 +8,7 @@ from noxrig import config
 from noxrig.config import Cell, Job
 from noxrig.errors import UsageError
 from noxrig.locks.lock_set import LockSet
+from noxrig.locks.naming import Target
 from noxrig.locks.requirements_file import RequirementsFiles
 from noxrig.system import git, revisions
 from noxrig.system.manifests import Scope
@@ -49,7 +50,10 @@ def _touched(lock_set: LockSet, cell: Cell, paths: Sequence[str], before: Mappin
     ):
         return True
     projects = lock_set.projects.of(job)
-    read = RequirementsFiles(lock_set.root, own=[project.folder.resolve() for project in projects])
+    local = lock_set.spec(Target(lock_set.name(job, cell.python))).projects
+    if any(path.startswith("..") for path in (*local, lock_set.name(job, cell.python).path)):
+        return True  # `paths` has nothing from outside the root
+    read = RequirementsFiles(lock_set.root)
     for name in lock_set.projects.requirements(job).files:
         read.read(lock_set.root / name)
     locks = [target.path for target in lock_set.targets([(job, cell.python)])]
@@ -61,7 +65,10 @@ def _touched(lock_set: LockSet, cell: Cell, paths: Sequence[str], before: Mappin
     contexts = [os.path.dirname(image) or "." for image in images if (lock_set.root / image).is_file()]
     if not job.inputs:
         return bool(paths)
-    scope = Scope((*job.inputs, *read.files, *locks, *contexts), tuple(project.path for project in projects))
+    scope = Scope(
+        (*job.inputs, *read.files, *(local.keys() - set(job.project_paths)), *locks, *contexts),
+        tuple(project.path for project in projects),
+    )
     # git names a changed submodule, not the files in it.
     inside = any(glob.startswith(f"{path}/") for path in paths for glob in job.inputs)
     return inside or bool(scope.select(paths))

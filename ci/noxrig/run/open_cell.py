@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from noxrig.builds.project_files import files_of
 from noxrig.cache import fingerprint
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.cache.store import Cache
@@ -18,6 +19,7 @@ from noxrig.environments import variables
 from noxrig.environments.variables import Variables
 from noxrig.errors import MachineError, ProjectError, Unavailable
 from noxrig.executors import Executor
+from noxrig.locks import markers
 from noxrig.locks.lockfile import Locks
 from noxrig.locks.naming import Target
 from noxrig.machine import programs
@@ -71,14 +73,21 @@ def open_cell(
             executor = workspace.executors.for_cell(cell, folder, progress, in_place=purpose == "in-place")
         except MachineError as error:
             raise Unavailable(error.message, error.hint) from None
+        stack.enter_context(closing(executor))
+        needs = workspace.locks.spec(Target(workspace.locks.name(job, cell.python))).projects
+        local = [path for path, marker in needs.items() if markers.holds(marker, executor.interpreter)]
+        outside = [path for path in local if workspace.projects.at(path).is_outside]
+        folders = [path for path in local if path not in (*job.project_paths, *outside)]
         yield OpenCell(
             workspace,
             cell,
             locks,
-            stack.enter_context(closing(executor)),
+            executor,
             folder,
             cache or Cache(root),
-            workspace.checkout.manifest(Scope(job.inputs, job.project_paths)),
+            workspace.checkout.manifest(Scope(job.inputs and (*job.inputs, *folders), job.project_paths)),
+            local,
+            {path: workspace.checkout.outside(path).manifest(Scope()) for path in outside},
             variables.for_job(job, executor),
             arguments,
             {name: outputs.digest(state.outputs(root, name)) for name in needed},
@@ -103,6 +112,9 @@ class OpenCell:
     folder: Path
     cache: Cache
     manifest: Manifest
+    # The paths of its projects and their local dependencies, and the files of those outside the root.
+    project_paths: Sequence[str]
+    outside: Mapping[str, Manifest]
     variables: Variables
     arguments: Sequence[str]
     # A digest of the outputs that it receives, by cell id.
@@ -122,10 +134,18 @@ class OpenCell:
         """The snapshot."""
         return self.folder / "tree"
 
+    @property
+    def projects(self) -> list[Project]:
+        """The packages to build, as the checkout has them."""
+        return [
+            project for project in map(self.workspace.projects.at, self.project_paths) if project.buildable
+        ]
+
     @cached_property
     def fingerprint(self) -> Fingerprint:
         job, python, on_host = self.cell.job, self.executor.interpreter, self.executor.on_host
-        versioned = any(project.versioned_by_git for project in self.workspace.projects.built(job))
+        checkout = self.workspace.checkout
+        versioned = (files_of(checkout, project)[0] for project in self.projects if project.versioned_by_git)
         arguments = masking.storable("", " ".join(self.arguments)), *map(len, self.arguments)
         machine, env = self.workspace.machine, self.variables.for_build
         return Fingerprint(
@@ -142,9 +162,13 @@ class OpenCell:
             variables={name: masking.storable(name, v) for name, v in self.variables.fingerprinted.items()},
             images=dict(self.executor.images),
             programs=toolchain.programs(job, env["PATH"]) if on_host else {},
-            compilers=toolchain.compilers(machine, python, self.manifest, env) if on_host else {},
-            git_version=self.workspace.checkout.git_version() if versioned else None,
+            compilers=toolchain.compilers(machine, python, [self.manifest, *self.outside.values()], env)
+            if on_host
+            else {},
+            git_version=", ".join(filter(None, (each.git_version() for each in dict.fromkeys(versioned))))
+            or None,
             gpu=self.gpu,
+            outside={path: manifest.digest for path, manifest in self.outside.items()},
         )
 
     def take_snapshot(self) -> OpenCell:
@@ -156,6 +180,10 @@ class OpenCell:
         copied = snapshot.sync(
             self.root, self.manifest, self.tree, self.folder / "tree.stamps", self.elsewhere
         )
+        outside = {}
+        for path, manifest in self.outside.items():
+            copy = self._outside_copy(path)
+            outside[path] = snapshot.sync(self.root / path, manifest, copy, copy.with_suffix(".stamps"))
         received = {}
         for name in self.needs:
             with storage.file_lock(state.cell_lock(self.root, name)):
@@ -163,28 +191,35 @@ class OpenCell:
                 received[name] = outputs.receive(state.outputs(self.root, name), target, self.root, self.tree)
         storage.empty_folder(self.folder / "home")
         hypothesis_examples.restore(state.examples(self.root, self.cell.id), self.tree)
-        same = copied is self.manifest and received == self.needs
-        return self if same else replace(self, manifest=copied, needs=received)
+        same = copied is self.manifest and (received, outside) == (self.needs, self.outside)
+        return self if same else replace(self, manifest=copied, needs=received, outside=outside)
 
     def build(self, sink: Sink = lambda _: None) -> dict[Project, Wheel]:
         """The wheels of the snapshot's projects, from the cache where it has them."""
         from noxrig.builds import declarative, wheel_cache
         from noxrig.environments.wheel import check_siblings
 
-        copies = (Project(self.root, path, self.tree) for path in self.cell.job.project_paths)
-        projects = [project for project in copies if project.buildable]
-        plain = all(map(declarative.is_declarative, projects))
+        own = self.cell.job.project_paths
+        copies = {path: self._copy(path) for path in self.project_paths}
+        copies = {path: copy for path, copy in copies.items() if copy.buildable}
+        plain = all(map(declarative.is_declarative, copies.values()))
         wheels = {}
-        for number, project in enumerate(projects):
-            folder = self.folder / "wheels" / str(number)
-            recipe = wheel_cache.recipe(project, self.fingerprint, self.locks.build, self.manifest)
-            cached = wheel_cache.WheelCache(self.cache, project, self.manifest, folder, plain)
-            wheel = cached.obtain(recipe, state.wheel_locks(self.root), partial(self._build, project, sink))
+        for number, (path, copy) in enumerate(copies.items()):
+            manifest, project = self.outside.get(path, self.manifest), self.workspace.projects.at(path)
+            recipe = wheel_cache.recipe(project, self.fingerprint, self.locks.build, manifest)
+            cached = wheel_cache.WheelCache(
+                self.cache, copy, manifest, self.folder / "wheels" / str(number), plain
+            )
+            obtain = cached.obtain_if_package if path in own and copy.may_be_application else cached.obtain
+            wheel = obtain(recipe, state.wheel_locks(self.root), partial(self._build, copy, manifest, sink))
+            if wheel is None:
+                sink(f"noxrig: setuptools cannot build {path}, so it is tested as an application\n".encode())
+                continue
             self.workspace.projects.confirm(project, self.cell.python, wheel.metadata)
             wheel.check_python(self.executor.interpreter.version)
             wheels[project] = wheel
-        if len(wheels) > 1:
-            check_siblings({wheel.metadata.name: wheel for wheel in wheels.values()})
+        if len(own) > 1:
+            check_siblings({w.metadata.name: w for project, w in wheels.items() if project.path in own})
         return wheels
 
     def install(self, wheels: Mapping[Project, Wheel]) -> SourceMap:
@@ -193,6 +228,10 @@ class OpenCell:
         environment = self.environment()
         sources = source_map.match(wheels, self.manifest, self.tree, environment.site)
         modules = {**runner_hooks.plugin_files(), **self.modules, **(sources.guard_files() if wheels else {})}
+        # An application's tests import it from the snapshot.
+        unbuilt = [path for path in self.cell.job.project_paths if all(path != each.path for each in wheels)]
+        if folders := [self.tree / path / end for path in unbuilt for end in (".", "src")]:
+            modules["noxrig_application.pth"] = f"import sys; sys.path += {list(map(str, folders))!a}\n"
         environment.prepare(self.locks.tests, list(wheels.values()), modules)
         return sources
 
@@ -200,10 +239,11 @@ class OpenCell:
         from noxrig.environments.virtualenv import Environment
 
         locks = self.workspace.locks
-        spec = locks.spec(Target(locks.name(self.cell.job, self.cell.python)))
+        targets = locks.targets([(self.cell.job, self.cell.python)])
+        target = targets[-1 if name.startswith("build") else 0]
+        spec = locks.spec(target)
         indexes = spec.indexes.over(self.workspace.machine.indexes())
-        plain = Environment(self.folder / name, self.executor, self.root, indexes)
-        return plain if name.startswith("build") else replace(plain, options=spec.options, local=spec.local)
+        return Environment(self.folder / name, self.executor, self.root, indexes, spec, target.is_own)
 
     def backend(self) -> Backend:
         from noxrig.builds.backend import Backend
@@ -230,11 +270,21 @@ class OpenCell:
         if not lacks_pytest and (found := environment.program(argv[0], self.variables.passed["PATH"])):
             return [found, *argv[1:]]
         lock = self.workspace.locks.name(job, self.cell.python).path
-        sources = self.workspace.projects.requirements(job).files
+        choice = self.workspace.projects.requirements(job)
+        sources = choice.sources if choice.lock else choice.files
         hint = f"add it to {sources[0] if sources else 'the `requirements` of the job'}"
         raise ProjectError(f"{'pytest' if lacks_pytest else argv[0]} is not in its lock, {lock}", hint)
 
-    def _build(self, project: Project, sink: Sink) -> Answer:
+    def _outside_copy(self, path: str) -> Path:
+        return self.folder / "outside" / storage.digest(path)[:12]
+
+    def _copy(self, path: str) -> Project:
+        """The project as the snapshot has it."""
+        if path in self.outside:
+            return Project((self.root / path).resolve(), ".", self._outside_copy(path))
+        return Project(self.root, path, self.tree)
+
+    def _build(self, copy: Project, manifest: Manifest, sink: Sink) -> Answer:
         backend = self.backend()
         backend.environment.prepare(self.locks.build)
-        return backend.call("wheel", project, self.tree, self.manifest, sink)
+        return backend.call("wheel", copy, copy.snapshot or self.tree, manifest, sink)

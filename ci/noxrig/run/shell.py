@@ -85,7 +85,7 @@ def _in_snapshot(opened: OpenCell) -> dict[str, str]:
 def _in_checkout(opened: OpenCell) -> dict[str, str]:
     environment, projects, locks = (
         opened.environment(),
-        opened.workspace.projects.built(opened.cell.job),
+        opened.projects,
         opened.locks,
     )
     opened.executor.kill_orphans()

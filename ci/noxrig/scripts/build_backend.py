@@ -10,6 +10,7 @@ import sys
 import traceback
 from typing import Any
 
+BUILD_TOOLS = ("ninja", "ninja-build", "samu", "cmake", "cmake3", "patchelf", "make", "gmake")
 READS = {"open", "os.link", "os.rename", "os.symlink", "shutil.copyfile"}
 
 
@@ -49,15 +50,29 @@ def call(request: dict[str, Any]) -> dict[str, Any]:
     backend: Any = importlib.import_module(module)
     for name in filter(None, attributes.split(".")):
         backend = getattr(backend, name)
-    if request["hook"] == "asks":
-        return {"asks": list(getattr(backend, "get_requires_for_build_wheel", list)())}
-    if request["hook"] == "editable-asks":
-        return {"asks": list(getattr(backend, "get_requires_for_build_editable", list)())}
-    if request["hook"] == "editable":
-        return {"made": backend.build_editable(request["output"])}
-    if request["hook"] == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):
-        return {"made": backend.prepare_metadata_for_build_wheel(request["output"])}
-    return {"made": backend.build_wheel(request["output"])}
+    hook, output = request["hook"], request["output"]
+    settings = [request["settings"]] if request["settings"] else []
+    if hook in ("asks", "editable-asks"):
+        hide_build_tools()
+        name = "get_requires_for_build_" + ("wheel" if hook == "asks" else "editable")
+        return {"asks": list(getattr(backend, name)(*settings)) if hasattr(backend, name) else []}
+    if hook == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):
+        return {"made": backend.prepare_metadata_for_build_wheel(output, *settings)}
+    return {
+        "made": getattr(backend, "build_wheel" if hook == "metadata" else f"build_{hook}")(output, *settings)
+    }
+
+
+def hide_build_tools() -> None:
+    """Backends ask for these only where the machine lacks them, but a lock must serve every machine."""
+    import shutil
+
+    which = shutil.which
+
+    def hiding(name: str, *more: Any, **options: Any) -> Any:
+        return None if os.path.basename(name) in BUILD_TOOLS else which(name, *more, **options)
+
+    vars(shutil)["which"] = hiding
 
 
 def main() -> None:

@@ -134,7 +134,20 @@ def _distribution(path: str) -> dict[str, Any]:
         "version": fields.get("version", [""])[0],
         "requires": fields.get("requires-dist") or _egg_requirements(path),
         "path": path,
+        "origin": _origin(path),
     }
+
+
+def _origin(path: str) -> str | None:
+    """Where a package that is not from an index came from. Its address may be private, so it is left out."""
+    import json
+
+    with suppress(ValueError, KeyError, TypeError):
+        record = json.loads(_text(os.path.join(path, "direct_url.json")))
+        if "vcs_info" in record:
+            return f"{record['vcs_info']['vcs']} commit {record['vcs_info']['commit_id']}"
+        return "a local path" if record["url"].startswith("file:") else "a URL"
+    return None
 
 
 def _egg_requirements(path: str) -> list[str]:

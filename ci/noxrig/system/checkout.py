@@ -31,8 +31,13 @@ CACHES = {
 class Checkout:
     """Each answer is cached. After writing to the checkout, call `memo.forget` on this object."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, state_root: Path | None = None) -> None:
+        self.root, self._state_root = root, state_root or root
+
+    @once
+    def outside(self, path: str) -> Checkout:
+        """The files of a folder outside the root. Nothing is written there."""
+        return Checkout((self.root / path).resolve(), self._state_root)
 
     @once
     def paths(self) -> list[str]:
@@ -80,7 +85,7 @@ class Checkout:
 
     @once
     def _hash(self, scope: Scope) -> Manifest:
-        store = state.hashes(self.root, storage.digest(scope)[:16])
+        store = state.hashes(self._state_root, storage.digest(scope, self.root)[:16])
         summary = store.with_suffix(".whole")
         # Where nothing has changed, one digest of all stamps says so. git lists the files meanwhile.
         tasks: list[Callable[[], Any]] = [partial(self._in_scope, scope), partial(self._unchanged, summary)]

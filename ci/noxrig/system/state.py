@@ -13,6 +13,8 @@ RESULT, LAST_PASS, LOG, JUNIT, DUMP = "result.json", "pass.json", "log.txt", "ju
 RESULTS = "results"
 # In a cell's working folder: the records for `--affected`, its scripts' notes, and part of pytest's cache.
 RECORDS, NOTES, PYTEST_MEMORY = "records", "notes", "pytest-memory"
+# From the root: the build locks of jobs that install from the project's own lock.
+BUILD_LOCKS = f"{NAME}/locks"
 
 
 def folder(root: Path) -> Path:
@@ -43,6 +45,7 @@ hashes = _Subfolder("hashes")  # of the checkout's files
 manifests = _Subfolder("manifests")  # by digest
 kept = _Subfolder("kept")  # what a last pass needs and git lacks: files by entry, locks by digest
 metadata = _Subfolder("projects")  # what build backends said
+exports = _Subfolder("exports")  # the pins that a job takes from the project's own lock
 licenses = _Subfolder("licenses")
 
 
@@ -71,5 +74,5 @@ def remove(root: Path) -> None:
         storage.remove(root / NAME)
         return
     subfolders = [item.name for item in globals().values() if isinstance(item, _Subfolder)]
-    for name in (*subfolders, "cells", "containers", RUN, PLAN, CHECK, LICENSES, REPORT, JUNIT):
+    for name in (*subfolders, "cells", "containers", "locks", RUN, PLAN, CHECK, LICENSES, REPORT, JUNIT):
         storage.remove(root / NAME / name)

@@ -8,8 +8,9 @@ from noxrig import config
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.config import ExecutorKind, Job
 from noxrig.errors import UsageError
-from noxrig.locks import lockfile
+from noxrig.locks import lockfile, own_locks
 from noxrig.locks.lockfile import Lock, Locks
+from noxrig.locks.naming import Target
 from noxrig.results import history
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import git, masking, revisions, state
@@ -78,8 +79,8 @@ def at_revision(
     locks, unproven = [now.locks.tests, now.locks.build], []
     for number, target in enumerate(targets):
         if target.path in committed:
-            locks[number] = _lock_at(old_files, target.path, committed[target.path])
-        else:
+            locks[number] = _lock_at(now, old_files, target, committed[target.path])
+        elif not target.is_state:
             unproven.append(
                 Unproven("package", target.path, f"{revision} has no such lock, so today's is used")
             )
@@ -102,9 +103,12 @@ def at_revision(
     )
 
 
-def _lock_at(old_files: OldFiles, path: str, blob: revisions.Blob) -> Lock:
-    text = old_files.place(path, old_files.entries({path: blob})[path]).read_text("utf-8-sig", "replace")
-    return lockfile.parse(text, path, strict=False)
+def _lock_at(now: OpenCell, old_files: OldFiles, target: Target, blob: revisions.Blob) -> Lock:
+    file = old_files.place(target.path, old_files.entries({target.path: blob})[target.path])
+    if target.is_own:
+        spec = now.workspace.locks.spec(target)
+        return own_locks.read(now.workspace.projects, now.cell.job, target.path, file, spec)
+    return lockfile.parse(file.read_text("utf-8-sig", "replace"), target.path, strict=False)
 
 
 def job_in(old_files: OldFiles, entry: str | None, present: Job) -> Job:

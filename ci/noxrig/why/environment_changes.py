@@ -107,5 +107,7 @@ def unrestorable(good: Baseline, now: OpenCell) -> Iterator[Unproven]:
         if (was := getattr(old, part)) != getattr(new, part):
             name = {"gpu": "the GPU", "noxrig": "noxrig's version", "version": "the version from git"}[kind]
             yield Unproven(kind, name, f"it was {was or 'none'}")
+    for path in fingerprint.changed_keys(old.outside, new.outside):
+        yield Unproven("source", path, "it is outside the project, so its old files were not kept")
     if old.arguments != new.arguments:
         yield Unproven("arguments", "the arguments after --", "the pass had others")

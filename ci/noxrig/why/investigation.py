@@ -90,12 +90,13 @@ def _with_config(now: OpenCell) -> dict[str, str]:
 
 def _selector(now: OpenCell) -> Callable[[Sequence[str]], Collection[str]]:
     job = now.cell.job
-    inputs = job.inputs and (*job.inputs, config.PATH)
+    inputs = job.inputs and (*job.inputs, *set(now.project_paths).difference(job.project_paths), config.PATH)
     return manifests.Scope(inputs, job.project_paths).select
 
 
 def _listings(good: Baseline, now: OpenCell, old_files: OldFiles) -> list[str]:
-    inputs = now.workspace.projects.requirements(now.cell.job).files
+    choice = now.workspace.projects.requirements(now.cell.job)
+    inputs = [*choice.files, choice.lock]
     changed = fingerprint.changed_keys(good.files, old_files.present)
     return [path for path in changed if path in inputs or _LOCK.search(path)]
 

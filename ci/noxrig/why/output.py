@@ -117,7 +117,10 @@ def _heading(projects: Projects, finding: Finding, change: Change, remedy: Seque
         verbs = {Kind.PACKAGE: "stop requiring", Kind.VARIABLE: "unset"} if change.good is None else {}
         return f"To get around it, {verbs.get(change.kind, 'restore the old')} {change.name}."
     if change.kind is Kind.PACKAGE:
-        inputs = projects.requirements(finding.cell.job).files
+        choice = projects.requirements(finding.cell.job)
+        inputs = choice.files
+        if choice.lock and change.detail != "build":
+            return f"To pin around it, hold this version in {choice.lock}, with the tool that writes it:"
         if inputs and change.detail != "build":
             return f"To pin around it, put this in {inputs[0]} and run `noxrig lock`:"
         return "To pin around it, give this to `noxrig lock --upgrade-package`:"

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from noxrig import config, scripts
@@ -14,6 +13,7 @@ from noxrig.environments import variables
 from noxrig.errors import MachineError, ProjectError
 from noxrig.executors.host import HostExecutor
 from noxrig.locks.lockfile import Lock, Locks, Pin
+from noxrig.locks.markers import holds, of_interpreter
 from noxrig.project.declarations import normalise
 from noxrig.results import Failure, Result, Status, verdicts
 from noxrig.run import pipeline
@@ -58,10 +58,14 @@ class Trials:
 
     def side(self, lock: Lock, build: bool) -> InstalledLock:
         """Installs a lock to read its packages' requirements, or else uses its `# via` comments."""
-        from packaging.markers import Marker
-
-        environment, markers = self._now.environment("build/env" if build else "env"), self._markers
-        here = [pin for pin in lock.pins if not pin.marker or Marker(pin.marker).evaluate(markers)]
+        environment, interpreter = (
+            self._now.environment("build/env" if build else "env"),
+            self._now.executor.interpreter,
+        )
+        here, markers = (
+            [pin for pin in lock.pins if holds(pin.marker, interpreter)],
+            of_interpreter(interpreter),
+        )
         versions = {pin.name: pin.release for pin in here}
         environment.folder.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -73,20 +77,12 @@ class Trials:
             normalise(copy["name"]): copy for copy in environment_probe.distributions([str(environment.site)])
         }
         versions = {
-            name: copies[name]["version"] if name in copies else pinned for name, pinned in versions.items()
+            name: copies[name]["version"] if name in copies and not pinned.startswith("git+") else pinned
+            for name, pinned in versions.items()
         }
         return InstalledLock(
             lock, versions, {name: copy["requires"] for name, copy in copies.items()}, markers
         )
-
-    @cached_property
-    def _markers(self) -> dict[str, str]:
-        from noxrig.locks import markers
-
-        interpreter = self._now.executor.interpreter
-        system = {"macos": "darwin", "windows": "win32"}.get(interpreter.system, interpreter.system)
-        patch = int(re.findall(r"\d+", interpreter.version)[2])
-        return markers.environment(self._now.cell.python, (system, interpreter.machine, patch), "")
 
     @contextmanager
     def _staged(self, setup: Setup, tests: Sequence[str]) -> Iterator[OpenCell]:

@@ -59,7 +59,7 @@ class SourceMap:
 def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site: Path) -> SourceMap:
     shipped, roots, pairs = set(), set(), {}
     for project, wheel in wheels.items():
-        usual = [project.file(folder) for folder in (".", "src")]
+        usual = [] if project.is_outside else [project.file(folder) for folder in (".", "src")]
         roots.update(usual)
         modules: dict[str, list[str]] = {}
         for member in wheel.members:
@@ -67,13 +67,23 @@ def match(wheels: Mapping[Project, Wheel], manifest: Manifest, tree: Path, site:
                 modules.setdefault(member.partition("/")[0], []).append(member)
         for name, members in modules.items():
             shipped.add(name.partition(".")[0])
-            if folder := _source_root(members, usual, manifest):
+            if folder := usual and _source_root(members, usual, manifest):
                 roots.add(folder)
-                pairs[posixpath.normpath(f"{folder}/{name}")] = name
+                pairs.update({posixpath.normpath(f"{folder}/{own}"): own for own in _owned(members)})
     own = frozenset(wheel.metadata.name.replace("-", "_") for wheel in wheels.values())
     requires = (text for wheel in wheels.values() for text in wheel.metadata.requires)
     required = frozenset(re.split(r"[^\w-]", text)[0].lower().replace("-", "_") for text in requires)
     return SourceMap(tree, site, frozenset(shipped), own, required, frozenset(roots), pairs)
+
+
+def _owned(members: list[str]) -> set[str]:
+    """The outermost regular packages and modules among these files. Namespace packages are shared."""
+    packages = {posixpath.dirname(member) for member in members if member.endswith("/__init__.py")}
+    owned = set()
+    for member in members:
+        parts = member.split("/")
+        owned.add(next((p for n in range(1, len(parts)) if (p := "/".join(parts[:n])) in packages), member))
+    return owned
 
 
 def _source_root(members: list[str], usual: list[str], manifest: Manifest) -> str | None:

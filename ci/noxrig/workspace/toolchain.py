@@ -1,7 +1,7 @@
 """Identifies the host's programs and compilers that a cell uses, for its fingerprint."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from noxrig.config import Job
 from noxrig.machine.host import Machine
@@ -21,10 +21,11 @@ def programs(job: Job, search_path: str) -> dict[str, str]:
 
 
 def compilers(
-    machine: Machine, interpreter: Interpreter, manifest: Manifest, env: Mapping[str, str]
+    machine: Machine, interpreter: Interpreter, manifests: Sequence[Manifest], env: Mapping[str, str]
 ) -> dict[str, str]:
-    usual = {"CC": interpreter.compiler or "cl", "CXX": "c++"} if manifest.has_compiled_sources else {}
+    compiles = any(manifest.has_compiled_sources for manifest in manifests)
+    usual = {"CC": interpreter.compiler or "cl", "CXX": "c++"} if compiles else {}
     named = {**usual, **{name: env[name] for name in ("CC", "CXX", "FC") if env.get(name)}}
-    if usual and any(path.endswith("Cargo.toml") for path in manifest.entries):
+    if usual and any(path.endswith("Cargo.toml") for manifest in manifests for path in manifest.entries):
         named["rustc"] = "rustc"
     return {name: machine.compiler(command, env["PATH"], env=env) for name, command in named.items()}

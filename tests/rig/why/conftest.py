@@ -6,18 +6,6 @@ import pytest
 
 
 @pytest.fixture
-def pinned(project):
-    """A cell that runs this code with these requirements, and has passed."""
-
-    def make(code, requirements):
-        project.write({"check.py": code, "requirements.in": "\n".join(requirements)})
-        project.config("python: HERE\nproject: null\ncommand: python check.py\n").test()
-        return project
-
-    return make
-
-
-@pytest.fixture
 def why(project):
     def ask(*words, expect=0, **options):
         return project.run("why", "--json", project.cell, *words, expect=expect, **options).json

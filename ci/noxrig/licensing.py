@@ -1,5 +1,6 @@
 """Runs the licence checker on this project's locks and policy, and saves the result."""
 
+import itertools
 import os
 import re
 import sys
@@ -41,6 +42,7 @@ def check_project(lock_set: LockSet, python: Python | None = None) -> checker.Re
         targets = {
             Target(lock_set.name(job, each)): None
             for job in lock_set.projects.config.jobs.values()
+            if job.is_locked
             for each in _locked_pythons(lock_set, job, python)
         }
         if not targets:
@@ -180,11 +182,20 @@ def _locked_pythons(lock_set: LockSet, job: Job, only: Python | None) -> list[Py
     if lock_set.projects.requirements(job).lock and not (job.python or only):
         return lock_set.projects.pythons(job)
     if job.python or only:
-        return [python for python in job.python or [only] if python and only in (None, python)]
-    folder = (lock_set.root / lock_set.name(job, Python(sys.version_info.minor)).path).parent
+        return [
+            python
+            for python in job.python or [only]
+            if python and only in (None, python) and job.admits(python)
+        ]
+    usual = next(filter(job.admits, map(Python, itertools.count(sys.version_info.minor))))
+    folder = (lock_set.root / lock_set.name(job, usual).path).parent
     suffixes = (re.search(r"_lock_((pypy)?3_\d+t?)\.txt$", path.name) for path in folder.glob("*_lock_*.txt"))
     seen = {Python.parse(found[1].replace("_", ".")) for found in suffixes if found}
-    if locked := [python for python in seen if (lock_set.root / lock_set.name(job, python).path).is_file()]:
+    if locked := [
+        python
+        for python in seen
+        if job.admits(python) and (lock_set.root / lock_set.name(job, python).path).is_file()
+    ]:
         return locked
     raise ProjectError(f"the job `{job.name}` has no lock", "run `noxrig lock`, or name a file with `--lock`")
 
@@ -241,7 +252,11 @@ def _built_from_git(lock_set: LockSet, pin: lockfile.Pin, spec: LockSpec) -> loc
 def _roots_with_no_project(lock_set: LockSet, target: Target) -> tuple[checker.Root, ...] | None:
     """What ships from a lock where no job builds a package. None is all of it, as for an application."""
     projects, python = lock_set.projects, target.name.python
-    jobs = (job for job in projects.config.jobs.values() if lock_set.name(job, python).path == target.path)
+    jobs = (
+        job
+        for job in projects.config.jobs.values()
+        if job.admits(python) and lock_set.name(job, python).path == target.path
+    )
     if any(job.project_paths for job in jobs):
         return None
     # The jobs say `project: null`. The root may be a package all the same.

@@ -13,7 +13,7 @@ import yaml
 
 from noxrig import cli, config
 from noxrig.checks import settings
-from noxrig.config import job
+from noxrig.config import job, jobs
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,8 +28,8 @@ def blocks(page, language):
 def test_the_reference_and_the_schema_have_exactly_the_keys_that_are_read():
     table = REFERENCE.partition("| key | meaning")[2].partition("\n\n")[0]
     properties = SCHEMA["definitions"]["job"]["properties"]
-    assert set(re.findall(r"(?m)^\| `(\w+)`", table)) == set(properties) == set(job.KEYS)
-    assert set(SCHEMA["properties"]) == {*job.KEYS, "jobs", *config.SECTIONS}
+    assert set(re.findall(r"(?m)^\| `(\w+)`", table)) == set(properties) == set(jobs.ALL_KEYS)
+    assert set(SCHEMA["properties"]) == {*jobs.ALL_KEYS, "jobs", *config.SECTIONS}
     assert SCHEMA["properties"]["checks"]["propertyNames"]["enum"] == settings.NAMES
     kinds = {
         "tier": job.Tier,

@@ -13,8 +13,11 @@ from noxrig.system import storage
 
 # When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
 _NOT_OF_THE_RESULT = "python tier optional platforms runs_on cache env pass_env volatile_env".split()
+_NOT_OF_THE_RESULT += (
+    "args allow_failure description matrix excluded declared_as declared_needs with_line".split()
+)
 # Left out while unset, so that a dump from before they existed compares as equal.
-_ONLY_IF_SET = ("junit", "lock")
+_ONLY_IF_SET = ("junit", "lock", "with_", "in_place", "cwd")
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Fingerprint:
 def of_job(cell: Cell) -> dict[str, str]:
     settings = {name: value for name, value in vars(cell.job).items() if name not in _NOT_OF_THE_RESULT}
     return {
-        name: storage.digest(value)[:16]
+        name.rstrip("_"): storage.digest(value)[:16]
         for name, value in settings.items()
         if value or name not in _ONLY_IF_SET
     }

@@ -114,7 +114,7 @@ def for_projects(context: CheckContext) -> Sequence[BuiltProject]:
 
 def _plainest_first(job: Job) -> tuple[object, ...]:
     special = job.device is Device.GPU, job.executor is ExecutorKind.DOCKER, bool(job.services), job.optional
-    return special, list(Tier).index(job.tier)
+    return not job.is_locked, special, list(Tier).index(job.tier)
 
 
 def _build(context: CheckContext, job: Job) -> tuple[OpenCell, dict[Project, Wheel]]:

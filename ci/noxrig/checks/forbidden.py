@@ -26,8 +26,11 @@ def run(context: CheckContext) -> Outcome:
 
 def _in_locks(context: CheckContext, ban: Ban, name: str) -> Iterator[Finding]:
     workspace = context.workspace
-    job, told = workspace.config.jobs[name], set()
-    for python in reversed(workspace.projects.pythons(job)):
+    cells = [
+        (job, python) for job in workspace.config.named(name) for python in workspace.projects.pythons(job)
+    ]
+    told = set()
+    for job, python in reversed(cells):
         target = Target(workspace.locks.name(job, python))
         lock = context.lock(target)
         # An asker that is no package, such as `-r FILE`, has a space in it.

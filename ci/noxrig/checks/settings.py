@@ -113,6 +113,6 @@ def _ban(node: Node, config: Config) -> Ban:
         hint = 'write `- {job: test, packages: ["nvidia-*"]}` or `- {bazel: //app, packages: ["@cuda"]}`'
         raise node.error("an entry of `forbidden` takes `packages`, and either `job` or `bazel`", hint)
     job, bazel = (keys[key].text() if key in keys else None for key in ("job", "bazel"))
-    if job is not None and job not in config.jobs:
+    if job is not None and not config.named(job):
         raise keys["job"].error(f"there is no job `{job}`", did_you_mean(job, list(config.jobs)))
     return Ban(job, bazel, keys["packages"].texts(), node.line)

@@ -24,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         terminal.print_json({"cells": found, "runners": labels})
     else:
-        columns = ("id", "job", "python", "device", "executor", "tier")
-        rows = [[str(cell[column]) for column in columns] for cell in found]
+        columns: tuple[str, ...] = ("id", "job", "python", "device", "executor", "tier", "description")
+        columns = columns if any(cell.job.description for cell in cells) else columns[:-1]
+        rows = [[terminal.printable(str(cell[column] or "")) for column in columns] for cell in found]
         print(terminal.table([("cell", *columns[1:]), *rows], sys.stdout))
     return 0

@@ -17,6 +17,9 @@ from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="JOB-OR-CELL", help="whose locks (default: all); takes globs"
+    )
     options.add_python(parser)
     parser.add_argument("--check", action="store_true", help="exit 1 if a lock is stale; needs no index")
     parser.add_argument("--upgrade", action="store_true", help="move every pin to its newest release")
@@ -41,9 +44,9 @@ def run(args: argparse.Namespace) -> int:
     workspace = Workspace(config.load(), offline=args.check)
     with interrupts.deferred():
         chosen = selection.select(
-            workspace.projects, selection.Selection(pythons=args.python), with_needs=False
+            workspace.projects, selection.Selection(args.names, args.python), with_needs=False
         )
-        targets = workspace.locks.targets((cell.job, cell.python) for cell in chosen)
+        targets = workspace.locks.targets((cell.job, cell.python) for cell in chosen if cell.job.is_locked)
         if args.check:
             _unused(workspace, prune=False)
             return _check(workspace, [target for target in targets if not target.is_state], args.json)
@@ -93,8 +96,9 @@ def _check(workspace: Workspace, targets: Sequence[Target], as_json: bool) -> in
 def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Options, as_json: bool) -> None:
     try:
         changes = interrupts.in_parallel(
-            lambda target: update.relock(workspace.locks, target, wanted), targets, update.max_parallel()
+            lambda target: update.upgrade(workspace.locks, target, wanted), targets, update.max_parallel()
         )
+        refusals = _refusals(changes, wanted)
     except RigError as error:
         if as_json:
             terminal.print_json({"locks": [], "moves": [], "error": error.message})
@@ -113,9 +117,9 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
     moved = upgrade_table.between(changes)
     # The table alone goes to standard output, to be pasted or piped into a pull request.
     notes = [
-        f"Chose for {job.name}: {workspace.projects.requirements(job)}."
+        f"Chose for {job.declared_name}: {workspace.projects.requirements(job)}."
         for job in {
-            workspace.locks.job_of(c.target).name: workspace.locks.job_of(c.target)
+            workspace.locks.job_of(c.target).declared_name: workspace.locks.job_of(c.target)
             for c in written
             if c.old is None
         }.values()
@@ -128,10 +132,11 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
             f"pip-tools resolves for {sys.platform} alone; `noxrig lock` makes these locks universal."
         )
     ours = [target for target in targets if not target.name.own]
-    notes = notes if written or not ours else [f"{_count(ours)} unchanged."]
+    notes = notes if written or (own and not ours) else [f"{_count(ours)} unchanged."]
     notes += [
         f"{path} is fresh. noxrig installs from it, and leaves upgrades to its own tool." for path in own
     ]
+    notes += refusals
     notes += differences.warnings(workspace.locks, {change.target: change.new for change in changes})
     print("\n".join(notes), file=sys.stderr)
     if as_json:
@@ -141,6 +146,19 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
         terminal.print_json({"locks": locks, "moves": [asdict(move) for move in moved]})
     elif moved:
         print(upgrade_table.markdown(moved))
+
+
+def _refusals(changes: Sequence[update.Change], wanted: update.Options) -> list[str]:
+    """Says which locks could not take a version that was asked for. If none could, that is an error."""
+    notes = []
+    for item in wanted.packages:
+        if refusing := [change for change in changes if item in change.refused]:
+            if not any(pin.name == item.name for c in changes if item not in c.refused for pin in c.new.pins):
+                raise refusing[0].refused[item]
+            pythons, jobs = upgrade_table.pythons_and_jobs([change.target.name for change in refusing])
+            notes.append(f"warning: {', '.join(jobs)} could not take {item} on Python {', '.join(pythons)}")
+            notes.append(refusing[0].refused[item].message.partition("\n")[2])
+    return list(filter(None, notes))
 
 
 def _count(targets: Sequence[Target]) -> str:

@@ -56,9 +56,17 @@ def add_python(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _tier(text: str) -> Tier:
+    if text.lower() == Tier.MANUAL:
+        raise argparse.ArgumentTypeError("a manual job runs only when it is named")
+    if text.lower() not in list(Tier):
+        raise argparse.ArgumentTypeError("choose from presubmit, continuous, nightly")
+    return Tier(text.lower())
+
+
 def add_tier(parser: argparse.ArgumentParser, default: str) -> None:
     text = f"presubmit, continuous or nightly, each with those before it (default: {default})"
-    parser.add_argument("--tier", type=_member_of(Tier), metavar="T", help=text)
+    parser.add_argument("--tier", type=_tier, metavar="T", help=text)
 
 
 def add_executor(parser: argparse.ArgumentParser) -> None:

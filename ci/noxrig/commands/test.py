@@ -23,15 +23,20 @@ from noxrig.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Arguments after -- go to each job's last command: noxrig test -- -k name"
+    parser.epilog = (
+        "Arguments after -- go to each job's {args}, or else to its last command: noxrig test -- -k name"
+    )
     parser.set_defaults(rest=[])
-    parser.add_argument("names", nargs="*", metavar="JOB-OR-CELL", help="what to run, whatever its tier")
+    parser.add_argument(
+        "names", nargs="*", metavar="JOB-OR-CELL", help="what to run, whatever its tier; takes globs"
+    )
     options.add_python(parser)
     options.add_tier(parser, "presubmit")
     options.add_executor(parser)
     options.add_workers(parser)
     parser.add_argument("--locked", action="store_true", help="fail on a missing or stale lock; write none")
     parser.add_argument("--no-cache", action="store_true", help="use no earlier result or wheel")
+    parser.add_argument("--fail-fast", action="store_true", help="stop at the first cell that fails")
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="run the Ith of N even parts, from 1")
     parser.add_argument("--changed-since", metavar="REV", help="run only cells that changes since REV affect")
     part = parser.add_mutually_exclusive_group()
@@ -79,7 +84,16 @@ def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
     outcomes = matrix.run(
         workspace,
         chosen,
-        matrix.Options(args.workers, args.locked, not args.no_cache, args.rest, only_needed, request),
+        matrix.Options(
+            args.workers,
+            args.locked,
+            not args.no_cache,
+            args.rest,
+            only_needed,
+            request,
+            named=selection.named_for_arguments(workspace.projects, args.names),
+            fail_fast=args.fail_fast,
+        ),
         display,
     )
     shard = args.shard and {"index": args.shard[0], "count": args.shard[1]}
@@ -117,7 +131,7 @@ def _offers_debugger(arguments: Sequence[str], cells: Sequence[Cell], only_neede
 def choices(workspace: Workspace, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:
     """What noxrig chose for the user, as sentences."""
     lines = []
-    for job in {cell.job.name: cell.job for cell in chosen}.values():
+    for job in {cell.job.declared_name: cell.job for cell in chosen}.values():
         parts = []
         if guessed_pythons and not job.python:
             parts.append(f"Python {', '.join(map(str, workspace.projects.pythons(job)))} (installed here)")
@@ -125,5 +139,5 @@ def choices(workspace: Workspace, chosen: Sequence[Cell], guessed_pythons: bool)
             parts.append(str(workspace.projects.requirements(job)))
         if job.project is None and not workspace.projects.built(job):
             parts.append("no wheel, as there is no package to build")
-        lines += [f"Chose for {job.name}: {'; '.join(parts)}."] if parts else []
+        lines += [f"Chose for {job.declared_name}: {'; '.join(parts)}."] if parts else []
     return lines

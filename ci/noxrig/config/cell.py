@@ -18,13 +18,16 @@ class Cell:
     def describe(self) -> dict[str, object]:
         return {
             "id": self.id,
-            "job": self.job.name,
+            "job": self.job.declared_name,
+            "matrix": dict(self.job.matrix),
+            "description": self.job.description or None,
             "python": str(self.python),
             "device": self.job.device.value,
             "tier": self.job.tier.value,
             "optional": self.job.optional,
+            "allow_failure": self.job.allow_failure,
             "platforms": [platform.value for platform in self.job.platforms],
             "runs_on": [platform.value for platform in self.job.runs_on],
-            "needs": list(self.job.needs),
+            "needs": list(self.job.declared_needs),
             "executor": self.job.executor.value,
         }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
+import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -14,11 +15,16 @@ from noxrig.config.yaml_nodes import ODD_SPACE, Node, odd_space_error
 from noxrig.errors import UsageError
 from noxrig.machine.python_versions import Python
 
+NO_LOCK = "none"
+# `{args}` or `{args:DEFAULT}` in a command.
+_ARGS = re.compile(r"\{args(?::((?:[^{}]|\{[^{}]*\})*))?\}")
+
 
 class Tier(str, Enum):
     PRESUBMIT = "presubmit"
     CONTINUOUS = "continuous"
     NIGHTLY = "nightly"
+    MANUAL = "manual"
 
     def includes(self, other: Tier) -> bool:
         return list(Tier).index(other) <= list(Tier).index(self)
@@ -88,13 +94,61 @@ class Job:
     resolution: Resolution = Resolution.HIGHEST
     needs: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
+    with_: tuple[str, ...] = ()
+    args: bool = True
+    allow_failure: bool = False
+    in_place: bool = False
+    cwd: str = ""
+    description: str = ""
+    # For one combination of a matrix: the name of each axis and of its value.
+    matrix: tuple[tuple[str, str], ...] = ()
+    # The Pythons that `exclude` takes from a job that runs on all those installed.
+    excluded: tuple[Python, ...] = ()
+    # `name` and `needs` as the file has them, before matrices are expanded.
+    declared_as: str = ""
+    declared_needs: tuple[str, ...] = ()
+    with_line: int = field(default=0, compare=False)
+
+    @property
+    def declared_name(self) -> str:
+        return self.declared_as or self.name
+
+    @property
+    def own_lock(self) -> str | None:
+        """The project's own lock, if `lock` names one."""
+        return self.lock if self.is_locked else None
+
+    @property
+    def is_locked(self) -> bool:
+        return self.lock != NO_LOCK
+
+    def admits(self, python: Python) -> bool:
+        return python in self.python if self.python else python not in self.excluded
+
+    def commands(self, arguments: Sequence[str] = ()) -> list[list[str]]:
+        """The commands, with the arguments in place of each `{args}`, or else at the very end."""
+        if any(_ARGS.search(word) for argv in self.command for word in argv):
+            found = [[each for word in argv for each in _with_args(word, arguments)] for argv in self.command]
+            return [argv for argv in found if argv]
+        *first, last = (list(argv) for argv in self.command if argv)
+        return [*first, [*last, *arguments]]
 
     @property
     def project_paths(self) -> tuple[str, ...]:
         return (".",) if self.project is None else self.project
 
 
-def _pythons(node: Node) -> tuple[Python, ...]:
+def _with_args(word: str, arguments: Sequence[str]) -> list[str]:
+    """Inside a longer word, as in `sh -c "pytest {args}"`, the arguments are quoted for a shell."""
+    if whole := _ARGS.fullmatch(word):
+        try:
+            return list(arguments) or shell_words.split(whole[1] or "")
+        except ValueError:  # a lone quote is then meant as it stands
+            return [whole[1]]
+    return [_ARGS.sub(lambda found: shlex.join(arguments) or found[1] or "", word)]
+
+
+def read_pythons(node: Node) -> tuple[Python, ...]:
     found = []
     for item in _filled(node):
         text = item.text()
@@ -140,8 +194,10 @@ def _lock(node: Node) -> str | None:
     if node.value is None:
         return None
     path = posixpath.normpath(node.text().strip().replace("\\", "/"))
+    if path.lower() == NO_LOCK:
+        return NO_LOCK
     if not re.fullmatch(r"(uv|poetry|pdm)\.lock|pylock(\.[^.]+)?\.toml", posixpath.basename(path)):
-        hint = "name uv.lock, pylock.toml, poetry.lock or pdm.lock, or remove the key for noxrig's own locks"
+        hint = "write uv.lock, pylock.toml, poetry.lock, pdm.lock or none, or remove the key"
         raise node.error(f"`{node.value}` is not a lock that noxrig can install from", hint)
     return path
 
@@ -191,10 +247,16 @@ def _service(name: str, node: Node) -> Service:
 
 
 KEYS: dict[str, Callable[[Node], object]] = {
-    "python": _pythons,
+    "python": read_pythons,
     "project": _paths,
     "requirements": _paths,
+    "with": lambda node: tuple(text.strip() for text in node.texts()),
     "lock": _lock,
+    "args": Node.flag,
+    "allow_failure": Node.flag,
+    "in_place": Node.flag,
+    "cwd": lambda node: "" if node.value is None else read_path(node),
+    "description": lambda node: " ".join(" ".join(node.texts()).split()),
     "command": lambda node: tuple(_words(item) for item in _filled(node)),
     "inputs": _globs,
     "outputs": _globs,

@@ -3,11 +3,14 @@
 import re
 
 _PIECE = re.compile(
-    r"""([ \t\r\n]+)|([^ \t\r\n'"\\]+)|\\(.)|'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|(.)""", re.S
+    r"""([ \t\r\n]+)|(\{args:(?:[^{}]|\{[^{}]*\})*\}|\{|[^ \t\r\n'"\\{]+)"""
+    r"""|\\(.)|'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|(.)""",
+    re.S,
 )
 
 
 def split(text: str) -> list[str]:
+    """`{args:…}` stays in one word, spaces and quotes included."""
     words: list[list[str]] = [[]]
     for piece in _PIECE.finditer(text):
         space, plain, escaped, single, double, stray = piece.groups()

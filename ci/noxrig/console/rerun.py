@@ -32,10 +32,15 @@ def for_failure(root: Path, result: Result, typed: Typed) -> str:
     """Names the first failed test where arguments can, and else asks for `--failed`."""
     from noxrig.results.verdicts import runs_pytest
 
-    arguments = [word for word in typed.arguments if not pytest_narrows([word])]
+    job = result.cell.job
+    was_named = bool({result.cell.id, job.name, job.declared_name}.intersection(typed.names))
+    arguments = [word for word in typed.arguments if (job.args or was_named) and not pytest_narrows([word])]
     if not result.failures:
         return command("test", result, typed, arguments)
-    last, test = result.cell.job.command[-1], result.failures[0].test
+    test = result.failures[0].test
+    # The one command that would get the test's name, less any default that the name replaces.
+    takers = [[word for word in argv if word != test] for argv in job.commands([test]) if test in argv]
+    last = takers[0] if len(takers) == 1 and takers[0] else [""]
     if not result.by_pytest:
         method = re.match(r"(?!unittest\.)[\w.]+\.\w+", test)  # not a class's set-up, or a failed import
         named = ["-k", method[0]] if method and _TAKES_PATTERNS.search(" ".join(last)) else []

@@ -50,6 +50,8 @@ def render(
 def row(result: Result) -> tuple[str, ...]:
     note = result.reason.partition("\n")[0].rstrip(":") if result.reason else result.miss or ""
     note = note or (f"on {result.gpu['model']}" if result.gpu else "")
+    if result.is_allowed_failure:
+        note = f"allowed to fail; {note}".removesuffix("; ")
     if len(note) > 60 and result.reason and result.status is not Status.SKIPPED:
         note = f"{note[:59]}…"
     if result.partial and result.status is not Status.SKIPPED:
@@ -146,6 +148,7 @@ def _totals(results: Sequence[Result], seconds: float) -> str:
     ):
         own = [result for result in results if result.status is status and status is not Status.SKIPPED]
         kinds = {"cached": sum(r.cached for r in own), "partial": sum(r.partial for r in own)}
+        kinds["allowed to fail"] = sum(result.is_allowed_failure for result in own)
         among = ", ".join(f"{number} {kind}" for kind, number in kinds.items() if number)
         parts.append(f"{count} {status.value}" + (f" ({among})" if among else ""))
     return f"{len(results)} cell{'s' if len(results) != 1 else ''} in {duration(seconds)}: {', '.join(parts)}"

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from noxrig.config import Cell, ExecutorKind
 from noxrig.errors import MachineError, UsageError
 from noxrig.executors import Executor
-from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.interpreters import Interpreter, Interpreters
+from noxrig.machine.python_versions import Python
 from noxrig.system.checkout import Checkout
 from noxrig.system.memo import once
 
@@ -27,6 +28,14 @@ class Executors:
         from noxrig.executors.container.images import Images
 
         return Images(self._checkout)
+
+    @once
+    def _interpreter(self, python: Python, *, progress: Callable[[str], None]) -> Interpreter:
+        if found := self._interpreters.find(python):
+            return found
+        from noxrig.machine import python_downloads
+
+        return python_downloads.obtain(self._interpreters, python, progress)
 
     def for_cell(
         self, cell: Cell, folder: Path, progress: Callable[[str], None], in_place: bool = False
@@ -49,4 +58,4 @@ class Executors:
             raise UsageError(
                 f"`{cell.job.name}` has services, which need containers", "set `executor: docker`"
             )
-        return HostExecutor(self._interpreters.require(cell.python), folder)
+        return HostExecutor(self._interpreter(cell.python, progress=progress), folder)

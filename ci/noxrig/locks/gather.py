@@ -24,6 +24,7 @@ def for_tests(projects: Projects, job: Job, python: Python) -> LockSpec:
     files = RequirementsFiles(projects.root)
     for name in choice.files:
         files.read(projects.root / name)
+    files.read_inline(job)
     named = [source.lower().partition(":") for source in choice.sources if source not in choice.files]
     selected = frozenset(f"{kind}:{normalise(name.strip())}" for kind, _, name in named)
     extras = frozenset(name[6:] for name in selected if name.startswith("extra:"))
@@ -52,7 +53,12 @@ def for_tests(projects: Projects, job: Job, python: Python) -> LockSpec:
             via = f"{project.file('pyproject.toml')} (group {name})"
             walk.add(_parsed(project, project.group(name), via, f"the dependency group `{name}`"), project)
     found = walk.spec("constraint-dependencies", files.constraints, files.indexes)
-    return replace(found, options=tuple(files.options), lowest=job.resolution is Resolution.LOWEST)
+    return replace(
+        found,
+        options=tuple(files.options),
+        unnamed=tuple(files.unnamed),
+        lowest=job.resolution is Resolution.LOWEST,
+    )
 
 
 def for_build(projects: Sequence[Project], python: Python, indexes: Indexes, settings: Settings) -> LockSpec:

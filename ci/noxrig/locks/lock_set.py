@@ -1,7 +1,8 @@
 """The locks of a project: which file serves each cell, what it must satisfy, and whether it still does."""
 
+import posixpath
 import sys
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -56,7 +57,7 @@ class LockSet:
     def check(self, target: Target) -> tuple[Lock, None] | tuple[None, str]:
         """The lock if it is fresh, or else why it is stale."""
         wanted = self.spec(target)
-        if not (self.root / target.path).is_file():
+        if target.is_unlocked or not (self.root / target.path).is_file():
             self.refuse_settings(target, None)
             return None, MISSING
         if target.is_own:
@@ -96,21 +97,24 @@ class LockSet:
     @once
     def _names(self, python: Python) -> dict[str, LockName]:
         requests, own = {}, {}
-        for job in self.projects.config.jobs.values():
-            if python in job.python or not job.python:
-                choice = self.projects.requirements(job)
-                asked = (
-                    frozenset(choice.sources),
-                    choice.guessed,
-                    frozenset(job.project_paths),
-                    job.resolution,
-                )
-                if choice.lock:
-                    own[job.name] = LockName(
-                        f"{state.BUILD_LOCKS}/{job.name}", python, (job.name,), choice.lock
-                    )
-                else:
-                    requests[job.name] = naming.usual_stem(choice.files), asked
+        inline_stems: dict[Hashable, str] = {}
+        for job in (job for job in self.projects.config.jobs.values() if job.admits(python)):
+            choice = self.projects.requirements(job)
+            asked = (
+                frozenset((*choice.sources, *job.with_)),
+                choice.guessed,
+                frozenset(job.project_paths),
+                job.resolution,
+            )
+            stem = naming.usual_stem(choice.files)
+            if choice.lock or not job.is_locked:
+                stem = f"{state.BUILD_LOCKS}/{job.name}"
+                own[job.name] = LockName(stem, python, (job.name,), choice.lock, job.is_locked)
+            elif job.with_:  # no file's name would say what this lock holds
+                named = posixpath.join(posixpath.dirname(stem), job.name)
+                requests[job.name] = inline_stems.setdefault(asked, named), asked
+            else:
+                requests[job.name] = stem, asked
         return own | naming.assign(requests, python, lambda path: lockfile.header_of(self.root / path).jobs)
 
     @once
@@ -118,14 +122,16 @@ class LockSet:
         """Jobs that build the same projects share a build lock: one that exists, or else the first job's."""
         if (self.root / name.build_path).is_file():
             return name
-        others = [
-            other for other in dict.fromkeys(self._names(name.python).values()) if other.own == name.own
-        ]
-        for other in sorted(others, key=lambda other: not (self.root / other.build_path).is_file()):
+        for other in self._existing_first(name.python, name.own, name.locked):
             with suppress(UsageError, ProjectError):  # a fault of that job's is not this one's
                 if other == name or self._build_inputs(other) == self._build_inputs(name):
                     return other
         return name
+
+    @once
+    def _existing_first(self, python: Python, own: str | None, locked: bool) -> list[LockName]:
+        names = (name for name in self._names(python).values() if (name.own, name.locked) == (own, locked))
+        return sorted(dict.fromkeys(names), key=lambda name: not (self.root / name.build_path).is_file())
 
     def _build_inputs(self, name: LockName) -> object:
         return set(self.built(name)), self.spec(Target(name)).indexes

@@ -16,6 +16,8 @@ class LockName:
     jobs: tuple[str, ...]
     # The project's own lock, such as uv.lock, if the jobs install from that.
     own: str | None = None
+    # False for `lock: none`.
+    locked: bool = True
 
     @property
     def path(self) -> str:
@@ -45,7 +47,12 @@ class Target:
     @property
     def is_state(self) -> bool:
         """Whether it is kept in noxrig's state, and so is never committed or checked."""
-        return bool(self.name.own) and self.build
+        return (bool(self.name.own) and self.build) or not self.name.locked
+
+    @property
+    def is_unlocked(self) -> bool:
+        """Whether it is resolved afresh for each run."""
+        return not (self.name.locked or self.build)
 
 
 def usual_stem(files: Sequence[str]) -> str:

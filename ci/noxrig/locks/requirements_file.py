@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from noxrig.config import PROJECT_FILES
+from noxrig.config import PATH, PROJECT_FILES, Job
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.locks import logical_lines
 from noxrig.machine.indexes import Indexes, as_url, local_folder
@@ -78,7 +78,9 @@ def wanted(text: str, via: str, where: str) -> Dependency:
     return Dependency(normalise(parsed.name), extras, str(parsed.specifier), parsed.url, marker, via, where)
 
 
-def parse(text: str, root: Path, bases: Sequence[Path], via: str, where: str) -> Dependency:
+def parse(
+    text: str, root: Path, bases: Sequence[Path], via: str, where: str, needs_name: bool = True
+) -> Dependency:
     """Parses a requirement that may also be a bare URL, or a path from the first of `bases` that has it."""
     text = re.sub(
         r"file:///\$\{PROJECT_ROOT\}|\{root:uri\}", "file:.", re.sub(r"^(-e|--editable)[ =]\s*", "", text)
@@ -94,7 +96,7 @@ def parse(text: str, root: Path, bases: Sequence[Path], via: str, where: str) ->
         item = wanted(text, via, where)
     if item.url and not re.match(r"(?!file:)[\w+]+://", item.url):
         item = _local(item, item.url, root, bases)
-    if not item.name and item.folder is None:
+    if needs_name and not item.name and item.folder is None:
         raise UsageError(f"{where}: the URL does not say which package it is", "write `NAME @ URL`")
     return item
 
@@ -144,6 +146,7 @@ class RequirementsFiles:
     root: Path
     requirements: list[Dependency] = field(default_factory=list)
     constraints: list[Dependency] = field(default_factory=list)
+    unnamed: list[Dependency] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
     indexes: Indexes = field(default_factory=Indexes)
     files: list[str] = field(default_factory=list)
@@ -170,6 +173,17 @@ class RequirementsFiles:
                 (self.constraints if constraint else self.requirements).append(
                     replace(item, hashes=line.hashes)
                 )
+
+    def read_inline(self, job: Job) -> None:
+        """Reads the job's `with`, whose items are like the lines of a file in the root."""
+        where = f"{PATH}:{job.with_line}"
+        for text in filter(None, job.with_):
+            if text.startswith("-") and not re.match(r"(-e|--editable)\s", text):
+                self._options(text, self.root / "with", where, (PATH,))
+            else:
+                item = parse(text, self.root, [self.root], f"{PATH} (with)", where, needs_name=job.is_locked)
+                check_hashable(item)
+                (self.requirements if item.name or item.folder else self.unnamed).append(item)
 
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()

@@ -42,6 +42,8 @@ class LockSpec:
     # Packages that the project takes from a folder but that this job does not build, and where it says so.
     unbuilt: Mapping[str, str] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
+    # With `lock: none`, requirements that are only a URL. The package there is known once it is fetched.
+    unnamed: tuple[Dependency, ...] = ()
 
     @property
     def excluded(self) -> list[str]:

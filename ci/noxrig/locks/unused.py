@@ -23,7 +23,7 @@ def find(lock_set: LockSet) -> list[str]:
         if not match or header.python != match[3].replace("_", ".") or not _is_ours(lock_set, path):
             continue
         python = Python.parse(match[3].replace("_", "."))
-        running = [job for job in jobs.values() if python in job.python or not job.python]
+        running = [job for job in jobs.values() if job.admits(python)]
         used = {target.path for target in lock_set.targets((job, python) for job in running)}
         has_input = any((root / f"{match[1]}{suffix}").is_file() for suffix in ("", ".in", ".txt"))
         steered = any(

@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
@@ -16,7 +16,7 @@ from noxrig.locks.lockfile import Lock, Pin
 from noxrig.locks.naming import Target
 from noxrig.locks.requirements_file import Dependency
 from noxrig.locks.spec import BACKEND, LockSpec
-from noxrig.machine import cores
+from noxrig.machine import cores, uv
 from noxrig.system import storage
 
 
@@ -38,6 +38,8 @@ class Change:
     new: Lock
     # The files whose pins a first lock started from.
     seeded_from: tuple[str, ...] = ()
+    # The versions in `--upgrade-package` that it cannot take, each with the reason.
+    refused: Mapping[Dependency, ProjectError] = field(default_factory=dict)
 
 
 def max_parallel() -> int:
@@ -56,6 +58,10 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
             raise stale_error(target, cause or "")
         return Change(target, fresh, fresh)
     old = lockfile.read(lock_set.root, target.path, strict=False)
+    if target.is_unlocked:
+        old, options = None, Options(upgrade=True)
+        named = (_with_name(lock_set, item) for item in lock_spec.unnamed)
+        lock_spec = replace(lock_spec, requirements=(*lock_spec.requirements, *named))
     start = _starting_pins(lock_set, target, old, options)
     preferred = [pin for pin in start.pins if not options.frees(pin.name)]
     asked = _with_kept_commits(lock_spec, old, preferred)
@@ -101,6 +107,24 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
     )
 
 
+def upgrade(lock_set: LockSet, target: Target, options: Options) -> Change:
+    """Relocks with those of the versions in `--upgrade-package` that this lock can take."""
+    try:
+        return relock(lock_set, target, options)
+    except ProjectError:
+        if not any(item.specifier for item in options.packages):
+            raise
+    taken = tuple(item for item in options.packages if not item.specifier)
+    change, refused = relock(lock_set, target, replace(options, packages=taken)), {}
+    for item in (item for item in options.packages if item.specifier):
+        try:
+            change = relock(lock_set, target, replace(options, packages=(*taken, item)))
+            taken = (*taken, item)
+        except ProjectError as error:
+            refused[item] = error
+    return replace(change, refused=refused)
+
+
 def write(lock_set: LockSet, changes: Sequence[Change]) -> list[Change]:
     """Writes the locks that changed, apart from line endings, and returns those changes."""
     real = [change for change in changes if change.new != change.old or lock_set.check(change.target)[1]]
@@ -108,6 +132,15 @@ def write(lock_set: LockSet, changes: Sequence[Change]) -> list[Change]:
         {lock_set.root / change.target.path: change.new.render().encode() for change in real}
     )
     return [change for change in real if not change.target.is_state]
+
+
+def _with_name(lock_set: LockSet, item: Dependency) -> Dependency:
+    """Asks uv which package is at a URL."""
+    with uv.scratch() as folder:
+        (folder / "url.in").write_text(f"{item.url}\n", encoding="utf-8")
+        arguments = ["pip", "compile", "url.in", "--no-deps", "--no-header", "--no-annotate", "--quiet"]
+        said = uv.run(arguments, f"fetch a URL of {item.where}", folder, lock_set.machine.indexes())
+    return replace(item, name=said.splitlines()[-1].partition(" ")[0])
 
 
 def _starting_pins(lock_set: LockSet, target: Target, old: Lock | None, options: Options) -> ExistingPins:
@@ -127,7 +160,7 @@ def _starting_pins(lock_set: LockSet, target: Target, old: Lock | None, options:
             if other.resolution is not Resolution.LOWEST
         )
         python = target.name.python
-        first = [lock_set.name(other, python).path for other in jobs if python in (other.python or [python])]
+        first = [lock_set.name(other, python).path for other in jobs if other.admits(python)]
     files = lock_set.projects.requirements(job).files
     found = existing_pins.find(lock_set.root, target, files, lock_set.projects.of(job), first)
     bounded = {item.name for item in lock_spec.requirements if lock_spec.lowest and spec.lower_bounds(item)}

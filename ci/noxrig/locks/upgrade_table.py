@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from noxrig.locks.lockfile import Lock, Pin
+from noxrig.locks.naming import LockName
 from noxrig.locks.update import Change
-from noxrig.machine.python_versions import Python
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,11 @@ class Move:
     old: str | None
     new: str | None
     pythons: tuple[str, ...]
+    jobs: tuple[str, ...]
 
 
 def between(changes: Sequence[Change]) -> list[Move]:
-    found: dict[tuple[str, str | None, str | None], set[Python]] = {}
+    found: dict[tuple[str, str | None, str | None], list[LockName]] = {}
     for change in changes:
         if change.old is None:
             continue
@@ -28,15 +29,27 @@ def between(changes: Sequence[Change]) -> list[Move]:
             if was == now and _hashes(old) != _hashes(new):
                 now = f"{now} (other files)"
             if was != now:
-                found.setdefault((name, was, now), set()).add(change.target.name.python)
-    moves = [Move(*key, tuple(map(str, sorted(pythons)))) for key, pythons in found.items()]
+                found.setdefault((name, was, now), []).append(change.target.name)
+    moves = [Move(*key, *pythons_and_jobs(names)) for key, names in found.items()]
     return sorted(moves, key=lambda move: (move.name, move.pythons))
 
 
+def pythons_and_jobs(names: Sequence[LockName]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    pythons, jobs = {name.python for name in names}, {job for name in names for job in name.jobs}
+    return tuple(map(str, sorted(pythons))), tuple(sorted(jobs))
+
+
 def markdown(moves: Sequence[Move]) -> str:
-    rows = [("package", "from", "to", "Python")]
+    rows = [("package", "from", "to", "Python", "jobs")]
     rows += [
-        (move.name, move.old or "(new)", move.new or "(removed)", ", ".join(move.pythons)) for move in moves
+        (
+            move.name,
+            move.old or "(new)",
+            move.new or "(removed)",
+            ", ".join(move.pythons),
+            ", ".join(move.jobs),
+        )
+        for move in moves
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [[text.ljust(width) for text, width in zip(row, widths, strict=True)] for row in rows]

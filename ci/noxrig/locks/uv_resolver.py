@@ -17,20 +17,23 @@ from noxrig.machine.indexes import Indexes, local_folder
 from noxrig.project.declarations import normalise
 from noxrig.project.resolver_settings import INSTALLING, RESOLVING, Settings
 
-_CARRIER = "noxrig-unbounded"
+_CARRIER, _FORK = "noxrig-unbounded", "noxrig-fork"
 
 
 def resolve(
     root: Path, lock_spec: LockSpec, indexes: Indexes, preferred: Sequence[Pin], pre: bool, refresh: bool
 ) -> Lock:
     python, settings = lock_spec.python, lock_spec.settings
-    # Without this marker, uv also solves for every later Python, and fails where one of those cannot be.
     this = f"python_version == '{python.version}'"
     asked = [replace(item, marker=markers.both(item.marker, this)) for item in lock_spec.requirements]
     tied = [item for item in asked if any(tie.name == item.name for tie in lock_spec.ties)]
     plain = [item for item in asked if item not in tied]
     with uv.scratch() as folder:
         lines = _lowest_only_where_bounded(plain, folder) if lock_spec.lowest else plain
+        # uv also solves for every later Python, and fails where one of those cannot be. Two versions of one
+        # package make it solve for those apart, and there nothing else is asked for.
+        lines = [*lines, f"{_placeholder(_FORK, folder)} ; {this}"]
+        lines.append(f"{_placeholder(_FORK, folder, version=1)} ; {this.replace('==', '!=')}")
         output = write(folder / "output.txt", (pin.requirement for pin in preferred if pin.version))
         arguments = ["pip", "compile", write(folder / "input.in", lines)]
         arguments += [_with_ties(tied, lock_spec, indexes, folder)] if tied else []
@@ -57,7 +60,7 @@ def resolve(
     found = [
         replace(pin, marker=marker, index=lock_spec.index_of(pin.name, marker))
         for pin in pins
-        if pin.name != _CARRIER and (marker := markers.simplify(pin.marker, python)) is not None
+        if pin.name not in (_CARRIER, _FORK) and (marker := markers.simplify(pin.marker, python)) is not None
     ]
     for pin in (pin for pin in found if pin.name in lock_spec.unbuilt):
         where, askers = lock_spec.unbuilt[pin.name], " and ".join(name for name in pin.via if " " not in name)
@@ -105,13 +108,13 @@ def _lowest_only_where_bounded(items: Sequence[Dependency], folder: Path) -> lis
     return [*(item for item in items if item.name in bounded), carrier]
 
 
-def _placeholder(name: str, folder: Path, requires: Sequence[Dependency] = ()) -> str:
+def _placeholder(name: str, folder: Path, requires: Sequence[Dependency] = (), version: int = 0) -> str:
     """Writes an empty wheel, and returns a requirement for it."""
     import zipfile
 
-    stem = name.replace("-", "_") + "-0"
+    stem = f"{name.replace('-', '_')}-{version}"
     with zipfile.ZipFile(wheel := folder / f"{stem}-py3-none-any.whl", "w") as archive:
-        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         metadata += "".join(f"Requires-Dist: {item}\n" for item in requires)
         tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         for file, text in {"METADATA": metadata, "WHEEL": tags, "RECORD": ""}.items():

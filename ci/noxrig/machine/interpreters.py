@@ -65,11 +65,14 @@ class Interpreters:
     def require(self, python: Python) -> Interpreter:
         if found := self.find(python):
             return found
-        normal_key = f"pypy@{python.version}" if python.pypy else str(python)
         other = f", or `pyenv install {python}`" if shutil.which("pyenv") else ""
         raise MachineError(
-            f"Python {python} is not installed", f"run `uv python install {normal_key}`{other}"
+            f"Python {python} is not installed", f"run `uv python install {python.uv_request}`{other}"
         )
+
+    def forget(self) -> None:
+        """Looks again, after a Python was installed."""
+        vars(self).pop("_candidates", None)
 
     def installed(self, oldest: int) -> list[Python]:
         """The ordinary CPython builds, from 3.`oldest` on."""

@@ -32,6 +32,10 @@ class Python:
         return f"3.{self.minor}"
 
     @property
+    def uv_request(self) -> str:
+        return f"pypy@{self.version}" if self.pypy else str(self)
+
+    @property
     def suffix(self) -> str:
         """How a lock's file name spells this Python."""
         return str(self).replace(".", "_")

@@ -64,8 +64,8 @@ class Projects:
 
     @once
     def requirements(self, job: Job) -> RequirementSources:
-        if job.lock:
-            return own_lock.named(job, job.lock, self.of(job), self.metadata)
+        if job.own_lock:
+            return own_lock.named(job, job.own_lock, self.of(job), self.metadata)
         named = default_requirements.named(self.root, job)
         own = self._covering_lock(job)
         usual = named or default_requirements.guess(self.of(job), self.metadata)
@@ -73,6 +73,8 @@ class Projects:
 
     @once
     def _covering_lock(self, job: Job) -> RequirementSources | None:
+        if job.with_ or not job.is_locked:
+            return None
         return own_lock.covering(job, self.of(job), self.metadata)
 
     def _has_noxrig_locks(self, usual: RequirementSources) -> bool:
@@ -113,4 +115,4 @@ class Projects:
             )
             hint = f"run `uv python install 3.{fitting}`" if fitting else "name one with `--python`"
             raise MachineError(f"no installed Python from 3.{DEFAULT_OLDEST} on meets `{stated}`", hint)
-        return found
+        return [python for python in found if job.admits(python)]

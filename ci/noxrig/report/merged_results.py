@@ -30,7 +30,7 @@ class Merged:
     @property
     def verdict(self) -> str:
         """The overall result: `failed`, `incomplete` or `passed`."""
-        statuses = {entry.status for entry in self.entries}
+        statuses = {"allowed" if entry.is_allowed_failure else entry.status for entry in self.entries}
         if statuses & {"failed", "timeout"}:
             return "failed"
         whole = not (self.gaps or statuses & {"error", MISSING} or statuses == {"skipped"})
@@ -44,6 +44,8 @@ class Merged:
     def totals(self) -> str:
         counts = Counter(entry.status for entry in self.entries)
         parts = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
+        if allowed := sum(entry.is_allowed_failure for entry in self.entries):
+            parts += f" ({allowed} allowed to fail)"
         return f"{counted(len(self.entries), 'cell')}: {parts}" if parts else "No cell was selected"
 
     @property

@@ -93,5 +93,6 @@ def step_summary(suites: Suites) -> bytes:
 
 def _word(entry: Entry) -> str:
     status = f"**{entry.status}**" if entry.bad else "cached" if entry.cached else entry.status
+    status += ", allowed" if entry.is_allowed_failure else ""
     status += f" on {inline(entry.gpu)}" if entry.gpu else ""
     return f"{_MARKS.get(entry.status, '✕')} {status}" + (f" ({entry.tests})" if entry.tests else "")

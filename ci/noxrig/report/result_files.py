@@ -62,6 +62,10 @@ class Entry:
         return self.status in ("passed", "flaky")
 
     @property
+    def is_allowed_failure(self) -> bool:
+        return self.status in ("failed", "timeout") and self.record.get("allow_failure") is True
+
+    @property
     def bad(self) -> bool:
         return not self.good and self.status != "skipped"
 
@@ -72,7 +76,12 @@ class Entry:
         return path if path and not linked and path.is_file() else None
 
     def to_json(self) -> dict[str, object]:
-        known = {"id": self.id, "job": self.job, "python": self.python, "status": self.status}
+        known = {
+            "id": self.id,
+            "job": self.record.get("job", self.job),
+            "python": self.python,
+            "status": self.status,
+        }
         return {**self.record, **known, "reason": self.reason or None, "platform": self.platform or None}
 
 
@@ -207,7 +216,7 @@ def _platform(record: Any) -> str:
 
 
 def _id(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,63}-[\w.]{1,12}", name):
+    if not re.fullmatch(r"\w[\w.-]{0,150}-[\w.]{1,12}", name):
         raise ValueError
     return name
 

@@ -73,6 +73,10 @@ class Result:
     # Whether its failures are pytest's, whose ids pytest takes as arguments.
     by_pytest: bool = False
 
+    @property
+    def is_allowed_failure(self) -> bool:
+        return self.cell.job.allow_failure and self.status in (Status.FAILED, Status.TIMEOUT)
+
     def to_json(self) -> dict[str, object]:
         return {
             **self.cell.describe(),
@@ -95,7 +99,7 @@ class Result:
 
 
 def exit_status(results: Sequence[Result]) -> int:
-    statuses = {result.status for result in results}
+    statuses = {Status.PASSED if result.is_allowed_failure else result.status for result in results}
     if statuses & {Status.FAILED, Status.TIMEOUT}:
         return ProjectError.status
     return MachineError.status if Status.ERROR in statuses or statuses == {Status.SKIPPED} else 0

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -123,11 +123,22 @@ def failures_of(
     reports: Iterable[Report], mask: Callable[[str], str], root: Path, cwd: Path
 ) -> list[Failure]:
     """`cwd` is the folder of the checkout that stands for the commands' own."""
-    found = [failure for report in reports for failure in report.failures][:MAX_FAILURES]
+    found = [
+        replace(each, test=_from_root(each.test, root, cwd))
+        if report.runner == "pytest" and cwd != root
+        else each
+        for report in reports
+        for each in report.failures
+    ][:MAX_FAILURES]
     return [
         Failure(mask(each.test), mask(each.message)[:300], _place(each.place, mask, root, cwd))
         for each in found
     ]
+
+
+def _from_root(test: str, root: Path, cwd: Path) -> str:
+    path, colons, rest = test.partition("::")
+    return Path(os.path.relpath(cwd / path, root)).as_posix() + colons + rest
 
 
 def _place(traceback: str, mask: Callable[[str], str], root: Path, cwd: Path) -> str:

@@ -96,7 +96,7 @@ def _changed(opened: OpenCell, known: Record, failed: Failed) -> Plan:
         except ProjectError:
             raise Unattributed("the build fails") from None
         wheel_contents.check(known, wheels, opened.manifest)
-    only_tests = all(runs_pytest(argv) or argv[0] == "coverage" for argv in opened.cell.job.command)
+    only_tests = all(runs_pytest(argv) or argv[0] == "coverage" for argv in opened.cell.job.commands())
     no_test = not (choice.affected or choice.may_have_new_tests or failed.tests or failed.otherwise)
     changed = fingerprint.some(choice.changed) or "no file"
     return Plan(

@@ -45,8 +45,8 @@ def _touched(lock_set: LockSet, cell: Cell, paths: Sequence[str], before: Mappin
     job, old = lock_set.projects.config.jobs[cell.job.name], before.get(cell.job.name)
     if (
         old is None
-        or replace(old, python=job.python) != job
-        or cell.python not in (old.python or [cell.python])
+        or replace(old, python=job.python, excluded=job.excluded) != job
+        or not old.admits(cell.python)
     ):
         return True
     projects = lock_set.projects.of(job)
@@ -56,6 +56,7 @@ def _touched(lock_set: LockSet, cell: Cell, paths: Sequence[str], before: Mappin
     read = RequirementsFiles(lock_set.root)
     for name in lock_set.projects.requirements(job).files:
         read.read(lock_set.root / name)
+    read.read_inline(job)
     locks = [target.path for target in lock_set.targets([(job, cell.python)])]
     images = [
         image.replace("{python}", str(cell.python))

@@ -10,7 +10,7 @@ from threading import Event
 from noxrig.machine.gpus import Gpu
 from noxrig.results import Result, outputs, runner_reports, verdicts
 from noxrig.results.runner_reports import Report
-from noxrig.run import gpu_check
+from noxrig.run import gpu_check, missing_imports
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import logs, storage
 from noxrig.system.logs import Log, Rewriter
@@ -35,7 +35,9 @@ def run(
     job, reports_folder = opened.cell.job, opened.folder / "reports"
     env = opened.command_variables(opened.environment())
     env.update(
-        runner_hooks.pytest_variables(env, opened.tree, opened.manifest, reports_folder, log.colour, settings)
+        runner_hooks.pytest_variables(
+            env, opened.snapshot, opened.manifest, reports_folder, log.colour, settings
+        )
     )
     try:
         with opened.executor.session(gpu) as more:
@@ -48,14 +50,16 @@ def run(
     if xml := runner_reports.as_junit(reports, mask):
         storage.write_atomically(junit, xml)
     if job.outputs:
-        outputs.collect(opened.tree, job.outputs, storage.empty_folder(out), log.replacements)
+        outputs.collect(opened.top, job.outputs, storage.empty_folder(out), log.replacements)
     verdict = verdicts.judge(job, argv, ended, reports, bool(settings.get("may_be_empty")))
+    failures = runner_reports.failures_of(reports, mask, opened.root, opened.root / job.cwd)
     return Result(
         opened.cell,
         verdict.status,
         verdict.reason,
+        missing_imports.hint(opened.workspace.projects, opened.cell, failures),
         tests=runner_reports.total(reports),
-        failures=runner_reports.failures_of(reports, mask, opened.root, opened.root),
+        failures=failures,
         by_pytest=any(report.runner == "pytest" for report in reports),
     )
 
@@ -64,15 +68,17 @@ def _in_turn(
     opened: OpenCell, log: Log, folder: Path, env: Mapping[str, str], debugging: Event | None
 ) -> tuple[Sequence[str], Exit, list[Report]]:
     """Stops at the first command that fails. Returns the last that ran, how it ended, and every report."""
-    job, tree, started = opened.cell.job, opened.tree, time.monotonic()
+    job, tree, started = opened.cell.job, opened.top, time.monotonic()
     found: list[Report] = []
-    for argv in [*job.command[:-1], (*job.command[-1], *opened.arguments)]:
+    for argv in job.commands(opened.arguments):
         resolved = opened.resolve(argv)
         log.line(f"$ {mask_secrets(shlex.join(argv))}")
         storage.empty_folder(folder)
         before = runner_reports.junit_files(tree, job.junit)
         left = job.timeout and job.timeout - (time.monotonic() - started)
-        ended = opened.executor.run(Command(resolved, tree, env, left, debugging), log.write)
+        ended = opened.executor.run(
+            Command(resolved, opened.working_folder(), env, left, debugging), log.write
+        )
         log.flush()
         written = [
             runner_reports.of_junit(path, path.relative_to(tree).as_posix())

@@ -1,11 +1,8 @@
 """Runs a selection of cells, in parallel and in the order of their needs. The CLI and nox both call it."""
 
-import math
 import os
-import queue
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +13,7 @@ from noxrig.errors import MachineError, RigError
 from noxrig.locks.refresh import ensure
 from noxrig.machine import cores
 from noxrig.results import Result, Status, history
-from noxrig.run import killed_runs, narrowing, pipeline, whole_results
+from noxrig.run import killed_runs, narrowing, pipeline, scheduler, whole_results
 from noxrig.run.observer import Observer
 from noxrig.run.path_arguments import from_root
 from noxrig.run.plans import Request
@@ -38,6 +35,9 @@ class Options:
     request: Request = field(default_factory=Request)
     # Results that some of the cells already have.
     known: Sequence[Result] = ()
+    # The jobs with `args: false` that were named, and so get the arguments all the same.
+    named: frozenset[str] = frozenset()
+    fail_fast: bool = False
 
 
 def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
@@ -53,7 +53,6 @@ def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer
     # A run that is cut short must not leave an earlier pass for `noxrig report`.
     (workspace.root / state.NAME / state.RUN).unlink(missing_ok=True)
     cache = Cache(workspace.root, options.use_cache)
-    typed = from_root(options.arguments, workspace.root)
     done = {cell.id: result for cell in cells if (result := _ruled_out(workspace, cell))}
     done.update((result.cell.id, result) for result in options.known)
     with interrupts.deferred():
@@ -69,7 +68,10 @@ def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer
                 return pipeline.from_error(cell, own)
             if blocked := _blocked(cell, needed):
                 return blocked
-            arguments = () if cell.id in options.only_needed else typed
+            gets_arguments = cell.id not in options.only_needed and (
+                cell.job.args or cell.job.name in options.named
+            )
+            arguments = from_root(options.arguments if gets_arguments else (), workspace.root, cell.job.cwd)
             request = Request() if cell.id in options.only_needed else options.request
             return pipeline.run_cell(
                 shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good], request
@@ -78,13 +80,14 @@ def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer
         with observer.running(cells):
             for result in done.values():
                 observer.finished(result)
-            _schedule(
+            scheduler.run(
                 workspace,
                 cells,
                 done,
                 options.workers or _default_workers(len(cells) - len(done)),
                 work,
                 observer,
+                options.fail_fast,
             )
         if cache.grew:
             cache.trim()
@@ -110,81 +113,19 @@ def _ruled_out(workspace: Workspace, cell: Cell) -> Result | None:
 
 
 def _blocked(cell: Cell, needed: Sequence[Result]) -> Result | None:
-    for name in cell.job.needs:
-        own = [result for result in needed if result.cell.job.name == name]
+    for name in cell.job.declared_needs:
+        own = [r for r in needed if r.cell.job.declared_name == name and not r.is_allowed_failure]
         bad = [result for result in own if not result.status.good and result.status is not Status.SKIPPED]
         if bad:
             return Result(cell, Status.SKIPPED, f"needs {bad[0].cell.id}, which did not pass")
         if part := next((result for result in own if result.partial), None):
             return Result(cell, Status.SKIPPED, f"needs a whole run of {part.cell.id}", partial=True)
-        if not any(result.status.good for result in own):
+        if own and not any(result.status.good for result in own):
             # A job that must run is not excused by one that need not.
             unexcused = own[0].cell.job.optional and not cell.job.optional
             status = Status.ERROR if unexcused else Status.SKIPPED
             return Result(cell, status, f"needs {own[0].cell.id}, which was skipped")
     return None
-
-
-def _schedule(
-    workspace: Workspace,
-    cells: Sequence[Cell],
-    done: dict[str, Result],
-    workers: int,
-    work: Callable[[Cell, Sequence[Result]], Result],
-    observer: Observer,
-) -> None:
-    ended: queue.SimpleQueue[tuple[Cell, Result | BaseException]] = queue.SimpleQueue()
-    by_job: dict[str, list[str]] = {}
-    for cell in cells:
-        by_job.setdefault(cell.job.name, []).append(cell.id)
-    needs = {cell.id: [other for name in cell.job.needs for other in by_job[name]] for cell in cells}
-    waiting = [cell for cell in cells if cell.id not in done]
-    if 1 < workers < len(waiting):
-        waiting.sort(key=lambda cell: -_last_seconds(workspace.root, cell))
-    running: dict[str, Cell] = {}
-    raised: list[BaseException] = []
-
-    def body(cell: Cell) -> None:
-        try:
-            ended.put((cell, work(cell, [done[other] for other in needs[cell.id]])))
-        except BaseException as error:
-            ended.put((cell, error))
-
-    def ready(cell: Cell) -> bool:
-        """Whether a cell can start: its needs are done and, for a GPU cell, a GPU is free."""
-        on_gpus = sum(other.job.device is Device.GPU for other in running.values())
-        has_room = cell.job.device is Device.CPU or on_gpus < len(workspace.machine.gpus())
-        return has_room and all(other in done for other in needs[cell.id])
-
-    while True:
-        while (
-            len(running) < workers
-            and not interrupts.requested.is_set()
-            and (cell_ := next(filter(ready, waiting), None))
-        ):
-            waiting.remove(cell_)
-            running[cell_.id] = cell_
-            threading.Thread(target=body, args=(cell_,)).start()
-        if not running:
-            break
-        with suppress(queue.Empty):
-            cell, outcome = ended.get(timeout=0.2)
-            del running[cell.id]
-            if isinstance(outcome, Result):
-                done[cell.id] = outcome
-                observer.finished(outcome)
-            else:
-                raised.append(outcome)
-                interrupts.requested.set()
-                observer.stopped(cell, quietly=not isinstance(raised[0], KeyboardInterrupt))
-    if raised:
-        raise raised[0]
-    interrupts.check()
-
-
-def _last_seconds(root: Path, cell: Cell) -> float:
-    record = history.latest(root, cell.id) or {}
-    return float(record.get("seconds", math.inf))
 
 
 def _default_workers(cells: int) -> int:

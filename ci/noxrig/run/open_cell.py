@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -63,6 +64,7 @@ def open_cell(
         jobs = (workspace.config.jobs[name] for name in job.needs)
         others = (Cell(other, python).id for other in jobs for python in workspace.projects.pythons(other))
         needed = [other for other in others if history.passed_last_time(root, other)]
+    in_place = purpose == "in-place" or (job.in_place and not purpose)
     with ExitStack() as stack:
         if purpose:
             folder = lock_free_folder(root, f"{cell.id}.{purpose}", stack)
@@ -70,7 +72,7 @@ def open_cell(
             stack.enter_context(storage.file_lock(state.cell_lock(root, cell.id)))
             folder = state.cell_folder(root, cell.id)
         try:
-            executor = workspace.executors.for_cell(cell, folder, progress, in_place=purpose == "in-place")
+            executor = workspace.executors.for_cell(cell, folder, progress, in_place)
         except MachineError as error:
             raise Unavailable(error.message, error.hint) from None
         stack.enter_context(closing(executor))
@@ -91,6 +93,7 @@ def open_cell(
             variables.for_job(job, executor),
             arguments,
             {name: outputs.digest(state.outputs(root, name)) for name in needed},
+            in_place,
         )
 
 
@@ -119,6 +122,8 @@ class OpenCell:
     arguments: Sequence[str]
     # A digest of the outputs that it receives, by cell id.
     needs: Mapping[str, str]
+    # Whether its commands run in the checkout, with an editable install, and no snapshot is taken.
+    in_place: bool = False
     gpu: str | None = None  # its model and driver
     # For a run of other files than the checkout's: where their bytes are, by manifest entry.
     elsewhere: Mapping[str, Path] = field(default_factory=dict)
@@ -133,6 +138,20 @@ class OpenCell:
     def tree(self) -> Path:
         """The snapshot."""
         return self.folder / "tree"
+
+    @property
+    def snapshot(self) -> Path | None:
+        return None if self.in_place else self.tree
+
+    @property
+    def top(self) -> Path:
+        """The root of the files that its commands see."""
+        return self.snapshot or self.root
+
+    def working_folder(self) -> Path:
+        """Where commands start. It is made if the snapshot has none of its files."""
+        (folder := self.top / self.cell.job.cwd).mkdir(parents=True, exist_ok=True)
+        return folder
 
     @property
     def projects(self) -> list[Project]:
@@ -176,6 +195,9 @@ class OpenCell:
         from noxrig.system import snapshot
 
         self.executor.kill_orphans()
+        storage.empty_folder(self.folder / "home")
+        if self.in_place:
+            return self
         snapshot.fence(self.folder)
         copied = snapshot.sync(
             self.root, self.manifest, self.tree, self.folder / "tree.stamps", self.elsewhere
@@ -189,7 +211,6 @@ class OpenCell:
             with storage.file_lock(state.cell_lock(self.root, name)):
                 target = self.tree / "needs" / name
                 received[name] = outputs.receive(state.outputs(self.root, name), target, self.root, self.tree)
-        storage.empty_folder(self.folder / "home")
         hypothesis_examples.restore(state.examples(self.root, self.cell.id), self.tree)
         same = copied is self.manifest and (received, outside) == (self.needs, self.outside)
         return self if same else replace(self, manifest=copied, needs=received, outside=outside)
@@ -199,6 +220,8 @@ class OpenCell:
         from noxrig.builds import declarative, wheel_cache
         from noxrig.environments.wheel import check_siblings
 
+        if self.in_place:
+            return {}
         own = self.cell.job.project_paths
         copies = {path: self._copy(path) for path in self.project_paths}
         copies = {path: copy for path, copy in copies.items() if copy.buildable}
@@ -229,10 +252,14 @@ class OpenCell:
         sources = source_map.match(wheels, self.manifest, self.tree, environment.site)
         modules = {**runner_hooks.plugin_files(), **self.modules, **(sources.guard_files() if wheels else {})}
         # An application's tests import it from the snapshot.
-        unbuilt = [path for path in self.cell.job.project_paths if all(path != each.path for each in wheels)]
-        if folders := [self.tree / path / end for path in unbuilt for end in (".", "src")]:
+        built = [project.path for project in (self.projects if self.in_place else wheels)]
+        unbuilt = [path for path in self.cell.job.project_paths if path not in built]
+        if folders := [self.top / path / end for path in unbuilt for end in (".", "src")]:
             modules["noxrig_application.pth"] = f"import sys; sys.path += {list(map(str, folders))!a}\n"
-        environment.prepare(self.locks.tests, list(wheels.values()), modules)
+        if self.in_place:
+            self._install_editable(modules)
+        else:
+            environment.prepare(self.locks.tests, list(wheels.values()), modules)
         return sources
 
     def environment(self, name: str = "env") -> Environment:
@@ -259,6 +286,11 @@ class OpenCell:
         env = {**self.variables.inherited, **ours, **self.variables.volatile, **self.variables.fingerprinted}
         if self.executor.on_host:
             env["PATH"] = programs.with_tools_hidden(self.folder / "refused", env["PATH"])
+        if self.in_place:
+            del env["HYPOTHESIS_STORAGE_DIRECTORY"]
+            return environment.activate(
+                {**env, "HOME": os.path.expanduser("~")} if self.executor.on_host else env
+            )
         return environment.activate({**env, "GIT_CEILING_DIRECTORIES": str(self.folder)})
 
     def resolve(self, argv: Sequence[str]) -> list[str]:
@@ -272,8 +304,21 @@ class OpenCell:
         lock = self.workspace.locks.name(job, self.cell.python).path
         choice = self.workspace.projects.requirements(job)
         sources = choice.sources if choice.lock else choice.files
-        hint = f"add it to {sources[0] if sources else 'the `requirements` of the job'}"
+        hint = f"add it to {sources[0] if sources else 'the `with` or `requirements` of the job'}"
         raise ProjectError(f"{'pytest' if lacks_pytest else argv[0]} is not in its lock, {lock}", hint)
+
+    def _install_editable(self, modules: Mapping[str, str]) -> None:
+        """Any edit installs again, as it is not known which files an extension or the metadata depend on."""
+        from noxrig.builds import editable
+        from noxrig.environments.virtualenv import Editable
+
+        environment, (tests, build) = self.environment(), (self.locks.tests, self.locks.build)
+        if self.executor.on_host:
+            folders = [project.folder for project in self.projects]
+            environment.prepare(tests, (), modules, Editable(folders, build, self.manifest.digest))
+        else:
+            key = replace(self, needs={}).fingerprint.digest
+            environment.prepare(tests, editable.wheels(self.backend(), self.projects, build, key), modules)
 
     def _outside_copy(self, path: str) -> Path:
         return self.folder / "outside" / storage.digest(path)[:12]

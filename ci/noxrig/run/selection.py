@@ -1,8 +1,10 @@
 """Turns jobs into cells, and picks those that a command line names."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from noxrig.config import Cell, ExecutorKind, Job, Tier
 from noxrig.errors import UsageError, did_you_mean
@@ -23,62 +25,86 @@ def select(projects: Projects, selection: Selection, with_needs: bool = True) ->
     """The selected cells, and the cells that they need, in the order of the configuration."""
     jobs = projects.config.jobs
     chosen: dict[str, set[Python]] = {}
-    if selection.names:
-        for name in selection.names:
-            job, python = _named(projects, name)
+    for name in selection.names:
+        for job, python in _matching(projects, name):
             pythons = [python] if python else _pythons(projects, job, selection)
             chosen.setdefault(job.name, set()).update(p for p in pythons if p in (selection.pythons or [p]))
-    else:
-        in_tier = [
-            job for job in jobs.values() if selection.tier is None or selection.tier.includes(job.tier)
-        ]
+    if not selection.names:
+        in_tier = (job for job in jobs.values() if not selection.tier or selection.tier.includes(job.tier))
         chosen = {job.name: set(_pythons(projects, job, selection)) for job in in_tier}
     _refuse_empty(chosen, selection)
-    waiting = [name for name, pythons in chosen.items() if pythons and with_needs]
-    needed: set[str] = set()
-    while waiting:
-        for name in set(jobs[waiting.pop()].needs) - needed:
-            needed.add(name)
-            waiting.append(name)
-            chosen.setdefault(name, set()).update(
-                _pythons(projects, jobs[name], selection) or jobs[name].python
-            )
-    return [
-        Cell(replace(job, executor=selection.executor or job.executor), python)
-        for job in jobs.values()
-        for python in sorted(chosen.get(job.name, ()), key=lambda python: (python.pypy, python))
-    ]
+    if with_needs:
+        _add_needs(projects, selection, chosen)
+    found = []
+    for job in jobs.values():
+        # `--python` can leave some combinations of a needed matrix with no cell.
+        needs = tuple(name for name in job.needs if chosen.get(name) or not with_needs)
+        job = replace(job, executor=selection.executor or job.executor, needs=needs)
+        found += [Cell(job, each) for each in sorted(chosen.get(job.name, ()), key=lambda p: (p.pypy, p))]
+    return found
+
+
+def named_for_arguments(projects: Projects, names: Sequence[str]) -> frozenset[str]:
+    """The jobs with `args: false` that the user named. A glob that matches other jobs too names none."""
+    found: set[str] = set()
+    for name in names:
+        jobs = [job for job, _ in _matching(projects, name)]
+        if not any(job.args for job in jobs):
+            found.update(job.name for job in jobs)
+    return frozenset(found)
 
 
 def one(projects: Projects, name: str, executor: ExecutorKind | None = None) -> Cell:
     found = select(projects, Selection([name], executor=executor), with_needs=False)
     if len(found) > 1:
-        raise UsageError(
-            f"`{name}` is a job with several cells", f"name one: {', '.join(c.id for c in found)}"
-        )
+        raise UsageError(f"`{name}` stands for several cells", f"name one: {', '.join(c.id for c in found)}")
     return found[0]
 
 
+def _add_needs(projects: Projects, selection: Selection, chosen: dict[str, set[Python]]) -> None:
+    jobs, needed = projects.config.jobs, set[str]()
+    waiting = [jobs[name] for name, pythons in chosen.items() if pythons]
+    while waiting:
+        for name in set(waiting.pop().declared_needs) - needed:
+            needed.add(name)
+            family = projects.config.named(name)
+            own = [_pythons(projects, job, selection) for job in family]
+            for job, pythons in zip(family, own if any(own) else map(projects.pythons, family), strict=True):
+                chosen.setdefault(job.name, set()).update(pythons)
+            waiting += family
+
+
 def _pythons(projects: Projects, job: Job, selection: Selection) -> list[Python]:
-    if not selection.pythons:
-        return projects.pythons(job)
-    return [python for python in selection.pythons if python in job.python or not job.python]
+    return list(filter(job.admits, selection.pythons)) if selection.pythons else projects.pythons(job)
 
 
-def _named(projects: Projects, name: str) -> tuple[Job, Python | None]:
-    jobs = projects.config.jobs
-    if name in jobs:
-        return jobs[name], None
-    match = re.fullmatch(r"(.+)-((?:pypy)?3\.\d+t?)", name)
-    if match and match[1] in jobs:
-        job, python = jobs[match[1]], Python.parse(match[2])
-        if python in job.python or not job.python:
-            return job, python
-    known = [*jobs, *(f"{job.name}-{python}" for job in jobs.values() for python in job.python)]
-    hint = did_you_mean(name, known)
-    if (projects.root / name.partition("::")[0]).exists():
+def _matching(projects: Projects, name: str) -> Sequence[tuple[Job, Python | None]]:
+    """What a name or a glob stands for. The Python is None where it is a whole job."""
+    config = projects.config
+    if jobs := config.named(name):
+        return [(job, None) for job in jobs]
+    if match := re.fullmatch(r"([\w.-]+)-((?:pypy)?3\.\d+t?)", name):
+        python = Python.parse(match[2])
+        if jobs := [job for job in config.named(match[1]) if job.admits(python)]:
+            return [(job, python) for job in jobs]
+    if re.search(r"[*?[]", name) and (found := list(_by_glob(projects, name))):
+        return [(job, python) for job, python in found if job.tier is not Tier.MANUAL] or found
+    known = [*config.jobs, *(job.declared_name for job in config.jobs.values())]
+    known += [Cell(job, python).id for job in config.jobs.values() for python in job.python]
+    hint = did_you_mean(name, list(dict.fromkeys(known)))
+    if os.path.exists(projects.root / name.partition("::")[0]):
         hint = f"to pass it to the command, write `-- {name}`"
     raise UsageError(f"no job or cell is named `{name}`", hint)
+
+
+def _by_glob(projects: Projects, glob: str) -> Iterator[tuple[Job, Python | None]]:
+    for job in projects.config.jobs.values():
+        if fnmatchcase(job.name, glob) or fnmatchcase(job.declared_name, glob):
+            yield job, None
+        else:
+            yield from (
+                (job, each) for each in projects.pythons(job) if fnmatchcase(Cell(job, each).id, glob)
+            )
 
 
 def _refuse_empty(chosen: dict[str, set[Python]], selection: Selection) -> None:

@@ -4,18 +4,16 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from noxrig.config import Cell, Device
-from noxrig.environments.virtualenv import Editable
 from noxrig.errors import Unavailable
 from noxrig.executors import Executor
 from noxrig.locks.refresh import ensure_one
 from noxrig.machine import gpus
 from noxrig.run import gpu_check
 from noxrig.run.open_cell import OpenCell, open_cell
-from noxrig.system import interrupts, storage
+from noxrig.system import interrupts
 from noxrig.system.processes import Command
 from noxrig.workspace import Workspace, runner_hooks
 
@@ -42,8 +40,13 @@ def prepared(
             opened = stack.enter_context(
                 open_cell(workspace, cell, locks, "in-place" if in_place else "shell", progress=_say)
             )
-            opened = opened if in_place else opened.take_snapshot()
-            env = _in_checkout(opened) if in_place else _in_snapshot(opened)
+            opened = opened.take_snapshot()
+            opened.install(opened.build())
+            env = opened.command_variables(opened.environment())
+            if not in_place:
+                env.update(
+                    runner_hooks.pytest_variables(env, opened.tree, opened.manifest, None, colour=False)
+                )
             gpu = stack.enter_context(gpus.held(devices)) if devices else None
             env.update(stack.enter_context(opened.executor.session(gpu)))
             if gpu:
@@ -53,10 +56,11 @@ def prepared(
                     if needs_gpu:
                         raise
                     _say(f"warning: {error.message}")
-        yield opened, Path.cwd() if in_place else opened.tree, env
+        yield opened, Path.cwd() if in_place else opened.working_folder(), env
 
 
 def enter(workspace: Workspace, cell: Cell, argv: Sequence[str], in_place: bool) -> int:
+    in_place = in_place or cell.job.in_place
     with prepared(workspace, cell, in_place, needs_gpu=bool(argv)) as (opened, cwd, env):
         if not argv:
             where = "the checkout" if in_place else "a snapshot, where edits are lost (--in-place keeps them)"
@@ -74,32 +78,3 @@ def hand_over(executor: Executor, name: str, cwd: Path, env: dict[str, str], arg
     # Start-up files would put the user's own Python back in front.
     shell += {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"]}.get(os.path.basename(shell[0]), [])
     return executor.interact(Command(shell, cwd, {**env, "PS1": f"({name}) $ "}))
-
-
-def _in_snapshot(opened: OpenCell) -> dict[str, str]:
-    opened.install(opened.build())
-    env = opened.command_variables(opened.environment())
-    return {**env, **runner_hooks.pytest_variables(env, opened.tree, opened.manifest, None, colour=False)}
-
-
-def _in_checkout(opened: OpenCell) -> dict[str, str]:
-    environment, projects, locks = (
-        opened.environment(),
-        opened.projects,
-        opened.locks,
-    )
-    opened.executor.kill_orphans()
-    storage.empty_folder(opened.folder / "home")
-    # Which files a compiled extension or the metadata depend on is not known, so any edit installs again.
-    if opened.executor.on_host:
-        folders = [project.folder for project in projects]
-        environment.prepare(locks.tests, editable=Editable(folders, locks.build, opened.manifest.digest))
-    else:
-        from noxrig.builds import editable
-
-        key = replace(opened, needs={}).fingerprint.digest
-        environment.prepare(locks.tests, editable.wheels(opened.backend(), projects, locks.build, key))
-    env = opened.command_variables(environment)
-    for name in ("GIT_CEILING_DIRECTORIES", "HYPOTHESIS_STORAGE_DIRECTORY"):
-        env.pop(name)
-    return {**env, "HOME": os.path.expanduser("~")} if opened.executor.on_host else env

@@ -107,6 +107,9 @@ class _Round:
         cells = selection.select(workspace.projects, self._wanted)
         asked = {cell.id for cell in selection.select(workspace.projects, self._wanted, with_needs=False)}
         options = replace(self._options, only_needed=frozenset(cell.id for cell in cells) - asked)
+        options = replace(
+            options, named=selection.named_for_arguments(workspace.projects, self._wanted.names)
+        )
         first = replace(options, request=Request(affected=True, failed=True))
         outcomes = matrix.run(workspace, cells, first, self._screen)
         if any(result.partial for result in outcomes) and not narrowing.pytest_narrows(options.arguments):

@@ -140,8 +140,11 @@ def _without_clashes(entries: Mapping[str, str]) -> dict[str, str]:
 
 
 def _can_narrow(job: Job) -> bool:
-    """Whether the job is one pytest command, so that a trial can run only the failing tests."""
-    return len(job.command) == 1 and verdicts.runs_pytest(job.command[0]) and "--" not in job.command[0]
+    """Whether the job is one pytest command in the root, so that a trial can run only the failing tests."""
+    commands = job.commands()
+    return (
+        not job.cwd and len(commands) == 1 and verdicts.runs_pytest(commands[0]) and "--" not in commands[0]
+    )
 
 
 def outcome_of(job: Job, result: Result, log: Path) -> Outcome:

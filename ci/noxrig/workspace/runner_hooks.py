@@ -25,7 +25,7 @@ def plugin_files() -> dict[str, str]:
 
 def pytest_variables(
     env: Mapping[str, str],
-    tree: Path,
+    tree: Path | None,
     manifest: Manifest,
     folder: Path | None,
     colour: bool,
@@ -39,7 +39,7 @@ def pytest_variables(
     plugins, options = env.get("PYTEST_PLUGINS", ""), env.get("PYTEST_ADDOPTS", "")
     restore = {"PYTEST_PLUGINS": plugins, "PYTEST_ADDOPTS": options, **dict.fromkeys(startup, "")}
     # With no settings of the project's own, pytest would take the fence's folder for its root.
-    rootless = _fence_pytest(tree) and not _configures_pytest(tree, manifest)
+    rootless = tree is not None and _fence_pytest(tree) and not _configures_pytest(tree, manifest)
     root = f"--rootdir={shlex.quote(str(tree))}" if rootless else ""
     return {
         "PYTEST_PLUGINS": ",".join(filter(None, [PLUGIN, plugins])),

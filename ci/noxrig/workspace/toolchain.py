@@ -13,7 +13,7 @@ from noxrig.system.manifests import Manifest
 
 def programs(job: Job, search_path: str) -> dict[str, str]:
     """A digest of each program of the machine's that a command starts, such as `make`."""
-    names = {argv[0] for argv in job.command}
+    names = {argv[0] for argv in job.commands()}
     found = {name: name if os.path.isabs(name) else system_program(name, search_path) for name in names}
     return {
         name: storage.file_digest(path)[:16] for name, path in found.items() if path and os.path.isfile(path)

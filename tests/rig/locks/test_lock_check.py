@@ -116,7 +116,7 @@ def test_a_run_refreshes_a_stale_lock_and_says_so_unless_locked(project, index):
     assert f"Refreshed {project.lock_name}, which was stale" in project.test(env={"CI": "true"}).err
 
 
-def test_a_bump_that_breaks_another_pin_fails_the_cell(project, index):
+def test_a_bump_that_breaks_another_pin_fails_the_cell_where_the_lock_has_no_bounds(project, index):
     index.add("liba", requires=["libb<2"])
     index.add("libb")
     project.script("", "jobs: {test: {requirements: requirements.in}}").write(
@@ -129,6 +129,7 @@ def test_a_bump_that_breaks_another_pin_fails_the_cell(project, index):
     bumped = re.sub(
         r"libb==1.0 \\\n.*", f"libb==2.0 --hash=sha256:{newer[1]}", project.read(project.lock_name)
     )
+    bumped = re.sub(r"(?m)^# bounds .*\n", "", bumped)
     assert "libb<2" in project.write({project.lock_name: bumped}).test(expect=1).cell["reason"]
     project.run("lock")
     project.test()

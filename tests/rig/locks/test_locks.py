@@ -307,11 +307,9 @@ def test_a_tampered_file_fails_the_install_by_name(project, index, tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("-e .", "under `project`"),
-        ("./ci", "under `project`"),
-        ("-e git+https://host.invalid/a.git#egg=a", "archive of one commit"),
-        ("a @ git+https://host.invalid/a.git@main", "archive of one commit"),
-        ("git+ssh://git@host.invalid/a.git", "archive of one commit"),
+        ("./ci", "`ci` holds no pyproject.toml"),
+        ("a @ hg+https://host.invalid/a", "archive of one commit"),
+        ("git+ssh://git@host.invalid/a.git", "write `NAME @ URL`"),
         ("a @ https://me:hunter22@host.invalid/a-1.tar.gz", ".netrc"),
         ("a @ https://host.invalid/a-1.tar.gz?token=hunter22", ".netrc"),
         ("-r other.in", "requirements.in -> other.in -> requirements.in"),
@@ -322,7 +320,9 @@ def test_a_tampered_file_fails_the_install_by_name(project, index, tmp_path):
     ],
 )
 def test_an_input_that_cannot_be_locked_is_refused_with_the_way_out(project, text, said):
-    done = project.write({"requirements.in": text, "other.in": "-r requirements.in"}).run("lock", expect=2)
+    done = project.write({"requirements.in": text, "other.in": "-r requirements.in", "ci/x": ""}).run(
+        "lock", expect=2
+    )
     assert said in done.err
     assert "hunter22" not in done.err
 

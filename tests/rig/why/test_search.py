@@ -36,7 +36,7 @@ def search(steps, judge, recorded=None):
 @pytest.mark.parametrize("tests", [(), ("test_a",)])
 @pytest.mark.parametrize("count", [1, 2, 3, 7, 31, 32, 33, 64])
 def test_one_culprit_anywhere_takes_at_most_eight_runs(count, tests):
-    failed = Outcome(FAILED.signs, tests)
+    failed = Outcome(FAILED.signatures, tests)
     for bad in range(count):
         verdict, faults, runs = search(steps_of(count), lambda s, _, bad=bad: bad in s and failed, failed)
         assert (verdict, faults) == (Verdict.PROVEN, [{bad}])
@@ -70,7 +70,7 @@ def test_a_failure_that_ignores_the_changes_is_flaky(count, rhythm):
 @pytest.mark.parametrize("tests", [(), ("test_a",)])
 @pytest.mark.parametrize("rhythm", ["FP", "FPP", "FFP", "FFPP", "FPPP"])
 def test_no_short_rhythm_of_failures_is_taken_for_a_culprit(rhythm, tests):
-    failed = Outcome(FAILED.signs, tests)
+    failed = Outcome(FAILED.signatures, tests)
     for steps in [*map(steps_of, range(33)), *(history_of("a" * count) for count in range(1, 40))]:
         beats = itertools.cycle(rhythm)
         assert search(steps, lambda *_, beats=beats: next(beats) == "F" and failed)[0] is Verdict.FLAKY
@@ -90,7 +90,7 @@ def test_nothing_is_proved_where_the_good_side_fails_in_another_way():
 @pytest.mark.parametrize("alone", [True, False])
 @pytest.mark.parametrize("bad", range(6))
 def test_tests_whose_outcome_alone_says_nothing_are_run_with_the_rest(alone, bad):
-    failed = Outcome(FAILED.signs, ("test_a",))
+    failed = Outcome(FAILED.signatures, ("test_a",))
     verdict, faults, _ = search(steps_of(6), lambda s, tests: (alone if tests else bad in s) and failed)
     assert (verdict, faults) == (Verdict.PROVEN, [{bad}])
 

@@ -69,7 +69,7 @@ jobs:
           fi
           printf '\n**The tests fail with these pins.**\n' >> "$body"
           # One cell of each job. Indented, the answer stays text in the pull request.
-          pick='import json, sys; print(*{c["job"]: c["id"] for c in json.load(sys.stdin)["cells"] if c["status"] in ("failed", "timeout")}.values())'
+          pick='import json, sys; print(*{c["job"]: c["id"] for c in json.load(sys.stdin)["cells"] if c["status"] in ("failed", "timeout") and not c.get("allow_failure")}.values())'
           for cell in $(python -c "$pick" < .noxrig/run.json); do
             { echo; echo "\$ noxrig why $cell --good HEAD"; noxrig why "$cell" --good HEAD || true; } | sed 's/^/    /' | tee -a "$body"
           done

@@ -15,5 +15,5 @@ def register() -> None:
 
     from noxrig import sessions
 
-    noxfile = sys._getframe(1).f_globals.get("__file__")
-    sessions.register(Path(noxfile).resolve().parent if noxfile else Path.cwd())
+    noxfile = sys._getframe(1).f_globals.get("__file__") or "noxfile.py"
+    sessions.register(Path(noxfile).resolve())

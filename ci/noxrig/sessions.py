@@ -1,5 +1,6 @@
 """Makes each cell a nox session."""
 
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -7,13 +8,15 @@ from pathlib import Path
 import nox
 
 from noxrig import config
+from noxrig.adoption.noxfile import clashes
 from noxrig.config import Cell, Tier
 from noxrig.errors import RigError
 from noxrig.run import selection
 from noxrig.workspace import Workspace
 
 
-def register(start: Path) -> None:
+def register(noxfile: Path) -> None:
+    start = noxfile.parent
     try:
         found = selection.select(
             Workspace(config.load(start), assume_metadata=True).projects, selection.Selection()
@@ -21,6 +24,8 @@ def register(start: Path) -> None:
     except RigError as error:
         print(error.for_user(), file=sys.stderr)
         raise SystemExit(error.status) from None
+    for warning in clashes(noxfile, found):
+        print(warning, file=sys.stderr)
     for cell in found:
         _register(start, cell)
 
@@ -34,8 +39,8 @@ def _register(start: Path, cell: Cell) -> None:
         except RigError as error:
             session.error(error.for_user())
 
-    session.__doc__ = f"Run the {job.name} job on Python {cell.python}."
-    tags = [job.name, job.device.value, job.tier.value]
+    session.__doc__ = job.description or f"Run the {job.name} job on Python {cell.python}."
+    tags = [*dict.fromkeys([job.declared_name, job.name]), job.device.value, job.tier.value]
     nox.session(name=cell.id, venv_backend="none", tags=tags, default=job.tier is Tier.PRESUBMIT)(session)
 
 
@@ -55,7 +60,9 @@ def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
     display.follow([cell.id])
     only_needed = frozenset(other.id for other in chosen) - {cell.id}
     request = Request(debugger=os.isatty(0) and os.isatty(2))
-    options = matrix.Options(arguments=session.posargs, only_needed=only_needed, request=request)
+    options = matrix.Options(
+        arguments=session.posargs, only_needed=only_needed, request=request, named=_named(cell)
+    )
     outcomes = matrix.run(workspace, chosen, options, display)
     matrix.record(workspace.root, outcomes, {})
     typed = Typed([cell.id], [], session.posargs)
@@ -71,3 +78,12 @@ def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
         session.error((own.reason or str(own.tests or own.status.value)).partition("\n")[0])
     if own.status is results.Status.SKIPPED:
         session.skip(own.reason)
+    if own.is_allowed_failure:
+        session.skip("it failed, which its job allows")
+
+
+def _named(cell: Cell) -> frozenset[str]:
+    """The cell's job, if nox's command line names the session or the job's tag."""
+    typed = [word.rpartition("=")[2] for word in itertools.takewhile("--".__ne__, sys.argv)]
+    typed += os.environ.get("NOXSESSION", "").split(",")
+    return frozenset([cell.job.name] if {cell.id, cell.job.name, cell.job.declared_name} & {*typed} else [])

@@ -14,6 +14,8 @@ class Draft:
     # Files that exist with other contents, and are left as they are.
     kept: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The tool whose configuration was converted, and what of that was left out or changed.
+    source: str = ""
     not_carried: list[str] = field(default_factory=list)
 
     def exists(self, path: str) -> bool:

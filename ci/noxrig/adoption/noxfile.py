@@ -3,9 +3,12 @@
 import ast
 import codecs
 import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from noxrig import config
 from noxrig.adoption.draft import Draft
+from noxrig.config import Cell
 from noxrig.project import pytest_settings
 from noxrig.project.declarations import Project
 
@@ -13,11 +16,29 @@ PATH = "noxfile.py"
 _NEW = '''\
 """Each cell of ci/rig.yaml is a nox session. `nox --list` prints them."""
 
-import noxrig
+import nox
 
-noxrig.register()
+try:
+    import noxrig
+except ModuleNotFoundError:
+
+    @nox.session(venv_backend="none")
+    def test(session):
+        """Run the tests, which needs noxrig."""
+        session.error("install noxrig beside nox, or run `noxrig test`")
+
+else:
+    noxrig.register()
 '''
-_CALL = "# Each cell of ci/rig.yaml is a session too.\nnoxrig.register()\n"
+_CALL = """\
+# Where noxrig is installed, each cell of ci/rig.yaml is a session too.
+try:
+    import noxrig
+except ModuleNotFoundError:
+    pass
+else:
+    noxrig.register()
+"""
 
 
 def draft_noxfile(draft: Draft) -> None:
@@ -35,7 +56,35 @@ def draft_noxfile(draft: Draft) -> None:
         return
     if not _registers(tree):
         draft.files[PATH] = _extended(data, tree)
-        draft.notes.append(f"{PATH} now imports noxrig, so start nox from where noxrig is installed.")
+
+
+def clashes(path: Path, cells: Sequence[Cell]) -> list[str]:
+    """Describes each of the noxfile's own sessions that has the name of a cell."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return []
+    found = []
+    for name, has_pythons in _sessions(tree):
+        # nox calls such a session `NAME-3.12`, and so on.
+        if same := [cell for cell in cells if name in (cell.id, has_pythons and cell.job.name)]:
+            found.append(
+                f"warning: {path.name} has a session `{name}`, and nox cannot tell it from the cell "
+                f"{same[0].id}. Rename it, or the job `{same[0].job.declared_name}` in {config.PATH}."
+            )
+    return found
+
+
+def _sessions(tree: ast.Module) -> Iterator[tuple[str, bool]]:
+    """Yields each session's name, and whether it is given Pythons."""
+    for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
+        for decorator in function.decorator_list:
+            call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
+            if ast.unparse(call.func).rpartition(".")[2] == "session":
+                options = {each.arg: each.value for each in call.keywords}
+                name = getattr(options.get("name"), "value", function.name)
+                python = options.get("python") or options.get("py")
+                yield str(name), python is not None and ast.unparse(python) not in ("False", "None")
 
 
 def _registers(tree: ast.Module) -> bool:
@@ -47,22 +96,14 @@ def _registers(tree: ast.Module) -> bool:
 
 
 def _extended(data: bytes, tree: ast.Module) -> bytes:
-    """Returns the noxfile with the import and the call added, and no existing byte changed."""
+    """Returns the noxfile with the call added, and no existing byte changed."""
     newline = b"\r\n" if b"\r\n" in data else b"\n"
     if data.removeprefix(codecs.BOM_UTF8) and not data.endswith((b"\n", b"\r")):
         data += newline
-    lines = data.splitlines(keepends=True)
-    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-    after = next(
-        (node for node in imports if ast.unparse(node) == "import nox"), imports[-1] if imports else None
-    )
-    ending = _CALL if after else f"import noxrig\n\n{_CALL}"
-    if after:
-        lines.insert(after.end_lineno or after.lineno, b"import noxrig" + newline)
     gap = (
         2 if tree.body and isinstance(tree.body[-1], ast.FunctionDef | ast.ClassDef) else int(bool(tree.body))
     )
-    return b"".join(lines) + ("\n" * gap + ending).encode().replace(b"\n", newline)
+    return data + ("\n" * gap + _CALL).encode().replace(b"\n", newline)
 
 
 def _pytest_imports_everything(draft: Draft) -> bool:

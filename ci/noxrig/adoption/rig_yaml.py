@@ -1,196 +1,170 @@
-"""Drafts ci/rig.yaml from tox's configuration, or from noxrig's defaults where there is none."""
+"""Drafts ci/rig.yaml from tox's or Hatch's environments, or from noxrig's defaults where there are none."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 
 from noxrig import config
-from noxrig.adoption import tox_environments
+from noxrig.adoption import factor_axes, job_drafts, job_needs, unused_checks, yaml_text
 from noxrig.adoption.draft import Draft
-from noxrig.adoption.tox_environments import JobSettings, ToxEnv
+from noxrig.adoption.job_drafts import JobDraft
+from noxrig.adoption.yaml_text import Value
+from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
-from noxrig.project import tox_ini
-from noxrig.project.default_requirements import RequirementSources
+from noxrig.project.other_runners import Declared, Words, hatch, tox
 from noxrig.project.projects import Projects
-from noxrig.project.tox_ini import ToxFile, Untranslatable
-from noxrig.system.text_files import read_toml, table
+from noxrig.system.text_files import read_text
+from noxrig_bot import mask_secrets
 
-_HEAD = """\
-# `noxrig test` runs each job on each Python. After an edit, run `noxrig lock`.
-python: {pythons}
-
-jobs:
-"""
-_FOOT = """
-  # More keys, for a job or for all of them at the top:
-  #   tier: nightly        # or continuous; a pull request runs presubmit, the default
-  #   device: gpu
-  #   executor: docker
-  #   timeout: 600
-
-# `noxrig check` runs every check that applies. To set one, or switch it off:
-# checks:
-#   lint: false
-#   wheel: {max_size: 10m}
-"""
+_HEAD = "# `noxrig test` runs each job on each Python. After an edit, run `noxrig lock`."
+_USUAL_JOB = """\
+  test:
+    # Its lock holds {choice}, and the project's dependencies. To choose:
+    # requirements: [{example}]
+    command: pytest
+    # More keys, for a job or for all of them at the top:
+    #   tier: nightly        # or continuous; a pull request runs presubmit, the default
+    #   device: gpu
+    #   executor: docker
+    #   timeout: 600"""
+# The keys that may move to the top, each with the value that turns it off for one job.
+_SHARED: dict[str, Value] = {"python": None, "requirements": [], "command": None, "env": {}, "pass_env": []}
+_SHARED |= {"lock": None}
 
 
-def draft_config(draft: Draft, projects: Projects) -> None:
-    tox = tox_ini.find(draft.root)
-    if tox is None and ((draft.root / "tox.toml").is_file() or _has_table(draft, "tox")):
-        draft.not_carried.append("tox's TOML configuration: only its INI format is read")
-    envs = _read(draft, tox) if tox else []
-    job = projects.config.jobs["test"]
-    if tox and envs:
-        named = sorted({env.python for env in envs if env.python and env.job == "test"}, key=_order)
-        pythons = (
-            named or sorted({env.python for env in envs if env.python}, key=_order) or projects.pythons(job)
-        )
-        usable = [python for python in pythons if projects.interpreters.find(python) and not python.pypy]
-        jobs = list(_jobs(draft, tox, envs, pythons, (usable or pythons)[-1], bool(projects.built(job))))
-        if absent := [str(python) for python in pythons if not projects.interpreters.find(python)]:
-            draft.notes.append(
-                f"Some Pythons are not installed here: `uv python install {' '.join(absent)}`."
-            )
+def draft_config(draft: Draft, projects: Projects, machine: Machine) -> None:
+    project, default = projects.at("."), projects.config.jobs["test"]
+    readers = ((tool, name) for tool in (tox, hatch) if (name := tool.find(project)))
+    declared: Declared | None = next((tool.read(project, name, machine) for tool, name in readers), None)
+    jobs = _jobs(draft, projects, declared) if declared else {}
+    tables = {name: _table(job) for name, job in jobs.items()}
+    lines = [_HEAD]
+    # Where the tests were not carried over, the other environments must not pass for them.
+    has_tests = any(each.runs_tests for job in jobs.values() for each in job.environments if each.is_default)
+    if has_tests or (jobs and declared and not declared.left_out and declared.tool == "tox"):
+        top = _shared(tables) | ({"optional": "true"} if declared and declared.skips_missing else {})
+        lines += [*yaml_text.lines(top), "jobs:"]
     else:
-        pythons, jobs = projects.pythons(job), []
-    # Where tox's tests were not carried over, its other environments must not pass for them.
-    tested = any(env.job == "test" or "test" in " ".join(env.shape.commands) for env in envs)
-    if not jobs or (draft.not_carried and not tested):
-        jobs.insert(0, _usual_job(projects.requirements(job)))
-    elif projects.built(job) and not any(env.shape.builds or env.shape.sources for env in envs):
-        draft.notes.append(
-            "As in tox, no job installs the project, so `check` skips `api`, `wheel` and `doctests`. "
-            "To test its wheel, remove `project: null` and run `noxrig lock`."
+        choice = projects.requirements(default)
+        lines += [*yaml_text.lines({"python": list(map(str, projects.pythons(default)))}), "jobs:"]
+        lines.append(
+            _USUAL_JOB.format(choice=choice, example=next(iter(choice.sources), "requirements/test.in"))
         )
-    if not _sets_ruff(draft):
-        draft.notes.append(
-            "The project has no settings for ruff, so the check `lint` goes by ruff's defaults. "
-            f"Add some, or set `lint: false` under `checks` in {config.PATH}."
-        )
-    draft.add(config.PATH, _HEAD.format(pythons=_list(pythons)) + "\n".join(jobs) + _FOOT)
+        tables = {f"{name}_2" if name == "test" else name: table for name, table in tables.items()}
+    lines += yaml_text.lines(tables, "  ")
+    if unused := unused_checks.find(draft.root):
+        lines += yaml_text.lines({"checks": dict.fromkeys(unused, "false")})
+        tools = " or ".join({"lint": "ruff"}.get(name, name) for name in unused)
+        draft.notes.append(f"The project does not use {tools}, so `checks` turns off {' and '.join(unused)}.")
+    draft.add(config.PATH, "\n".join(lines) + "\n")
+    if declared:
+        _explain(draft, projects, declared, jobs)
 
 
-def _usual_job(choice: RequirementSources) -> str:
-    example = next(iter(choice.sources), "requirements/test.in")
-    return (
-        f"  test:\n    # Its lock holds {choice}, and the project's dependencies. To choose:\n"
-        f"    # requirements: [{_scalar(example)}]\n    command: pytest\n"
+def _jobs(draft: Draft, projects: Projects, declared: Declared) -> dict[str, JobDraft]:
+    named = job_drafts.in_order(
+        [each.python for each in declared.environments if each.python and each.is_default]
     )
-
-
-def _has_table(draft: Draft, tool: str) -> bool:
-    return bool(table(read_toml(draft.root / "pyproject.toml"), "tool", tool))
-
-
-def _sets_ruff(draft: Draft) -> bool:
-    return draft.exists("ruff.toml") or draft.exists(".ruff.toml") or _has_table(draft, "ruff")
-
-
-def _order(python: Python) -> tuple[bool, Python]:
-    return python.pypy, python
-
-
-def _read(draft: Draft, tox: ToxFile) -> list[ToxEnv]:
-    names, envs, lost = list(dict.fromkeys(tox.listed)) or ["py"], [], []
-    for name in names:
-        reader = tox_environments.Reader(draft.root, tox, name)
-        try:
-            envs.append(reader.read())
-            lost += reader.lost
-        except Untranslatable as fault:
-            lost.append(f"the environment {name}: {fault}")
-    others = (title.removeprefix("testenv:") for title in tox.sections if title.startswith("testenv:"))
-    if unlisted := [name for name in others if name not in names and not name.startswith(".")]:
-        lost.append(f"environments that are not in envlist: {', '.join(unlisted)}")
-    core = tox.sections.get("tox", {})
-    if "true" in core.get("skipmissinginterpreters", "").lower():
-        lost.append(
-            "[tox] skip_missing_interpreters: a missing Python is an error, unless a job is `optional`"
+    every = named or projects.pythons(projects.config.jobs["test"])
+    plain = [python for python in every if not python.pypy and str(python)[-1] != "t"] or every
+    usual = ([python for python in plain if projects.interpreters.find(python)] or plain)[-1]
+    drafts = factor_axes.join(job_drafts.from_environments(draft.root, declared, usual, every))
+    jobs: dict[str, JobDraft] = {}
+    for job in sorted(drafts, key=_place):
+        own = re.sub(r"[^\w.-]|^\W", "_", "-".join(job.factors))[:50] or "test"
+        names = (
+            own,
+            *(() if job.factors else job.matrix or ()),
+            *(f"{own}_{n}" for n in range(2, len(drafts) + 2)),
         )
-    if plugins := [line for line in tox.lines("tox", "requires", "") if not re.match(r"tox\b(?!-)", line)]:
-        lost.append(f"[tox] requires `{' '.join(plugins)}`: tox's plug-ins do not run")
-    draft.not_carried += dict.fromkeys(lost)
-    return envs
+        taken = [name.lower() for name in jobs]
+        jobs[next(name for name in names if name.lower() not in taken)] = job
+    return job_needs.add(jobs)
 
 
-def _jobs(
-    draft: Draft,
-    tox: ToxFile,
-    envs: Sequence[ToxEnv],
-    pythons: Sequence[Python],
-    usual: Python,
-    package: bool,
-) -> Iterator[str]:
-    groups: dict[tuple[str, JobSettings], dict[Python, ToxEnv]] = {}
-    for env in envs:
-        # `py` alone tests on whatever is there; a tool's environment needs only one Python.
-        for python in [env.python] if env.python else pythons if env.job == "test" else [usual]:
-            groups.setdefault((env.job, env.shape), {}).setdefault(python, env)
-    taken: set[str] = set()
-    for (wanted, shape), members in sorted(groups.items(), key=lambda group: group[0][0] != "test"):
-        numbered = (wanted, *(f"{wanted}_{number}" for number in range(2, len(groups) + 2)))
-        name = next(name for name in numbered if name.lower() not in taken)
-        taken.add(name.lower())
-        own = sorted(members, key=_order)
-        keys = {
-            "python": _list(own) if own != list(pythons) else "",
-            "project": "null" if package and not shape.builds and not shape.sources else "",
-            "requirements": _flow([*_requirements(draft, tox, name, members), *shape.sources]) or "[]",
-            "command": _commands(shape.commands),
-            "env": (
-                f"{{{', '.join(f'{_scalar(key)}: {json.dumps(v)}' for key, v in shape.env)}}}"
-                if shape.env
-                else ""
-            ),
-            "pass_env": _flow(shape.pass_env),
-            "platforms": _flow(shape.platforms),
-        }
-        lines = (f"    {key}: {value}\n".replace(": \n", ":\n") for key, value in keys.items() if value)
-        yield f"  {_scalar(name)}:\n{''.join(lines)}"
+def _place(job: JobDraft) -> tuple[bool, ...]:
+    """The plainest tests come first, and so get the name `test`."""
+    first = job.environments[0]
+    return not first.is_default, not first.runs_tests, bool(job.factors), bool(job.matrix)
 
 
-def _requirements(draft: Draft, tox: ToxFile, job: str, members: dict[Python, ToxEnv]) -> list[str]:
-    """Drafts the job's requirements file, with a marker on lines that only some Pythons need."""
-    lines = []
-    for dep in dict.fromkeys(dep for env in members.values() for dep in env.deps):
-        some = sorted(python for python, env in members.items() if dep in env.deps)
-        if len(some) < len(members) and dep.startswith("-"):
-            draft.not_carried.append(f"deps `{dep}` of {job} is for some Pythons only; it now holds for all")
-        elif len(some) < len(members):
-            start, _, marker = dep.partition(";")
-            either = " or ".join(dict.fromkeys(_marker(python, list(members)) for python in some))
-            dep = f"{start.strip()} ; " + (f"({marker.strip()}) and ({either})" if marker else either)
-        lines.append(f"{dep}\n")
-    if not lines:
-        return []
-    names = (f"requirements/{job}{end}.in" for end in ("", "-tox", *range(2, 1000)))
-    path = next(name for name in names if not draft.exists(name))
-    draft.add(path, f"# What the job `{job}` needs besides the project. From {tox.path}.\n{''.join(lines)}")
-    return [path]
+def _table(job: JobDraft) -> dict[str, Value]:
+    descriptions = {each.description for each in job.environments}
+    found: dict[str, Value] = {"description": descriptions.pop() if len(descriptions) == 1 else ""}
+    found["python"] = _one_or_list(tuple(map(str, job.pythons)))
+    found["matrix"] = {axis: _axis(values) for axis, values in (job.matrix or {}).items()}
+    found["exclude"] = [{axis: _one_or_list(names) for axis, names in entry.items()} for entry in job.exclude]
+    found = {key: value for key, value in found.items() if value}
+    env, commands = {}, []
+    for key, words in job.settings.items():
+        if key.startswith("env "):
+            env[key[4:]] = words[0]
+        elif key.startswith("command "):
+            commands.append(" ".join(map(_quoted, words)))
+            found["command"] = _one_or_list(tuple(commands))
+        elif words or key == "requirements":
+            found[key] = None if (key, *words) == ("project", "null") else _one_or_list(words)
+    return {**found, **({"env": env} if env else {})}
 
 
-def _marker(python: Python, among: Sequence[Python]) -> str:
-    version = f'python_version == "{python.version}"'
-    if not any(other.minor == python.minor and other.pypy != python.pypy for other in among):
-        return version
-    return f'{version} and implementation_name == "{"pypy" if python.pypy else "cpython"}"'
+def _axis(values: Mapping[str, Words]) -> Value:
+    if all(texts == (name,) for name, texts in values.items()):
+        return list(values)
+    return {name: _one_or_list(texts) for name, texts in values.items()}
 
 
-def _commands(commands: Sequence[str]) -> str:
-    texts = [
-        text if re.fullmatch(r"\w[^#:]*", text) and text != "null" else json.dumps(text) for text in commands
-    ]
-    return texts[0] if len(texts) == 1 else "".join(f"\n      - {text}" for text in texts)
+def _one_or_list(words: Words) -> Value:
+    return words[0] if len(words) == 1 else list(words)
 
 
-def _scalar(text: str) -> str:
-    return text if re.fullmatch(r"\w[\w./-]*", text) and text.lower() != "null" else json.dumps(text)
+def _quoted(word: str) -> str:
+    """No shell reads the command, so a word needs quotes only to stay one word."""
+    is_plain = re.fullmatch(r"""\{args:.*\}|[^\s'"\\]+""", word) and word not in ("&&", "||", "|", ">", ">>")
+    return word if is_plain else shlex.quote(word)
 
 
-def _flow(texts: Sequence[str]) -> str:
-    return f"[{', '.join(map(_scalar, texts))}]" if texts else ""
+def _shared(tables: Mapping[str, dict[str, Value]]) -> dict[str, Value]:
+    """Moves to the top each value that enough jobs share for the file to get shorter."""
+    top = {}
+    for key, off in _SHARED.items():
+        values = [table[key] for table in tables.values() if key in table]
+        common = max(values, key=values.count, default=None)
+        if values.count(common) > len(tables) - len(values) + (key != "python"):
+            top[key] = common
+            for table in tables.values():
+                if table.setdefault(key, off) == common:
+                    del table[key]
+    return top
 
 
-def _list(pythons: Sequence[Python]) -> str:
-    return json.dumps([str(python) for python in pythons])
+def _explain(draft: Draft, projects: Projects, declared: Declared, jobs: Mapping[str, JobDraft]) -> None:
+    draft.source = declared.tool
+    draft.not_carried += map(mask_secrets, _causes(declared))
+    pythons: Sequence[Python] = job_drafts.in_order(
+        [python for job in jobs.values() for python in job.pythons]
+    )
+    if absent := [str(python) for python in pythons if not projects.interpreters.find(python)]:
+        draft.notes.append(
+            f"Not installed here: Python {', '.join(absent)}. `noxrig test` has uv fetch them."
+        )
+    if jobs and projects.at(".").buildable and all("project" in job.settings for job in jobs.values()):
+        draft.notes.append(
+            f"As in {declared.tool}, no job installs the project, so `check` skips `api`, `wheel` and "
+            "`doctests`. To test its wheel, remove `project: null` and run `noxrig lock`."
+        )
+    if declared.path == "tox.ini":
+        sections = re.findall(
+            r"(?m)^\[(pytest|flake8|pycodestyle|pydocstyle|isort|doc8|coverage)\b",
+            read_text(draft.root / "tox.ini"),
+        )
+        if sections:
+            tools = ", ".join(dict.fromkeys(sections))
+            draft.notes.append(f"tox.ini also has settings for {tools}. Move them before you delete it.")
+
+
+def _causes(declared: Declared) -> Iterator[str]:
+    def some(names: Sequence[str]) -> str:
+        return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
+
+    yield from (f"left out {some(names)}: {cause}" for cause, names in declared.left_out.items())
+    yield from (f"in {some(names)}: {cause}" if names else cause for cause, names in declared.changed.items())

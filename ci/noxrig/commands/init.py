@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from noxrig import config
 from noxrig.adoption import noxfile, outdated, pipelines, rig_yaml
@@ -42,8 +42,11 @@ def run(args: argparse.Namespace) -> int:
         if stale:
             say(f"To renew a file, delete it, run {outdated.command(stale)}, and redo your edits.")
         if draft.not_carried:
-            say("\n  - ".join(["\nNot carried over from tox:", *draft.not_carried]) + "\n")
-        faults = _lock(Workspace(config.load()), say)
+            say("\n  - ".join([f"\nNot carried over from {draft.source}:", *draft.not_carried]) + "\n")
+        workspace = Workspace(config.load())
+        cells = selection.select(workspace.projects, selection.Selection())
+        draft.notes += noxfile.clashes(workspace.root / noxfile.PATH, cells)
+        faults = _lock(workspace, cells, say)
     for note in [*draft.notes, *_ignored(draft)]:
         say(note)
     if args.json:
@@ -66,7 +69,7 @@ def _drafted(forge: str | None) -> tuple[Draft, Workspace]:
     workspace = Workspace(config.load())
     draft = Draft(workspace.root)
     if not draft.exists(config.PATH):
-        rig_yaml.draft_config(draft, workspace.projects)
+        rig_yaml.draft_config(draft, workspace.projects, workspace.machine)
     elif forge and (unset := [job.name for job in workspace.config.jobs.values() if not job.python]):
         draft.notes.append(
             f"Give {', '.join(unset)} a `python` list, or CI will take whatever its runner has."
@@ -77,9 +80,9 @@ def _drafted(forge: str | None) -> tuple[Draft, Workspace]:
     return draft, workspace
 
 
-def _lock(workspace: Workspace, say: Callable[[str], None]) -> list[RigError]:
+def _lock(workspace: Workspace, cells: Sequence[config.Cell], say: Callable[[str], None]) -> list[RigError]:
     """Writes every lock that can be written."""
-    found = ensure(workspace.locks, selection.select(workspace.projects, selection.Selection()), False, say)
+    found = ensure(workspace.locks, [cell for cell in cells if cell.job.is_locked], False, say)
     return [fault for fault in found.values() if isinstance(fault, RigError)]
 
 

@@ -4,10 +4,18 @@ import json
 
 import pytest
 
-from noxrig.adoption import noxrig_source
+from noxrig.adoption import noxrig_source, unused_checks
 from noxrig.adoption.draft import Draft
 from noxrig.adoption.noxfile import draft_noxfile
 
+CALL = b"""# Where noxrig is installed, each cell of ci/rig.yaml is a session too.
+try:
+    import noxrig
+except ModuleNotFoundError:
+    pass
+else:
+    noxrig.register()
+"""
 NOXFILE = b"\xef\xbb\xbfimport os\r\n\r\nimport nox\r\n\r\n\r\n"
 NOXFILE += b'@nox.session\r\ndef docs(session):\r\n    """\xc3\xa9"""'
 
@@ -49,12 +57,8 @@ def test_a_job_that_cannot_be_locked_does_not_hold_up_the_others(project):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        (
-            NOXFILE,
-            NOXFILE.replace(b"nox\r\n", b"nox\r\nimport noxrig\r\n")
-            + b"\r\n\r\n\r\n# Each cell of ci/rig.yaml is a session too.\r\nnoxrig.register()\r\n",
-        ),
-        (b"", b"import noxrig\n\n# Each cell of ci/rig.yaml is a session too.\nnoxrig.register()\n"),
+        (NOXFILE, NOXFILE + b"\r\n\r\n\r\n" + CALL.replace(b"\n", b"\r\n")),
+        (b"", CALL),
         (b"from noxrig import register\nregister()\n", None),
         (b"def (", None),
     ],
@@ -111,3 +115,28 @@ def test_a_checkout_is_named_by_its_commit_once_that_is_pushed(project, tmp_path
     assert noxrig_source.requirement(record, tmp_path / "other") == f"noxrig @ git+https://h.test/r@{commit}"
     project.write({"edit": ""})
     assert noxrig_source.requirement(record, tmp_path / "other") is None
+
+
+def test_a_noxfile_works_without_noxrig_and_a_clash_of_names_is_reported(project):
+    mine = (
+        'import nox\n@nox.session(python=["HERE"], venv_backend="none")\ndef test(session): print("mine")\n'
+    )
+    project.script("").write({"noxfile.py": mine, "hide/noxrig.py": "raise ModuleNotFoundError"})
+    assert f"a session `test`, and nox cannot tell it from the cell {project.cell}" in project.run("init").out
+    assert "a session `test`" in project.run("--list", program="nox").err
+    assert "mine" in project.run(program="nox", env={"PYTHONPATH": "hide"}).out
+    (project.root / "noxfile.py").unlink()
+    project.run("init")
+    assert "install noxrig" in project.run(program="nox", env={"PYTHONPATH": "hide"}, expect=1).err
+
+
+@pytest.mark.parametrize(
+    ("files", "off"),
+    [
+        ({"setup.cfg": "[flake8]\n# not ruff, and no doctest"}, ["lint", "doctests"]),
+        ({".pre-commit-config.yaml": "- id: ruff"}, ["doctests"]),
+        ({"ruff.toml": "", "pytest.ini": "addopts = --doctest-modules"}, []),
+    ],
+)
+def test_only_the_checks_of_unused_tools_are_turned_off(project, files, off):
+    assert unused_checks.find(project.write(files).root) == off

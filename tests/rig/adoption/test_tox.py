@@ -1,6 +1,6 @@
-"""What is carried over from tox.ini, and what is listed as not."""
+"""What is carried over from tox and Hatch, and what is listed as not."""
 
-import textwrap
+import sys
 
 import pytest
 
@@ -8,13 +8,15 @@ from noxrig import config
 from noxrig.adoption.draft import Draft
 from noxrig.adoption.rig_yaml import draft_config
 from noxrig.errors import UsageError
-from noxrig.project import tox_ini
 from noxrig.workspace import Workspace
+
+pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="the pinned tox needs Python 3.11")
 
 TOX = r"""
 [tox]
-env_list = py{27,310,311}-dj{4, 5}, pypy3.11-dj4  # a comment
-    lint, style
+env_list = py{27,310,311}-dj{4, 5}-{lite,full}, pypy3.11-dj4-lite  # a comment
+    py311-main, lint, style, system, site
+requires = tox-docker
 [base]
 deps = pytest>=8
 [testenv]
@@ -22,124 +24,217 @@ extras = speed
 deps =
     {[base]deps}
     -r{toxinidir}/more.txt
+    -c bounds.txt
     dj4: django<5
-    !dj4-!lint: django>=5
+    dj5: django>=5
+    main: https://h.test/django/main.tar.gz
     py310: tomli
-    git+https://me:secret@h.test/x
+ignore_outcome =
+    main: true
 setenv =
-    MODE = a: b
+    SECRET_KEY = a: b
     TOKEN = {env:TOKEN:}
-    WHERE = {envsitepackagesdir}
+    lite: SIZE = small
+    full: SIZE = large
+    main: SIZE = {env:WANTED:any}
 passenv = CI, HF_*
+commands_pre = python -m pip install --upgrade pip
 commands =
     - coverage erase
     {envpython} -m pytest -k "a or b" \
-        --basetemp={envtmpdir} {posargs:tests}
+        --basetemp={envtmpdir} {posargs:tests -x}
 [testenv:lint]
 basepython = python3.11
 skip_install = True
-extras =
 deps = flake8
 change_dir = src
 platform = linux|darwin
+depends = py*-dj*
 commands =
-    flake8
+    flake8 {toxinidir}/tests {posargs}
     python -c "print(\{1: 2\})"
 [testenv:style]
 commands = pre-commit run
+[testenv:system]
+sitepackages = true
+[testenv:site]
+deps = x @ git+https://me:hunter22@h.test/x
 [testenv:release]
+description = Upload it
 commands = twine upload
 """
 
 
-def carried(folder, text, encode=str.encode):
-    (folder / "pyproject.toml").write_text('[project]\nname = "pkg"\nversion = "1"\n')
-    (folder / "more.txt").touch()
-    (folder / "tox.ini").write_bytes(encode(textwrap.dedent(text)))
-    draft_config(draft := Draft(folder), Workspace(config.load(folder)).projects)
+def carried(project, files):
+    usual = {"pyproject.toml": '[project]\nname = "pkg"\nversion = "1"\n'}
+    project.write({**usual, "more.txt": "", "bounds.txt": "", "src/x.py": "", **files})
+    workspace = Workspace(config.load(project.root))
+    draft_config(draft := Draft(project.root), workspace.projects, workspace.machine)
     draft.write()
-    return config.load(folder).jobs, draft
+    return config.load(project.root).jobs, draft
+
+
+def cells(jobs):
+    return {name: " ".join(map(str, job.python)) for name, job in jobs.items()}
 
 
 @pytest.mark.parametrize("encode", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
-def test_pythons_dependencies_and_commands_are_carried(tmp_path, encode):
-    jobs, draft = carried(tmp_path, TOX, encode)
-    assert {name: " ".join(map(str, job.python)) for name, job in jobs.items()} == {
-        "dj4": "3.10 3.11 pypy3.11",
-        "dj5": "3.10 3.11",
+def test_factors_become_axes_and_every_setting_is_carried_or_listed(project, encode, monkeypatch):
+    monkeypatch.setenv("WANTED", "the caller's")
+    jobs, draft = carried(project, {"tox.ini": encode(TOX)})
+    assert {name: pythons for name, pythons in cells(jobs).items() if name not in ("style", "release")} == {
+        "test-dj4-lite": "3.10 3.11 pypy3.11",
+        "test-dj4-full": "3.10 3.11",
+        "test-dj5-lite": "3.10 3.11",
+        "test-dj5-full": "3.10 3.11",
+        "main": "3.11",
         "lint": "3.11",
     }
-    job = jobs["dj5"]
-    assert job.command == (("python", "-m", "pytest", "-k", "a or b", "--basetemp=.tmp", "tests"),)
-    assert (job.env, job.pass_env) == ({"MODE": "a: b"}, ("CI", "HF_*", "TOKEN"))
-    assert job.requirements == ("requirements/dj5.in", "extra:speed")
-    lines = (tmp_path / "requirements/dj5.in").read_text().splitlines()[1:]
-    assert lines == ["pytest>=8", "-r ../more.txt", "django>=5", 'tomli ; python_version == "3.10"']
-    assert jobs["lint"].command == (("flake8",), ("python", "-c", "print({1: 2})"))
-    assert (jobs["lint"].project, jobs["lint"].platforms) == ((), ("linux", "macos"))
-    lost = "\n".join(draft.not_carried)
-    for word in (
-        "py27-dj4",
-        "h.test/x",
-        "{envsitepackagesdir}",
-        "coverage erase",
-        "changedir",
-        "style",
-        "release",
+    job, main, lint = jobs["test-dj5-full"], jobs["main"], jobs["lint"]
+    start = ["python", "-m", "pytest", "-k", "a or b", "--basetemp=.tmp"]
+    assert job.commands() == [["sh", "-c", "coverage erase || true"], [*start, "tests", "-x"]]
+    assert job.commands(["-q"])[-1] == [*start, "-q"]
+    assert (job.env, job.pass_env) == ({"SECRET_KEY": "a: b", "SIZE": "large"}, ("CI", "HF_*", "TOKEN"))
+    assert job.requirements == ("more.txt", "extra:speed")
+    assert set(job.with_) == {"django>=5", "pytest>=8", "-c bounds.txt", "tomli ; python_version == '3.10'"}
+    assert (main.lock, main.allow_failure, main.env["SIZE"]) == ("none", True, "any")
+    assert "https://h.test/django/main.tar.gz" in main.with_
+    assert lint.commands(["-v"]) == [["flake8", "../tests", "-v"], ["python", "-c", "print({1: 2})"]]
+    assert (lint.project, lint.platforms, lint.cwd) == ((), ("linux", "macos"), "src")
+    assert (lint.args, job.args, lint.declared_needs) == (False, True, ("test",))
+    assert (jobs["style"].in_place, jobs["release"].tier, jobs["release"].description) == (
+        True,
+        "manual",
+        "Upload it",
+    )
+    said = "\n".join(draft.not_carried)
+    assert len(draft.not_carried) == 5
+    for words in (
+        "py27-dj4-lite, py27-dj4-full",
+        "system_site_packages",
+        "credentials",
+        "WANTED",
+        "tox-docker",
     ):
-        assert word in lost
-    assert "secret" not in lost
+        assert words in said
+    assert "hunter22" not in said + project.read(config.PATH)
 
 
-def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(tmp_path):
-    text = (
-        "[tox]\nenvlist = py311, lint\n[testenv]\ncommands = run {envdir}\n[testenv:lint]\ncommands = flake8"
-    )
-    jobs, draft = carried(tmp_path, text)
-    assert {name: job.command for name, job in jobs.items()} == {
-        "test": (("pytest",),),
-        "lint": (("flake8",),),
-    }
-    assert draft.not_carried == ["the environment py311: {envdir} has no counterpart"]
-
-
-def test_a_command_for_one_python_makes_a_job_of_its_own(tmp_path):
-    jobs, _ = carried(tmp_path, "[tox]\nenvlist = 3.1{0-2}\n[testenv]\ncommands =\n pytest\n 3.12: mypy")
-    assert [(name, len(job.python), len(job.command)) for name, job in jobs.items()] == [
-        ("test", 2, 1),
-        ("test_2", 1, 2),
+def test_toml_is_read_and_a_first_install_command_becomes_requirements(project):
+    text = """
+        env_list = ["3.12", "min", "late"]
+        skip_missing_interpreters = true
+        [env_run_base]
+        runner = "uv-venv-lock-runner"
+        dependency_groups = ["tests"]
+        commands = [["pytest", {replace = "posargs", default = [], extend = true}]]
+        [env.min]
+        commands = [["uv", "pip", "install", "liba==1"], ["pytest"]]
+        [env.late]
+        commands = [["python", "-m", "build"], ["pip", "install", "dist/x.whl"]]
+    """
+    jobs, draft = carried(project, {"tox.toml": text})
+    assert [(job.name, job.lock, job.with_, job.commands()) for job in jobs.values()] == [
+        ("test", "uv.lock", (), [["pytest"]]),
+        ("min", None, ("liba==1",), [["pytest"]]),
     ]
+    assert (jobs["test"].requirements, jobs["test"].optional) == (("group:tests",), True)
+    assert draft.not_carried[0].startswith("left out late: a command installs packages after")
 
 
-def test_paths_lead_from_the_root_and_a_project_that_no_job_installs_is_named(tmp_path):
-    (tmp_path / "docs/tool").mkdir(parents=True)
-    text = "[testenv]\nskip_install = true\nchangedir = docs\n"
-    jobs, draft = carried(
-        tmp_path, text + "commands = python -m tool -b html . {toxinidir}/out {posargs:tool}"
+def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(project):
+    text = "[tox]\nenvlist = py311, lint\n[testenv]\ncommands = pytest {envdir}/lib\n"
+    text += "[testenv:lint]\ncommands = flake8"
+    jobs, draft = carried(project, {"tox.ini": text})
+    assert {name: job.commands() for name, job in jobs.items()} == {
+        "test": [["pytest"]],
+        "lint": [["flake8"]],
+    }
+    assert draft.not_carried[0].startswith("left out py311: ")
+
+
+def test_what_a_matrix_cannot_say_makes_jobs_of_its_own(project):
+    text = """
+        [tox]
+        envlist = 3.1{0-2}, py311-{pg,my}
+        [testenv]
+        deps =
+            pg: psycopg
+            my: mysqlclient
+        setenv =
+            pg: DB = postgres
+            my: DB = maria
+        commands =
+            pytest
+            3.12: mypy
+    """
+    jobs, _ = carried(project, {"tox.ini": text})
+    assert cells(jobs) == {"test": "3.10 3.11", "test_2": "3.12", "pg": "3.11", "my": "3.11"}
+
+
+def test_a_coverage_report_gets_the_data_of_the_tests(project, index):
+    for version in ("1.0", "2.0"):
+        index.add("liba", version)
+    text = """
+        [tox]
+        envlist = HERE-a{1,2}, report
+        [testenv]
+        deps =
+            pytest
+            coverage
+            a1: liba<2
+        setenv = COVERAGE_FILE = {toxworkdir}/.coverage.{envname}
+        commands = coverage run --source=pkg -m pytest {posargs}
+        [testenv:report]
+        skip_install = true
+        commands =
+            coverage combine {toxworkdir}
+            coverage report --fail-under=100
+        [flake8]
+    """
+    code = "import importlib.util\nif importlib.util.find_spec('liba'):\n    A = 1\nelse:\n    B = 2\n"
+    project.package().write(
+        {"tox.ini": text, "pkg/__init__.py": code, "test_a.py": "def test_a(): import pkg"}
     )
-    assert jobs["test"].command == (("python", "-m", "tool", "-b", "html", "docs", "out", "docs/tool"),)
-    assert "remove `project: null`" in draft.notes[0]
-    assert "no settings for ruff" in draft.notes[1]
+    assert "tox.ini also has settings for flake8" in project.run("init").out
+    (project.root / "tox.ini").unlink()
+    assert len(project.test("--locked", "--", "-k", "test_a").cells) == 3
 
 
-def test_a_file_of_other_tools_settings_is_no_tox_configuration(tmp_path):
-    (tmp_path / "tox.ini").write_text("[flake8]\nmax-line-length = 100\n")
-    assert tox_ini.find(tmp_path) is None
+def test_a_file_of_other_tools_settings_is_no_tox_configuration(project):
+    jobs, draft = carried(project, {"tox.ini": "[flake8]\nmax-line-length = 100\n"})
+    assert (list(jobs), draft.source) == (["test"], "")
 
 
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("envlist = py", "cannot be read"),
-        ("[testenv]\ncommands = {[testenv]commands}", "refers to itself"),
-        ("[tox]\nenvlist = " + "{a,b}" * 40, "too many names"),
-        (
-            "[testenv]\ncommands = {[s0]k}\n"
-            + "".join(f"[s{n}]\nk = {f'{{[s{n + 1}]k}}' * 9}\n" for n in range(15)),
-            "limit",
-        ),
-    ],
-)
-def test_a_wrong_file_is_refused_with_its_cause(tmp_path, text, said):
-    with pytest.raises(UsageError, match=said):
-        carried(tmp_path, text)
+def test_a_wrong_file_is_refused_with_its_cause(project):
+    with pytest.raises(UsageError, match=r"tox cannot read tox\.ini: .*already exists"):
+        carried(project, {"tox.ini": "[testenv]\ndeps = a\ndeps = b"})
+
+
+def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, request, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(request.config.rootpath / ".pytest_cache"))
+    text = """
+        [envs.test]
+        dependencies = ["pytest"]
+        features = ["fast"]
+        env-vars.SERIES = "{matrix:django}"
+        matrix = [{python = ["3.11", "3.12"], django = ["4.2", "5.2"]}]
+        overrides.matrix.django.dependencies = [
+            {value = "django~=4.2.0", if = ["4.2"]}, {value = "django~=5.2.0", if = ["5.2"]}
+        ]
+        scripts.run = "pytest {args:tests}"
+        [envs.lint]
+        detached = true
+        scripts.all = "ruff check && mypy"
+    """
+    jobs, draft = carried(project, {"hatch.toml": text})
+    assert cells(jobs) == {"test-django4.2": "3.11 3.12", "test-django5.2": "3.11 3.12", "lint-all": "3.12"}
+    job, lint = jobs["test-django5.2"], jobs["lint-all"]
+    assert (job.with_, job.requirements) == (("pytest", "django~=5.2.0"), ("extra:fast",))
+    assert (job.env, job.commands(["-x"]), job.commands()) == (
+        {"SERIES": "5.2"},
+        [["pytest", "-x"]],
+        [["pytest", "tests"]],
+    )
+    assert (lint.commands(), lint.tier, lint.project) == ([["sh", "-c", "ruff check && mypy"]], "manual", ())
+    assert not draft.not_carried

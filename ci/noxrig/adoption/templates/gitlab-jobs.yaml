@@ -109,7 +109,7 @@
     - |
       if [ -s .noxrig/upgrade/locks.patch ] && ! noxrig test --locked --tier "$TIER" "${cells[@]}"; then
         # One cell of each job.
-        pick='import json, sys; print(*{c["job"]: c["id"] for c in json.load(sys.stdin)["cells"] if c["status"] in ("failed", "timeout")}.values())'
+        pick='import json, sys; print(*{c["job"]: c["id"] for c in json.load(sys.stdin)["cells"] if c["status"] in ("failed", "timeout") and not c.get("allow_failure")}.values())'
         for cell in $(python -c "$pick" < .noxrig/run.json); do
           noxrig why "$cell" --good HEAD | tee -a .noxrig/upgrade/body.md || true
         done

@@ -1,0 +1,143 @@
+"""Asks Hatch for its environments, with their matrices and overrides resolved."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from noxrig.config import shell_words
+from noxrig.errors import UsageError
+from noxrig.machine import pinned_tools, uv
+from noxrig.machine.host import Machine
+from noxrig.project import other_runners
+from noxrig.project.declarations import Project
+from noxrig.project.other_runners import Declared, Environment, Untranslatable, Words
+from noxrig.system import processes
+from noxrig.system.text_files import read_text, read_toml, table
+
+PINS = {"hatch": "1.18.2"}
+TIMEOUT = 120
+# The script that runs an environment's tests, in order of preference.
+_TEST_SCRIPTS = ("test", "tests", "run", "unit", "no-cov", "cov")
+_BUILT_IN = "hatch-test"
+
+
+def declared(project: Project) -> Mapping[str, Any]:
+    """The environments' tables as the project has them, before Hatch resolves them."""
+    return {**project.tool("hatch", "envs"), **table(read_toml(project.folder / "hatch.toml"), "envs")}
+
+
+def find(project: Project) -> str | None:
+    """The name of the file that gives Hatch a matrix or scripts. Dependencies alone need no asking."""
+    if not any({"matrix", "scripts"} & table(env).keys() for env in declared(project).values()):
+        return None
+    return "hatch.toml" if table(read_toml(project.folder / "hatch.toml"), "envs") else "pyproject.toml"
+
+
+def read(project: Project, name: str, machine: Machine) -> Declared:
+    found, tables = Declared("Hatch", project.file(name)), declared(project)
+    defaults = re.findall(r"\{args:([^{}]+)\}", read_text(project.folder / name))
+    has_matrix = any("matrix" in table(env) for env in tables.values())
+    for env, settings in _ask(project, name, machine).items():
+        # The environments that inherit a script have it too. It becomes a job only where it was written.
+        parent = max(
+            (each for each in (*tables, "default") if f"{env}.".startswith(f"{each}.")), key=len, default=""
+        )
+        own = table(tables, parent or "default")
+        if not parent and (env.startswith("hatch-") or "matrix" not in own):
+            continue
+        try:
+            base = _environment(env, parent, settings, own.get("matrix", ()))
+            scripts = {
+                script: tuple(_words(project, line, defaults) for line in lines)
+                for script, lines in settings.get("scripts", {}).items()
+            }
+            tests = _test_script(scripts) if "matrix" in own or not has_matrix else None
+            if tests and ("matrix" in own or tests in table(own, "scripts")):
+                more = (*own.get("default-args", ["tests"]),) if parent == _BUILT_IN else ()
+                commands = (*scripts[tests][:-1], (*scripts[tests][-1], *_as_default(more)))
+                found.environments.append(replace(base, commands=commands))
+            others = [script for script in table(own, "scripts") if script != tests and script in scripts]
+            found.environments += _tasks(
+                found, base, parent or "default", {key: scripts[key] for key in others}
+            )
+        except Untranslatable as cause:
+            found.left_out.setdefault(str(cause), []).append(env)
+    return found
+
+
+def _ask(project: Project, name: str, machine: Machine) -> dict[str, Any]:
+    python = pinned_tools.python_with(machine, PINS, oldest=10)
+    with uv.scratch() as scratch:
+        env = other_runners.tool_variables() | dict.fromkeys(("HOME", "USERPROFILE"), str(scratch))
+        argv = [python, "-I", "-X", "utf8", "-m", "hatch", "env", "show", "--json"]
+        status, said = processes.capture(argv, project.folder, env, TIMEOUT)
+    last = said.strip().rpartition("\n")[2]
+    if status or not last.startswith("{"):
+        raise UsageError(f"Hatch cannot read {project.file(name)}: {last[:500]}", "mend it")
+    return dict(json.loads(last))
+
+
+def _environment(name: str, parent: str, settings: Mapping[str, Any], matrices: Sequence[Any]) -> Environment:
+    if settings.get("type", "virtual") != "virtual":
+        raise Untranslatable(f"it is of the type `{settings['type']}`")
+    if settings.get("pre-install-commands") or settings.get("post-install-commands"):
+        raise Untranslatable("it installs with commands of its own")
+    values = name.removeprefix(parent).lstrip(".").split("-")
+    variables = {
+        str(value): key for each in matrices for key, listed in table(each).items() for value in listed
+    }
+    values = [value for value in values if value and not re.fullmatch(r"(py|pypy)3\.?\d+t?", value)]
+    values = [variables.get(value, "") + value if value[0].isdigit() else value for value in values]
+    own = [] if parent in ("", "default", _BUILT_IN) else [parent]
+    return Environment(
+        name,
+        (*own, *values),
+        other_runners.python_of(settings.get("python", "")),
+        description=settings.get("description", ""),
+        deps=(*settings.get("dependencies", ()), *settings.get("extra-dependencies", ())),
+        sources=(
+            *(f"extra:{each}" for each in settings.get("features", ())),
+            *(f"group:{each}" for each in settings.get("dependency-groups", ())),
+        ),
+        builds=not settings.get("skip-install"),
+        env=settings.get("env-vars", {}),
+        platforms=tuple(settings.get("platforms", ())),
+    )
+
+
+def _test_script(scripts: Mapping[str, Sequence[Words]]) -> str | None:
+    testing = [
+        name for name, commands in scripts.items() if any(map(other_runners.is_test_command, commands))
+    ]
+    return next((name for name in (*_TEST_SCRIPTS, *testing) if name in testing), None)
+
+
+def _tasks(
+    found: Declared, base: Environment, parent: str, scripts: Mapping[str, tuple[Words, ...]]
+) -> Iterator[Environment]:
+    """Each script that is not for the tests runs when named, in the first environment of its matrix."""
+    for script, commands in scripts.items():
+        name = script if parent == "default" else f"{parent}-{script}"
+        if all(each.name != name for each in found.environments):
+            yield replace(base, name=name, factors=(name,), is_default=False, commands=commands)
+
+
+def _as_default(arguments: Sequence[str]) -> Words:
+    return (f"{{args:{' '.join(arguments)}}}",) if arguments else ()
+
+
+def _words(project: Project, line: str, defaults: Sequence[str]) -> Words:
+    """Hatch runs a line in a shell, and has put its default in place of `{args}`."""
+    line = line.replace(project.folder.as_uri(), ".").replace(str(project.folder), ".").strip()
+    if default := next((text for text in defaults if line.endswith(f" {text}")), None):
+        line = f"{line.removesuffix(default)}{{args:{default}}}"
+    if line.startswith("- "):
+        return "sh", "-c", f"{line[2:]} || true"
+    if re.search(r"[&|;<>$`*\n]|^\w+=", line):
+        return "sh", "-c", line
+    try:
+        return tuple(shell_words.split(line))
+    except ValueError:
+        raise Untranslatable(f"`{line}` has an unclosed quote") from None

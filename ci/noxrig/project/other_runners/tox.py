@@ -1,0 +1,217 @@
+"""Asks tox for its environments, in any of its formats."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from noxrig import scripts
+from noxrig.errors import UsageError
+from noxrig.machine import pinned_tools, uv
+from noxrig.machine.host import Machine
+from noxrig.project import other_runners
+from noxrig.project.declarations import Project
+from noxrig.project.other_runners import Declared, Environment, Untranslatable, Words
+from noxrig.project.other_runners.tox_paths import Paths
+from noxrig.system import processes, storage
+from noxrig.system.text_files import read_text
+
+# tox-uv defines settings that many projects use.
+PINS = {"tox": "4.71.1", "tox-uv-bare": "1.40.1"}
+TIMEOUT = 120
+# Each file that tox reads, in its order, with what shows that the file has settings for tox.
+_FILES = {
+    "tox.ini": r"(?mi)^\s*\[(tox|testenv(:.*)?)\]",
+    "setup.cfg": r"(?m)^\[tox:tox\]",
+    "pyproject.toml": r"(?m)^\s*\[+\s*tool\.tox\b",
+    "tox.toml": r"",
+}
+_MARKER = "NOXRIG_ARGUMENTS"
+_COMMANDS = ("commands_pre", "commands", "commands_post")
+_SET_BY_TOX = re.compile(
+    r"TOX_.*|PYTHONHASHSEED|PYTHONIOENCODING|PIP_(DISABLE_PIP_VERSION_CHECK|USER)|VIRTUAL_ENV"
+)
+# Plug-ins that change nothing that an environment installs or runs.
+_HARMLESS = re.compile(
+    r"(?i)(tox([-_](uv([-_]bare)?|gh|gh[-_]actions|pyenv))?|virtualenv|pip|setuptools|uv)(?![\w-])"
+)
+_PLATFORMS = {"linux": ("linux",), "macos": ("darwin",), "windows": ("win32",)}
+
+
+def find(project: Project) -> str | None:
+    """The name of the file that has tox's configuration."""
+    present = (name for name in _FILES if (project.folder / name).is_file())
+    return next((name for name in present if re.search(_FILES[name], read_text(project.folder / name))), None)
+
+
+def read(project: Project, name: str, machine: Machine) -> Declared:
+    with uv.scratch() as scratch:
+        answer = _ask(project, name, machine, scratch)
+    found = Declared("tox", project.file(name), skips_missing=answer.get("skip_missing_interpreters") is True)
+    text = read_text(project.folder / name)
+    variables = {*re.findall(r"\{env:(\w+)", text), *re.findall(r"""replace\W+env\W+name\W+(\w+)""", text)}
+    for env, settings in answer["envs"].items():
+        try:
+            if "error" in settings:
+                raise Untranslatable(f"tox cannot resolve it: {settings['error'].replace(str(scratch), '')}")
+            reader = _Reader(project, env, settings, Paths(project.folder, scratch / "work", env, settings))
+            is_default = env in (answer["env_list"] or ["py"])
+            found.environments.append(reader.read(answer["with_arguments"][env], is_default, variables))
+            for cause in reader.changes:
+                found.changed.setdefault(cause, []).append(env)
+        except Untranslatable as cause:
+            found.left_out.setdefault(str(cause), []).append(env)
+    known = {
+        name for each in found.environments for name in (*each.pass_env, *each.env) if not each.env.get(name)
+    }
+    if defaults := sorted(variables - known - {"PATH", "HOME", "PYTHONPATH"}):
+        found.changed[f"`{{env:NAME}}` became its default, for {', '.join(defaults)}"] = []
+    if plugins := [text for text in answer["requires"] if not _HARMLESS.match(text)]:
+        found.changed[f"tox's plug-ins do not run: {', '.join(plugins)}"] = []
+    return found
+
+
+def _ask(project: Project, name: str, machine: Machine, scratch: Path) -> dict[str, Any]:
+    python = pinned_tools.python_with(machine, PINS, oldest=11)
+    # tox reads a copy, because it takes a byte-order mark for text.
+    storage.write_atomically(copy := scratch / "config" / name, read_text(project.folder / name).encode())
+    options = ["--conf", str(copy), "--root", str(project.folder), "--workdir", str(scratch / "work")]
+    env = other_runners.tool_variables() | dict.fromkeys(("HOME", "USERPROFILE"), str(scratch / "home"))
+    env |= {"TOX_UV_PATH": uv.program(), "TOX_RUNNER": "virtualenv", "UV_PYTHON_DOWNLOADS": "never"}
+    argv = [
+        python,
+        "-I",
+        "-B",
+        "-X",
+        "utf8",
+        "-c",
+        scripts.source("tox_query"),
+        "answer.json",
+        _MARKER,
+        *options,
+    ]
+    _, said = processes.capture(argv, scratch, env, TIMEOUT)
+    silence = {"error": said.strip()[-500:] or f"it did not answer in {TIMEOUT} s"}
+    path = scratch / "answer.json"
+    answer: dict[str, Any] = json.loads(path.read_bytes()) if path.is_file() else silence
+    if "error" in answer:
+        reason = answer["error"].replace(f"{copy.parent}{os.sep}", "")[:500]
+        raise UsageError(f"tox cannot read {project.file(name)}: {reason}", "mend it, or move it away")
+    return answer
+
+
+class _Reader:
+    """Converts the settings of one environment."""
+
+    def __init__(self, project: Project, name: str, settings: Mapping[str, Any], paths: Paths) -> None:
+        self.project, self.name, self.settings, self.paths = project, name, settings, paths
+        self.changes: list[str] = []
+
+    def read(self, with_arguments: Mapping[str, Any], is_default: bool, variables: set[str]) -> Environment:
+        get = self.settings.get
+        self._check_settings()
+        pythons = filter(None, map(other_runners.python_of, get("base_python", ())))
+        from_uv_lock = get("runner") == "uv-venv-lock-runner"
+        groups = [*get("dependency_groups", ()), *get("only_groups", ())]
+        if from_uv_lock and not (get("no_default_groups") or get("only_groups")):
+            usual = self.project.tool("uv").get("default-groups", ["dev"])
+            groups += [name for name in self.project.groups if usual == "all" or name in usual]
+        builds = get("package") != "skip" and not get("only_groups")
+        extras = get("extras", ()) if builds or from_uv_lock else ()
+        env = {
+            name: text for name, text in self.settings["set_env"].items() if not _SET_BY_TOX.fullmatch(name)
+        }
+        passed = [name for name in get("pass_env", ()) if name not in self.settings["always_passed"]]
+        passed += [name for name, text in env.items() if name in variables and not text]
+        deps = [
+            *get("deps", ()),
+            *(f"-c {line.removeprefix('-c').strip()}" for line in get("constraints", ())),
+        ]
+        return Environment(
+            self.name,
+            tuple(part for part in self.name.split("-") if not other_runners.names_python(part)),
+            next(pythons, None),
+            is_default,
+            get("description", "") if self.paths.is_free_of(get("description", "")) else "",
+            tuple(map(self.paths.requirement, deps + ["--pre"] * bool(get("pip_pre")))),
+            (*(f"extra:{name}" for name in extras), *(f"group:{name}" for name in groups)),
+            "uv.lock" if from_uv_lock else get("pylock") or None,
+            str(get("uv_resolution")).startswith("lowest"),
+            builds,
+            tuple(self._commands(with_arguments)),
+            {name: self.paths.word(text) for name, text in env.items() if name not in passed},
+            self.paths.cwd,
+            tuple(name for name in passed if re.fullmatch(r"[\w*?]+", name)),
+            self._platforms(),
+            tuple(get("depends", ())),
+            bool(get("ignore_outcome")),
+            get("commands_retry", 0),
+        )
+
+    def _check_settings(self) -> None:
+        get = self.settings.get
+        if get("system_site_packages"):
+            raise Untranslatable("`system_site_packages` is set, and a cell sees only its lock")
+        if (
+            get("package") == "external"
+            or Path(get("package_root", self.project.folder)) != self.project.folder
+        ):
+            raise Untranslatable("the package is built in another way or folder; name that under `project`")
+        if get("package") in ("editable", "editable-legacy", "uv-editable"):
+            self.changes.append("the built wheel is installed in place of an editable install")
+        if get("uv_resolution") == "lowest":
+            self.changes.append("`uv_resolution = lowest` now lowers only the bounds that the project states")
+        if get("uv_sync_flags"):
+            self.changes.append(f"`uv_sync_flags` are not passed: {shlex.join(get('uv_sync_flags', ()))}")
+        words = get("install_command", {}).get("words", ())
+        usual = r"-I|-m|--?(U|upgrade|q|quiet|v|pre|no-compile|no-cache-dir|disable-pip-version-check)"
+        if options := [word for word in words if word.startswith("-") and not re.fullmatch(usual, word)]:
+            self.changes.append(f"uv installs, without `install_command`'s {' '.join(options)}")
+
+    def _platforms(self) -> Words:
+        pattern = self.settings.get("platform")
+        found = tuple(
+            ours for ours, names in _PLATFORMS.items() if pattern and re.fullmatch(pattern, names[0])
+        )
+        if pattern and not found:
+            raise Untranslatable(f"its platform, {pattern}, is not Linux, macOS or Windows")
+        return found
+
+    def _commands(self, with_arguments: Mapping[str, Any]) -> Iterator[Words]:
+        setup = self.settings.get("extra_setup_commands", ())
+        for plain, marked in [*zip(setup, setup, strict=True), *self._pairs(with_arguments)]:
+            words = tuple(map(self.paths.word, _with_placeholders(plain["words"], marked["words"])))
+            if plain["ignored"] or plain["inverted"]:
+                text = " ".join(word if word.startswith("{args") else shlex.quote(word) for word in words)
+                words = ("sh", "-c", f"! {text}" if plain["inverted"] else f"{text} || true")
+            yield words
+
+    def _pairs(self, with_arguments: Mapping[str, Any]) -> Iterator[tuple[Any, Any]]:
+        """Each command as it is with no arguments, and with the marker as its argument."""
+        for key in _COMMANDS:
+            plain = iter(self.settings[key])
+            is_short = len(self.settings[key]) < len(with_arguments.get(key, ()))
+            for marked in with_arguments.get(key, self.settings[key]):
+                absent = is_short and marked["words"] == [_MARKER]
+                yield {**marked, "words": []} if absent else next(plain, marked), marked
+
+
+def _with_placeholders(plain: Sequence[str], marked: Sequence[str]) -> list[str]:
+    """Puts `{args}` where the marker is. What stands there with no arguments is its default."""
+    # tox may have made the marker a path from `change_dir`.
+    marked = [_MARKER if re.fullmatch(rf"(\.\.[/\\])+{_MARKER}", word) else word for word in marked]
+    pieces = (
+        "((?:\0[^\0]*)*?)" if word == _MARKER else "\0" + re.escape(word).replace(_MARKER, "([^\0]*?)")
+        for word in marked
+    )
+    match = re.fullmatch("".join(pieces), "".join(f"\0{word}" for word in plain))
+    if not match:
+        return list(plain)
+    defaults = (
+        shlex.join(text.split("\0")[1:]) if text.startswith("\0") else text for text in match.groups()
+    )
+    placeholders = (f"{{args:{text}}}" if text else "{args}" for text in defaults)
+    return [re.sub(_MARKER, lambda _: next(placeholders), word) for word in marked]

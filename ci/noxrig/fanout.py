@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from noxrig.adoption import runners
-from noxrig.adoption.shards import Listed, Runner, Shard, Unassigned, assign
+from noxrig.adoption.runner_assignment import Listed, Runner, Shard, Unassigned, assign
 from noxrig.errors import MachineError, UsageError
 from noxrig.system import state, storage
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from noxrig.adoption.shards import Runner
+from noxrig.adoption.runner_assignment import Runner
 from noxrig.config import PATH, Config
 
 KINDS = ("linux", "gpu", "macos", "windows")

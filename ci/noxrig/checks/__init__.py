@@ -21,7 +21,9 @@ def _attempt(name: str, context: CheckContext) -> Outcome:
     try:
         outcome: Outcome = import_module(f"{__name__}.{name}").run(context)
     except ProjectError as error:
-        return judged([Finding(context.home, 1, error.message, error.hint or "mend the fault above")])
+        return judged(
+            [Finding(context.main_config_file, 1, error.message, error.hint or "mend the fault above")]
+        )
     except (MachineError, OSError) as error:
         fault = error if isinstance(error, MachineError) else from_os_error(error)
         return Outcome(Status.ERROR, "; ".join(filter(None, [fault.message, fault.hint])))

@@ -81,7 +81,7 @@ class CheckContext:
         return [path for path in self.paths if self.changed is None or path in self.changed]
 
     @property
-    def home(self) -> str:
+    def main_config_file(self) -> str:
         """The file to name in a finding about the project as a whole."""
         built = {
             project

@@ -155,7 +155,7 @@ def _assembled(
     answers = found.get("tools", {})
     said = {name: answer["output"] for name, answer in answers.items() if answer["status"] == 0}
     said.setdefault("nvcc", said.get("unlisted nvcc", ""))
-    devices, notes = gpus.listed(said.get("gpus", ""), said.get("gpu list", "")), []
+    devices, notes = gpus.parse_nvidia_smi(said.get("gpus", ""), said.get("gpu list", "")), []
     try:
         devices = gpus.visible(devices, env)
     except MachineError as error:

@@ -31,7 +31,7 @@ def provide(site: Path, interpreter: Interpreter) -> None:
         return
     store = storage.user_cache() / "bytecode" / storage.digest(interpreter, versions)[:32]
     with suppress(OSError):
-        if kept := manifests.load_stamps(store):
+        if kept := manifests.load_stat_cache(store):
             _restore(site, kept)
         else:
             _compile(site, interpreter, store)

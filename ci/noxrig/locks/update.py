@@ -27,7 +27,7 @@ class Options:
     pre: bool = False
     pip_tools: bool = False
 
-    def frees(self, name: str) -> bool:
+    def may_upgrade(self, name: str) -> bool:
         return self.upgrade or any(item.name == name for item in self.packages)
 
 
@@ -63,7 +63,7 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
         named = (_with_name(lock_set, item) for item in lock_spec.unnamed)
         lock_spec = replace(lock_spec, requirements=(*lock_spec.requirements, *named))
     start = _starting_pins(lock_set, target, old, options)
-    preferred = [pin for pin in start.pins if not options.frees(pin.name)]
+    preferred = [pin for pin in start.pins if not options.may_upgrade(pin.name)]
     asked = _with_kept_commits(lock_spec, old, preferred)
     if target.build:
         asked = replace(asked, requirements=(*asked.requirements, *_backend_asks(lock_set, target, old)))
@@ -243,7 +243,9 @@ def _with_old_hashes(pins: Sequence[Pin], old: Lock | None, options: Options) ->
     trusted = {
         (pin.name, pin.release, pin.index): pin.hashes
         for pin in (old.pins if old and old.python else ())
-        if staleness.well_hashed(pin) and not options.frees(pin.name) and not (pin.url or "").startswith(".")
+        if staleness.well_hashed(pin)
+        and not options.may_upgrade(pin.name)
+        and not (pin.url or "").startswith(".")
     }
     return tuple(
         replace(pin, hashes=trusted.get((pin.name, pin.release, pin.index), pin.hashes)) for pin in pins

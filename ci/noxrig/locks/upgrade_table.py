@@ -9,7 +9,7 @@ from noxrig.locks.update import Change
 
 
 @dataclass(frozen=True)
-class Move:
+class MovedPin:
     name: str
     old: str | None
     new: str | None
@@ -17,7 +17,7 @@ class Move:
     jobs: tuple[str, ...]
 
 
-def between(changes: Sequence[Change]) -> list[Move]:
+def between(changes: Sequence[Change]) -> list[MovedPin]:
     found: dict[tuple[str, str | None, str | None], list[LockName]] = {}
     for change in changes:
         if change.old is None:
@@ -30,7 +30,7 @@ def between(changes: Sequence[Change]) -> list[Move]:
                 now = f"{now} (other files)"
             if was != now:
                 found.setdefault((name, was, now), []).append(change.target.name)
-    moves = [Move(*key, *pythons_and_jobs(names)) for key, names in found.items()]
+    moves = [MovedPin(*key, *pythons_and_jobs(names)) for key, names in found.items()]
     return sorted(moves, key=lambda move: (move.name, move.pythons))
 
 
@@ -39,7 +39,7 @@ def pythons_and_jobs(names: Sequence[LockName]) -> tuple[tuple[str, ...], tuple[
     return tuple(map(str, sorted(pythons))), tuple(sorted(jobs))
 
 
-def markdown(moves: Sequence[Move]) -> str:
+def markdown(moves: Sequence[MovedPin]) -> str:
     rows = [("package", "from", "to", "Python", "jobs")]
     rows += [
         (

@@ -64,7 +64,7 @@ def discover(timeout: float = 20) -> list[Gpu]:
         (status, rows), (_, listing), (_, modes) = interrupts.in_parallel(ask, [QUERY, LIST, _MIG_MODES], 3)
     except subprocess.TimeoutExpired:
         raise MachineError("no GPU: nvidia-smi did not answer", hint) from None
-    found = listed(rows, listing)
+    found = parse_nvidia_smi(rows, listing)
     if status or not found:
         raise MachineError(f"no GPU: {(rows or 'nvidia-smi lists none').splitlines()[0]}", hint)
     found = visible(found, os.environ)
@@ -79,7 +79,7 @@ def discover(timeout: float = 20) -> list[Gpu]:
     return found
 
 
-def listed(rows: str, listing: str) -> list[Gpu]:
+def parse_nvidia_smi(rows: str, listing: str) -> list[Gpu]:
     """Parses nvidia-smi's output for `QUERY` and for `LIST`. MIG devices take the place of their GPU."""
     divided: dict[str, list[re.Match[str]]] = {}
     parts: list[re.Match[str]] = []
@@ -147,7 +147,7 @@ def _as_cuda_counts(gpus: Sequence[Gpu], env: Mapping[str, str]) -> list[Gpu]:
 
 
 @contextmanager
-def held(gpus: Sequence[Gpu]) -> Iterator[Gpu]:
+def reserve(gpus: Sequence[Gpu]) -> Iterator[Gpu]:
     """Waits until one of these GPUs is free, and reserves it for the block."""
     # Not TMPDIR, which differs between the users and runners that share a machine.
     folder = Path(os.environ.get("PROGRAMDATA", "") if os.name == "nt" else "/tmp", "noxrig-gpus")

@@ -16,13 +16,13 @@ _OPAQUE = ("job", "source")
 
 
 @dataclass(frozen=True)
-class Contrast:
+class EnvironmentDiff:
     failing: str
     passing: str
     differences: Sequence[Difference]
 
 
-def find(entries: Sequence[Entry]) -> list[Contrast]:
+def find(entries: Sequence[Entry]) -> list[EnvironmentDiff]:
     failing = [(entry, dump) for entry in entries if entry.bad and (dump := _dump(entry))][:MAX_CELLS]
     passing = [(entry, dump) for entry in entries if failing and entry.good and (dump := _dump(entry))]
     found = []
@@ -33,7 +33,8 @@ def find(entries: Sequence[Entry]) -> list[Contrast]:
             or passing
         )
         options = (
-            Contrast(entry.label, other.label, [*map(_shown, compare(dump, own))]) for other, own in near
+            EnvironmentDiff(entry.label, other.label, [*map(_shown, compare(dump, own))])
+            for other, own in near
         )
         found.append(min(options, key=lambda option: len(option.differences)))
     return found

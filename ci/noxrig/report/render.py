@@ -12,7 +12,7 @@ from noxrig.report.merged_junit import Suites
 from noxrig.report.result_files import Entry
 from noxrig.results import Counts
 from noxrig.system.version import __version__
-from noxrig_bot import inline_code as inline
+from noxrig_bot import inline_code
 
 # The page lists this many of a kind; the JUnit file has them all.
 MAX_ROWS = 200
@@ -69,16 +69,16 @@ def page(suites: Suites, project: str) -> bytes:
 def step_summary(suites: Suites) -> bytes:
     merged, grid = suites.merged, layout.grid(suites.merged.entries)
     lines = [f"## noxrig: tests {merged.verdict}", "", f"{merged.totals}.", ""]
-    lines += [f"- {inline(gap)}" for gap in merged.gaps[:MAX_SUMMARY_ROWS]]
-    lines += [f"- The check {inline(name)} did not pass." for name in merged.failed_checks]
+    lines += [f"- {inline_code(gap)}" for gap in merged.gaps[:MAX_SUMMARY_ROWS]]
+    lines += [f"- The check {inline_code(name)} did not pass." for name in merged.failed_checks]
     lines += [
         "",
-        f"| job | {' | '.join(map(inline, grid.pythons))} |",
+        f"| job | {' | '.join(map(inline_code, grid.pythons))} |",
         "| --- " * (len(grid.pythons) + 1) + "|",
     ]
     for (job, platform), row in grid.rows.items():
         words = (_word(row[python]) if python in row else "" for python in grid.pythons)
-        lines.append(f"| {inline(job)}{platform and f' on {platform}'} | {' | '.join(words)} |")
+        lines.append(f"| {inline_code(job)}{platform and f' on {platform}'} | {' | '.join(words)} |")
     sections = {
         "Failures": notable_tests.failures(merged.entries, suites.cases),
         "Flaky": notable_tests.flaky(merged.entries),
@@ -86,7 +86,9 @@ def step_summary(suites: Suites) -> bytes:
     for title, found in sections.items():
         lines += ["", f"### {title}", ""] if found else []
         for each in found[:MAX_SUMMARY_ROWS]:
-            lines.append(f"- {inline(each.name)} in {inline(', '.join(each.cells))}: {inline(each.message)}")
+            lines.append(
+                f"- {inline_code(each.name)} in {inline_code(', '.join(each.cells))}: {inline_code(each.message)}"
+            )
         lines += [f"- and {len(found) - MAX_SUMMARY_ROWS:,} more"] if found[MAX_SUMMARY_ROWS:] else []
     return ("\n".join(lines)[:MAX_SUMMARY] + "\n\n").encode(errors="replace")
 
@@ -94,5 +96,5 @@ def step_summary(suites: Suites) -> bytes:
 def _word(entry: Entry) -> str:
     status = f"**{entry.status}**" if entry.bad else "cached" if entry.cached else entry.status
     status += ", allowed" if entry.is_allowed_failure else ""
-    status += f" on {inline(entry.gpu)}" if entry.gpu else ""
+    status += f" on {inline_code(entry.gpu)}" if entry.gpu else ""
     return f"{_MARKS.get(entry.status, '✕')} {status}" + (f" ({entry.tests})" if entry.tests else "")

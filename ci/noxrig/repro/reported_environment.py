@@ -49,7 +49,7 @@ def enter(workspace: Workspace, report: Dump, choices: Choices, argv: Sequence[s
             storage.remove(environment.folder)
             executor.create_environment(environment.folder)
             missed = installer.install(environment, reported.packages, choices.allow_source)
-            gpu = stack.enter_context(gpus.held(devices)) if devices else None
+            gpu = stack.enter_context(gpus.reserve(devices)) if devices else None
             passed = variables.for_job(job, executor).passed
             # Or `pip install`, typed in the shell, would alter the machine's own Python.
             path = passed["PATH"]

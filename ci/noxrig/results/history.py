@@ -18,7 +18,7 @@ _FRESH_SECONDS = 600
 
 
 def manifest_of(root: Path, digest: str) -> dict[str, str]:
-    return manifests.load_stamps(state.manifests(root, digest))
+    return manifests.load_stat_cache(state.manifests(root, digest))
 
 
 def latest(root: Path, cell_id: str) -> dict[str, Any] | None:

@@ -31,7 +31,7 @@ class Report:
     fault: str | None = None
 
 
-def of_sessions(folder: Path) -> Iterator[Report]:
+def read_sessions(folder: Path) -> Iterator[Report]:
     # A test can write here too; a link must not lead noxrig to the caller's files.
     paths = sorted(path for path in folder.glob("*") if not path.is_symlink())
     for path in paths:
@@ -46,7 +46,7 @@ def _of_pytest(path: Path, xml: Path | None) -> Report:
     if not session["finished"]:
         return Report("pytest", None)
     failures = [Failure(each["test"], each["message"], each["traceback"]) for each in session["failures"]]
-    suites = of_junit(xml, xml.name).suites if xml else ()
+    suites = read_junit(xml, xml.name).suites if xml else ()
     return Report("pytest", Counts(**session["counts"]), failures, suites)
 
 
@@ -75,7 +75,7 @@ def junit_files(tree: Path, globs: Iterable[str]) -> dict[Path, object]:
     return {path: manifests.stamp(path.stat()) for path in inside}
 
 
-def of_junit(path: Path, name: str) -> Report:
+def read_junit(path: Path, name: str) -> Report:
     try:
         top = junit.parse(path)
     except junit.Unreadable as fault:

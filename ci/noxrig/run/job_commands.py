@@ -81,11 +81,11 @@ def _in_turn(
         )
         log.flush()
         written = [
-            runner_reports.of_junit(path, path.relative_to(tree).as_posix())
+            runner_reports.read_junit(path, path.relative_to(tree).as_posix())
             for path, stamp in runner_reports.junit_files(tree, job.junit).items()
             if before.get(path) != stamp
         ]
-        sessions = list(runner_reports.of_sessions(folder))
+        sessions = list(runner_reports.read_sessions(folder))
         found += runner_reports.preferring_junit(sessions, written)
         if not (ended.status or ended.cause):
             ended = replace(ended, cause=verdicts.ran_no_test(sessions, logs.tail(log.path, 1000)))

@@ -15,7 +15,7 @@ from noxrig.machine import cores
 from noxrig.results import Result, Status, history
 from noxrig.run import killed_runs, narrowing, pipeline, scheduler, whole_results
 from noxrig.run.observer import Observer
-from noxrig.run.path_arguments import from_root
+from noxrig.run.path_arguments import relative_to_start
 from noxrig.run.plans import Request
 from noxrig.system import interrupts, state, storage
 from noxrig.workspace import Workspace
@@ -71,7 +71,9 @@ def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer
             gets_arguments = cell.id not in options.only_needed and (
                 cell.job.args or cell.job.name in options.named
             )
-            arguments = from_root(options.arguments if gets_arguments else (), workspace.root, cell.job.cwd)
+            arguments = relative_to_start(
+                options.arguments if gets_arguments else (), workspace.root, cell.job.cwd
+            )
             request = Request() if cell.id in options.only_needed else options.request
             return pipeline.run_cell(
                 shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good], request

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 
-def from_root(words: Sequence[str], root: Path, cwd: str = "") -> list[str]:
+def relative_to_start(words: Sequence[str], root: Path, cwd: str = "") -> list[str]:
     """Makes paths in the checkout relative to where commands start: the job's `cwd`, or else the root."""
     found = []
     for before, word in zip(["", *words], words, strict=False):

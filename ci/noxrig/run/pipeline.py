@@ -164,7 +164,7 @@ class _Attempt:
         gpu = None
         if available := _gpus(opened):
             self.phase("wait for a GPU")
-            gpu = stack.enter_context(gpus.held(available))
+            gpu = stack.enter_context(gpus.reserve(available))
             self.opened = opened = replace(opened, gpu=gpu.kind)
         if self.plan.record:
             from noxrig.run import affected_tests

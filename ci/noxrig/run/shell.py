@@ -47,7 +47,7 @@ def prepared(
                 env.update(
                     runner_hooks.pytest_variables(env, opened.tree, opened.manifest, None, colour=False)
                 )
-            gpu = stack.enter_context(gpus.held(devices)) if devices else None
+            gpu = stack.enter_context(gpus.reserve(devices)) if devices else None
             env.update(stack.enter_context(opened.executor.session(gpu)))
             if gpu:
                 try:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.system import git, interrupts, revisions, state, storage
-from noxrig.system.manifests import LINK, Manifest, Scope, entry, load_stamps, stamp
+from noxrig.system.manifests import LINK, Manifest, Scope, entry, load_stat_cache, stamp
 from noxrig.system.memo import once
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Checkout:
             names = [
                 path.relative_to(self.root).as_posix() for path in matches if not listed or path.is_file()
             ]
-            if not listed and not names and not git.knows(self.root, glob):
+            if not listed and not names and not git.was_tracked_or_is_ignored(self.root, glob):
                 hint = did_you_mean(glob, sorted(os.listdir(self.root)))
                 raise UsageError(f"`inputs` names `{glob}`, which matches no file", hint)
             if names:
@@ -100,7 +100,7 @@ class Checkout:
         return Manifest(entries)
 
     def _unchanged(self, summary: Path) -> dict[str, str]:
-        record = load_stamps(summary)
+        record = load_stat_cache(summary)
         paths, base = record.get("paths", "").split("\0"), os.path.join(self.root, "")
         with suppress(OSError):
             if record and record["stamps"] == _digest(map(stamp, map(os.lstat, map(base.__add__, paths)))):
@@ -110,7 +110,7 @@ class Checkout:
     def _hash_each(self, waiting: list[str], store: Path) -> tuple[dict[str, str], dict[str, Any]]:
         """Hashes each file, reusing stored hashes. Returns the entries and the reusable stamps."""
         started = time.time_ns()
-        known, seen = load_stamps(store), {}
+        known, seen = load_stat_cache(store), {}
         entries: dict[str, str] = {}
         base = os.path.join(self.root, "")
         for path in waiting:  # grows, where a path leads to a folder

@@ -51,7 +51,7 @@ def is_checkout(folder: Path) -> bool:
     return outer and _run(folder, "check-ignore", "--quiet", ".").returncode == 1
 
 
-def knows(root: Path, glob: str) -> bool:
+def was_tracked_or_is_ignored(root: Path, glob: str) -> bool:
     """Whether an absent path was once tracked, or is ignored and so may yet be made."""
     if not is_checkout(root):
         return False

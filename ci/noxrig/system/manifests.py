@@ -21,7 +21,7 @@ _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".f", ".f90", ".F90", ".m", ".
 
 @dataclass(frozen=True)
 class Manifest:
-    """Each file's entry by its path from the root, in order of path."""
+    """Lists files in order of path. Each one's entry gives its kind, then its digest or a link's target."""
 
     entries: Mapping[str, str]
 
@@ -56,10 +56,11 @@ stamp = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
 
 
 def entry(mode: int, digest: str) -> str:
+    """Returns the manifest entry of a regular file with this mode and digest."""
     return (EXECUTABLE if mode & stat.S_IXUSR else PLAIN) + digest
 
 
-def load_stamps(path: Path) -> dict[str, Any]:
+def load_stat_cache(path: Path) -> dict[str, Any]:
     try:
         return dict(marshal.loads(path.read_bytes()))
     except FileNotFoundError:

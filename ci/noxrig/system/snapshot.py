@@ -30,7 +30,7 @@ def sync(
     `record` keeps the stamps of the copies, by which one that a test has altered is known.
     `elsewhere` has, by their entry, the files whose bytes are not in `source`.
     """
-    known = manifests.load_stamps(record)
+    known = manifests.load_stat_cache(record)
     if tree.is_symlink() or not tree.is_dir():
         storage.empty_folder(tree)
     kept: dict[str, Any] = {}

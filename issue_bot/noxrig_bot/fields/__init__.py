@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from noxrig_bot.fields import systems, versions
+from noxrig_bot.fields import operating_systems, versions
 from noxrig_bot.fields.env_block import split_env_block
 from noxrig_bot.fields.form_answers import read_answers
 from noxrig_bot.fields.product import Product
@@ -45,7 +45,7 @@ def read_fields(body: str, product: Product) -> Fields:
 
     return Fields(**dumped).filled_from(
         Fields(
-            answered("os", systems.in_answer) or systems.in_text(rest),
+            answered("os", operating_systems.in_answer) or operating_systems.in_text(rest),
             answered("python", versions.python_in_answer) or versions.python_in_text(rest),
             answered("version", versions.product_in_answer)
             or versions.product_in_text(rest, product)

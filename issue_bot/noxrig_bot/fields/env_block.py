@@ -6,7 +6,7 @@ import json
 import re
 from itertools import islice
 
-from noxrig_bot.fields import systems, versions
+from noxrig_bot.fields import operating_systems, versions
 from noxrig_bot.fields.product import Product
 
 _OPENING = re.compile(r"^(?:`{3,8} ?(?:json)? ?\n)?(?=\{\s{0,4}\"\w)", re.IGNORECASE | re.MULTILINE)
@@ -24,7 +24,7 @@ def _fields(dump: dict[str, object], product: Product) -> dict[str, str | None]:
     is_product = re.compile(product.pattern, re.IGNORECASE).fullmatch
     name = next(filter(is_product, packages if isinstance(packages, dict) else ()), "")
     return {
-        "os": systems.in_answer(_member(dump, "os", "system")),
+        "os": operating_systems.in_answer(_member(dump, "os", "system")),
         "python": versions.python_in_answer(_member(dump, "python", "version")),
         "version": versions.product_in_answer(_member(dump, "packages", name)),
         "cuda": versions.cuda_in_answer(_member(dump, "cuda", "toolkit")),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from noxrig_bot.fields.mentions import first_in_use
+from noxrig_bot.fields.in_use import first_in_use
 from noxrig_bot.fields.product import Product
 
 _FLAGS = re.IGNORECASE | re.ASCII

@@ -11,7 +11,7 @@ from noxrig_licenses.artifacts.contents import MAX_TEXT, decoded
 from noxrig_licenses.bazel.components import Component, ComponentFinder, is_attribution, is_wrapper
 from noxrig_licenses.bazel.graph import Graph, Node, dependencies, with_inputs
 from noxrig_licenses.bazel.labels import Label
-from noxrig_licenses.bazel.workspace import Workspace
+from noxrig_licenses.bazel.query import Workspace
 from noxrig_licenses.errors import BadArtifact
 from noxrig_licenses.evidence import filenames
 from noxrig_licenses.evidence.bundled import in_folder

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from noxrig_licenses.bazel.graph import dependencies
 from noxrig_licenses.bazel.labels import Label
-from noxrig_licenses.bazel.workspace import Workspace, quoted
+from noxrig_licenses.bazel.query import Workspace, quoted
 from noxrig_licenses.errors import BadInput
 
 

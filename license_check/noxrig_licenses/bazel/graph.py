@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from noxrig_licenses.bazel.labels import Label
-from noxrig_licenses.bazel.workspace import Workspace, quoted
+from noxrig_licenses.bazel.query import Workspace, quoted
 from noxrig_licenses.errors import BadInput, Unavailable
 
 _METADATA = ("applicable_licenses", "package_metadata")

@@ -11,7 +11,7 @@ from itertools import pairwise
 from licenseclassifier import identify_license
 
 from noxrig_licenses import spdx
-from noxrig_licenses.evidence import clauses
+from noxrig_licenses.evidence import altered_texts
 from noxrig_licenses.evidence.license_names import mentions
 from noxrig_licenses.families import GNU, family, is_restrictive
 
@@ -81,7 +81,9 @@ def scan(text: str) -> Scan:
     passages = [Passage(m.id, m.start, m.end) for m in matches if " " in text[m.start : m.end].strip()]
     cuts = [0, *(at for p in passages for at in (p.start, p.end)), len(text)]
     for start, end in zip(cuts[::2], cuts[1::2], strict=True):
-        passages += (Passage(name, start + a, start + b) for name, a, b in clauses.recognise(text[start:end]))
+        passages += (
+            Passage(name, start + a, start + b) for name, a, b in altered_texts.recognise(text[start:end])
+        )
     return Scan(text, tuple(_joined(text, sorted(passages, key=lambda passage: passage.start))))
 
 

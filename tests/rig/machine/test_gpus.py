@@ -174,7 +174,7 @@ def test_which_devices_the_variable_allows(allowed, expected):
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         **({} if allowed is None else {"CUDA_VISIBLE_DEVICES": allowed}),
     }
-    assert [gpu.index for gpu in gpus.visible(gpus.listed(ROWS, DIVIDED), env)] == expected
+    assert [gpu.index for gpu in gpus.visible(gpus.parse_nvidia_smi(ROWS, DIVIDED), env)] == expected
 
 
 def test_an_index_means_what_it_means_to_cuda(project, smi, libcuda, tmp_path):

@@ -56,7 +56,7 @@ class Engine:
         """What the engine knows of an image, or None where it lacks it. `name` is a valid reference."""
         if found := endpoint.peek(self.address, f"/images/{name}/json"):
             return found
-        with self.asked(f"look for the image {name}") as api:
+        with self.api_call(f"look for the image {name}") as api:
             from docker.errors import NotFound
 
             try:
@@ -65,7 +65,7 @@ class Engine:
                 return None
 
     @contextmanager
-    def asked(self, doing: str) -> Iterator[APIClient]:
+    def api_call(self, doing: str) -> Iterator[APIClient]:
         """Yields the API client, and reports a failure in the block as "could not `doing`"."""
         api = self.api
         from docker.errors import DockerException
@@ -76,10 +76,10 @@ class Engine:
         try:
             yield api
         except (Disconnected, ConnectionResetError) as error:
-            message = f"the container engine at {self._where} stopped answering: {words(error)}"
+            message = f"the container engine at {self._where} stopped answering: {error_message(error)}"
             raise MachineError(message, "start it, and run this again") from None
         except (DockerException, RequestException, HTTPError) as error:
-            raise failure(doing, words(error)) from None
+            raise failure(doing, error_message(error)) from None
 
     def _connect(self) -> APIClient:
         from docker import APIClient, from_env
@@ -92,7 +92,7 @@ class Engine:
                 return APIClient(self.address, version="auto", timeout=120)
             return from_env(timeout=120).api
         except (DockerException, OSError, ImportError, ValueError) as error:
-            reason = words(error)
+            reason = error_message(error)
         if "Permission denied" in reason:
             hint = "add your user to the group that owns the socket, or use a rootless engine"
         else:
@@ -102,7 +102,7 @@ class Engine:
     @property
     @once
     def capabilities(self) -> Capabilities:
-        with self.asked("ask the engine what it can do") as api:
+        with self.api_call("ask the engine what it can do") as api:
             info, version = api.info(), api.version()
         return Capabilities(
             info["MemTotal"],
@@ -129,7 +129,7 @@ def _check_settings() -> None:
         raise MachineError(message, "mend or remove it, and run `docker login`") from None
 
 
-def words(error: BaseException) -> str:
+def error_message(error: BaseException) -> str:
     """Extracts the underlying message from an exception of the docker SDK."""
     cause: BaseException | None = error
     while cause is not None:

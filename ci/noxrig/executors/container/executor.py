@@ -25,7 +25,7 @@ from noxrig.system.processes import Command, Exit, Sink, owner_tag
 
 if TYPE_CHECKING:
     from noxrig.executors.container.runner_client import RunnerClient
-    from noxrig.executors.container.services import Started
+    from noxrig.executors.container.services import RunningService
     from noxrig.machine.gpus import Gpu
 
 # An image's own Python settings, which would let in packages that are not in the lock.
@@ -41,7 +41,7 @@ class _Session:
     stack: ExitStack
     isolation: Isolation
     client: RunnerClient | None = None
-    services: Sequence[Started] = ()
+    services: Sequence[RunningService] = ()
 
 
 class ContainerExecutor:
@@ -87,9 +87,9 @@ class ContainerExecutor:
         if self._session:
             ended = self._shared(self._session).run(command, sink, lambda: None)
             for service in self._session.services if ended.status or ended.timed_out else ():
-                if loss := service.loss():
-                    sink(f"\nnoxrig: {loss}\n".encode())
-                    ended = replace(ended, cause=ended.cause or loss.partition(":\n")[0])
+                if message := service.exit_message():
+                    sink(f"\nnoxrig: {message}\n".encode())
+                    ended = replace(ended, cause=ended.cause or message.partition(":\n")[0])
             return ended
         from noxrig.executors.container.git_relay import GitRelay, work_tree
 
@@ -145,7 +145,7 @@ class ContainerExecutor:
     def install(self, folder: Path, uv: Callable[[Sequence[str]], None]) -> None:
         from noxrig.executors.container import venvs
 
-        venvs.fill(folder, self.interpreter, self.host_pythons, uv)
+        venvs.install_packages(folder, self.interpreter, self.host_pythons, uv)
 
     def close(self) -> None:
         """Does nothing, as each container is removed by the block that started it."""

@@ -14,7 +14,7 @@ from docker.errors import APIError
 
 from noxrig.errors import MachineError, ProjectError, RigError
 from noxrig.executors.container.dockerfile import FOLDER, BuildInputs
-from noxrig.executors.container.engine import Engine, credential_errors, failure, with_deadline, words
+from noxrig.executors.container.engine import Engine, credential_errors, error_message, failure, with_deadline
 from noxrig.system import interrupts, manifests
 from noxrig_bot import mask_secrets
 
@@ -28,7 +28,7 @@ def build(engine: Engine, recipe: BuildInputs, tag: str, progress: Callable[[str
     working: list[str] = []
 
     def follow(context: IO[bytes]) -> str | None:
-        with engine.asked(f"build {recipe.path}") as api:
+        with engine.api_call(f"build {recipe.path}") as api:
             try:
                 with credential_errors(f"build {recipe.path}"):
                     events = api.build(
@@ -48,9 +48,9 @@ def build(engine: Engine, recipe: BuildInputs, tag: str, progress: Callable[[str
                     for line in re.sub(r"\x1b\[[\d;]*m", "", event.get("stream", "")).splitlines():
                         marker(mask_secrets(line))
             except APIError as error:
-                if error.is_server_error() and "parse error" not in words(error):
+                if error.is_server_error() and "parse error" not in error_message(error):
                     raise
-                return words(error)
+                return error_message(error)
         return None
 
     def marker(line: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from docker.errors import APIError
 
 from noxrig.errors import MachineError
-from noxrig.executors.container.engine import Engine, credential_errors, failure, with_deadline, words
+from noxrig.executors.container.engine import Engine, credential_errors, error_message, failure, with_deadline
 from noxrig.system import interrupts
 
 # Seconds before each further try.
@@ -41,7 +41,7 @@ def _attempt(engine: Engine, name: str, progress: Callable[[str], None]) -> str 
     """Pulls once, and returns the error or None. The engine reports late errors only in the stream."""
     layers: dict[str, tuple[int, int]] = {}
     shown = float("-inf")
-    with engine.asked(f"pull the image {name}") as api:
+    with engine.api_call(f"pull the image {name}") as api:
         try:
             with credential_errors(f"pull the image {name}"):
                 events = api.pull(name, stream=True, decode=True)
@@ -59,5 +59,5 @@ def _attempt(engine: Engine, name: str, progress: Callable[[str], None]) -> str 
                     done, total = (sum(sizes) / 1e6 for sizes in zip(*layers.values(), strict=True))
                     progress(f"pulling {name}: {done:.1f} of {total:.1f} MB")
         except APIError as error:
-            return words(error)
+            return error_message(error)
     return None

@@ -22,7 +22,7 @@ def remove(engine: Engine, root: Path) -> int:
         return not _is_held(state.containers(root) / Path(labels.get(NOTE, "none")).name)
 
     ours = f"{PROJECT}={project_mark(root)}"
-    with engine.asked("remove the containers of a killed run") as api:
+    with engine.api_call("remove the containers of a killed run") as api:
         found = [one for one in api.containers(all=True, filters={"label": ours}) if is_stray(one["Labels"])]
         # Services must go before the container whose network they share.
         found.sort(key=lambda one: "container:" not in (one.get("HostConfig") or {}).get("NetworkMode", ""))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noxrig.executors.container.engine import Engine, failure, words
+from noxrig.executors.container.engine import Engine, error_message, failure
 from noxrig.system import interrupts, state, storage
 
 PROJECT, NOTE = "noxrig.project", "noxrig.note"
@@ -29,7 +29,7 @@ class Owner:
     def container(self, settings: Mapping[str, Any], doing: str) -> Iterator[str]:
         """Creates a container without starting it, and yields its id."""
         interrupts.check()
-        with self._marked() as (labels, removed), self.engine.asked(doing) as api:
+        with self._marked() as (labels, removed), self.engine.api_call(doing) as api:
             # Unlike `create_container`, this adds none of the user's proxy settings.
             create: Callable[..., dict[str, str]] = api.create_container_from_config
             made = create({**settings, "Labels": labels}, labels[NOTE])["Id"]
@@ -41,7 +41,7 @@ class Owner:
 
     @contextmanager
     def network(self) -> Iterator[str]:
-        with self._marked() as (labels, removed), self.engine.asked("create the cell's network") as api:
+        with self._marked() as (labels, removed), self.engine.api_call("create the cell's network") as api:
             made = api.create_network(labels[NOTE], driver="bridge", labels=labels)["Id"]
             try:
                 yield labels[NOTE]
@@ -71,5 +71,5 @@ def remove_container(engine: Engine, container: str) -> None:
         except APIError as error:
             # A killed run's own request may still be at work, and Podman trips where it has just stopped.
             if last:
-                raise failure("remove a container", words(error)) from None
+                raise failure("remove a container", error_message(error)) from None
             time.sleep(0.1)

@@ -72,7 +72,7 @@ class RunnerClient:
         return Exit(status)
 
     def _lost(self) -> Exit:
-        with self._engine.asked("follow the cell's container") as api:
+        with self._engine.api_call("follow the cell's container") as api:
             status = api.wait(self.container, timeout=10)["StatusCode"]
         if self._engine_saw_oom():
             return self._out_of_memory(status)
@@ -80,7 +80,7 @@ class RunnerClient:
         raise MachineError(f"the cell's container stopped early: {said or f'its status was {status}'}")
 
     def _engine_saw_oom(self) -> bool:
-        with self._engine.asked("follow the cell's container") as api:
+        with self._engine.api_call("follow the cell's container") as api:
             return bool(api.inspect_container(self.container)["State"].get("OOMKilled"))
 
     def _out_of_memory(self, status: int) -> Exit:

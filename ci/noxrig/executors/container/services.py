@@ -13,7 +13,7 @@ from docker.errors import APIError
 
 from noxrig.config import Job
 from noxrig.errors import MachineError
-from noxrig.executors.container.engine import Engine, with_deadline, words
+from noxrig.executors.container.engine import Engine, error_message, with_deadline
 from noxrig.executors.container.image_facts import Image
 from noxrig.executors.container.isolation import Isolation
 from noxrig.executors.container.ownership import Owner
@@ -27,7 +27,7 @@ SHORTEST_WAIT, LONGEST_WAIT = 10, 300
 @contextmanager
 def running(
     owner: Owner, job: Job, images: Mapping[str, Image], beside: str, progress: Callable[[str], None]
-) -> Iterator[Sequence[Started]]:
+) -> Iterator[Sequence[RunningService]]:
     """Runs the job's services in the network namespace of the container `beside`."""
     isolation = Isolation(owner.engine.capabilities, network=f"container:{beside}")
     seconds = min(max(job.timeout or LONGEST_WAIT, SHORTEST_WAIT), LONGEST_WAIT)
@@ -36,10 +36,10 @@ def running(
         for service in job.services:
             image, doing = images[service.name], f"start the service `{service.name}`"
             made = stack.enter_context(owner.container(isolation.for_service(image.id, service.env), doing))
-            with owner.engine.asked(doing) as api:
+            with owner.engine.api_call(doing) as api:
                 api.start(made)
             ready = service.ready or image.health
-            started.append(Started(owner.engine, service.name, made, ready, service.env))
+            started.append(RunningService(owner.engine, service.name, made, ready, service.env))
         for one in started:
             progress(f"waiting for the service {one.name}")
             one.await_ready(seconds)
@@ -48,7 +48,7 @@ def running(
 
 
 @dataclass(frozen=True)
-class Started:
+class RunningService:
     engine: Engine
     name: str
     container: str
@@ -57,7 +57,7 @@ class Started:
 
     def await_ready(self, seconds: float) -> None:
         deadline, said = time.monotonic() + seconds, ""
-        with self.engine.asked(f"wait for the service `{self.name}`") as api:
+        with self.engine.api_call(f"wait for the service `{self.name}`") as api:
             while (state := api.inspect_container(self.container)["State"])["Running"]:
                 try:
                     status, said = with_deadline(self._try, deadline) if self.ready else (0, "")
@@ -74,9 +74,9 @@ class Started:
                 interrupts.sleep(0.1)
             raise self._error(f"{_ending(state)} before it was ready")
 
-    def loss(self) -> str | None:
+    def exit_message(self) -> str | None:
         """Describes how the service stopped, with the end of its log, or returns None while it runs."""
-        with self.engine.asked(f"look at the service `{self.name}`") as api:
+        with self.engine.api_call(f"look at the service `{self.name}`") as api:
             state = api.inspect_container(self.container)["State"]
             return None if state["Running"] else self._error(f"{_ending(state)} while the cell ran").message
 
@@ -88,7 +88,7 @@ class Started:
             while (state := api.exec_inspect(made))["Running"]:
                 time.sleep(0.02)
         except APIError as error:  # the service has just stopped, which its state will show
-            return 1, words(error)
+            return 1, error_message(error)
         return state["ExitCode"], said.decode(errors="replace").strip()
 
     def _error(self, what: str, answer: str = "") -> MachineError:

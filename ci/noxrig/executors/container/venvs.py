@@ -32,7 +32,9 @@ def create(folder: Path, inner: Interpreter) -> None:
     )
 
 
-def fill(folder: Path, inner: Interpreter, host: Interpreters, uv: Callable[[Sequence[str]], None]) -> None:
+def install_packages(
+    folder: Path, inner: Interpreter, host: Interpreters, uv: Callable[[Sequence[str]], None]
+) -> None:
     outer = _stand_in(inner, host)
     version = re.split(r"[^\d.]", inner.version)[0]
     target = ["--python-version", version, "--python-platform", platform_of(inner)]

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noxrig.adoption.shards import Listed, Runner, assign
+from noxrig.adoption.runner_assignment import Listed, Runner, assign
 
 LINUX, WINDOWS = Runner("linux", ["linux"]), Runner("windows", ["windows"])
 

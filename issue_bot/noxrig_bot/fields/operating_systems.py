@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from noxrig_bot.fields.mentions import first_in_use
+from noxrig_bot.fields.in_use import first_in_use
 
 _LINUX = (
     r"linux|[kxl]?ubuntu|debian|cent ?os|fedora|rhel|red ?hat|(?:open)?suse|manjaro|gentoo|nixos|raspbian"

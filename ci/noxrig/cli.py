@@ -3,6 +3,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -72,6 +73,8 @@ def _complain(error: RigError) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(50_000)  # start-up makes many objects and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except RigError as error:

@@ -86,9 +86,8 @@ def step_summary(suites: Suites) -> bytes:
     for title, found in sections.items():
         lines += ["", f"### {title}", ""] if found else []
         for each in found[:MAX_SUMMARY_ROWS]:
-            lines.append(
-                f"- {inline_code(each.name)} in {inline_code(', '.join(each.cells))}: {inline_code(each.message)}"
-            )
+            name, cells, message = map(inline_code, (each.name, ", ".join(each.cells), each.message))
+            lines.append(f"- {name} in {cells}: {message}")
         lines += [f"- and {len(found) - MAX_SUMMARY_ROWS:,} more"] if found[MAX_SUMMARY_ROWS:] else []
     return ("\n".join(lines)[:MAX_SUMMARY] + "\n\n").encode(errors="replace")
 

@@ -30,14 +30,14 @@ def test_each_combination_has_its_pins_and_an_upgrade_moves_those_that_can_take_
 
 
 def test_arguments_and_globs_pass_over_tasks_unless_they_are_named(project):
-    project.script(SAY, "jobs: {unit: {}, lint: {args: false}, task: {tier: manual, description: Tidy up}}")
+    project.script(SAY, "jobs: {unit: {}, lint: {args: false}, task: {tier: manual, description: Tidy up é}}")
     for names in ([], ["*"]):
         cells = project.test(*names, "--", "x").json["cells"]
         assert [said(project, cell) for cell in cells] == [["said None x"], ["said None"]]
     assert said(project, project.test("lint", "--", "x").cell) == ["said None x"]
     assert len(project.test("--tier", "nightly").cells) == 2
     assert project.test("ta*").cell["job"] == "task"
-    assert "Tidy up" in project.run("list").out
+    assert "Tidy up \\xe9" in project.run("list", env={"PYTHONIOENCODING": "ascii"}).out
     project.write({"noxfile.py": "import noxrig\nnoxrig.register()"})
     assert "Tidy up" in project.run("--list", program="nox").out
     assert project.run("--", "y", program="nox").out.count("said None y") == 1

@@ -9,7 +9,7 @@ from noxrig.errors import MachineError, ProjectError
 from noxrig.locks import index_pages, uv_resolver
 from noxrig.locks.lockfile import Lock, Pin
 from noxrig.locks.requirements_file import wanted
-from noxrig.locks.spec import LockSpec
+from noxrig.locks.spec import LockSpec, Tie
 from noxrig.machine.indexes import Indexes, local_folder
 from noxrig.machine.interpreters import Interpreter
 from noxrig.project.declarations import normalise
@@ -31,14 +31,10 @@ class Resolver:
         try:
             found = self._from_right_indexes(lock_spec, preferred)
             # A tie holds only for a direct requirement, so an indirect one that has a tie is made direct.
-            direct = {item.name for item in lock_spec.requirements}
-            if more := [pin for pin in found.pins if pin.index and pin.name not in direct]:
-                added = (
-                    wanted(f"{pin.name} ; {pin.marker}" if pin.marker else pin.name, "", "") for pin in more
-                )
-                found = self._from_right_indexes(
-                    replace(lock_spec, requirements=(*lock_spec.requirements, *added)), preferred
-                )
+            widened = lock_spec
+            while more := _indirect_tied(found, widened):
+                widened = _with_direct(widened, more)
+                found = self._from_right_indexes(widened, preferred)
         except ProjectError as error:
             raise _with_origins(error, lock_spec) from None
         names = {pin.name for pin in found.pins}
@@ -82,6 +78,18 @@ class Resolver:
                 )
             )
         )
+
+
+def _indirect_tied(lock: Lock, lock_spec: LockSpec) -> list[Pin]:
+    direct = {item.name for item in lock_spec.requirements}
+    return [pin for pin in lock.pins if pin.index and pin.name not in direct]
+
+
+def _with_direct(lock_spec: LockSpec, pins: Sequence[Pin]) -> LockSpec:
+    added = (replace(wanted(pin.name, "", ""), marker=pin.marker) for pin in pins)
+    tied = {tie.name for tie in lock_spec.ties}
+    ties = dict.fromkeys(Tie(pin.name, pin.index) for pin in pins if pin.index and pin.name not in tied)
+    return replace(lock_spec, requirements=(*lock_spec.requirements, *added), ties=(*lock_spec.ties, *ties))
 
 
 def _with_origins(error: ProjectError, lock_spec: LockSpec) -> ProjectError:

@@ -54,6 +54,8 @@ class LockSpec:
     def recorded_settings(self) -> tuple[str, ...]:
         """Each setting and source with a digest of its value, by which a lock's header shows a change."""
         values: dict[str, object] = dict(self.settings.values)
+        if self.settings.ties:
+            values["include_packages"] = [(g, self.settings.addresses[i]) for g, i in self.settings.ties]
         for tie in self.ties:
             own = [other for other in self.ties if other.name == tie.name]
             values[f"source {tie.name}"] = [(t.marker, self.settings.addresses.get(t.index)) for t in own]
@@ -65,7 +67,8 @@ class LockSpec:
         """The index that a pin with this marker is tied to on all of its platforms."""
         ties = (tie for tie in self.ties if tie.name == name)
         wanted = markers.places(marker, self.python)
-        return next((tie.index for tie in ties if wanted <= markers.places(tie.marker, self.python)), None)
+        covering = (tie.index for tie in ties if wanted <= markers.places(tie.marker, self.python))
+        return next(covering, None) or self.settings.index_by_glob(name)
 
     @property
     def terms(self) -> tuple[str, ...]:

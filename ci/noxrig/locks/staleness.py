@@ -84,15 +84,14 @@ def _flaws(pin: Pin, earlier: Sequence[Pin], lock_spec: LockSpec) -> Iterator[st
         yield f"it pins {pin.name}, which the project excludes"
 
 
-def unmet(lock: Lock, lock_spec: LockSpec) -> str | None:
-    """The first requirement that another tool's lock does not meet on the platforms that it covers."""
-    causes = (
-        cause
-        for item in lock_spec.requirements
-        for own in [[pin for pin in lock.pins if pin.name == item.name]]
-        for cause in _unmet(item, own, Lock(platform="any"), lock_spec, required=not item.marker)
-    )
-    return next(causes, None)
+def unmet(pins: Sequence[Pin], lock_spec: LockSpec) -> Iterator[str]:
+    """The requirements that another tool's pins do not meet. It need cover no platform but this one."""
+    here = {place for place in markers.PLACES if place[0] == sys.platform}
+    for item in (*lock_spec.requirements, *lock_spec.overrides):
+        applies = not item.marker or (bool(here) and here <= markers.places(item.marker, lock_spec.python))
+        own = [pin for pin in pins if pin.name == item.name]
+        required = applies and item in lock_spec.requirements
+        yield from _unmet(item, own, Lock(platform="any"), lock_spec, required)
 
 
 def _unmet(

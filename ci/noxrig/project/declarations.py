@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.machine.indexes import local_folder
-from noxrig.project import poetry
+from noxrig.project import hatch, poetry, shapes
 from noxrig.system.text_files import read_toml, table
 
 _GIT_VERSIONING = re.compile(
@@ -107,7 +107,13 @@ class Project:
 
     @cached_property
     def pyproject(self) -> Mapping[str, Any]:
-        return read_toml(self.folder / "pyproject.toml")
+        return self.checked_toml("pyproject.toml", shapes.PYPROJECT)
+
+    def checked_toml(self, name: str, shape: Mapping[str, Any]) -> dict[str, Any]:
+        document = read_toml(self.folder / name)
+        for keys, expected in shapes.faults(document, shape):
+            raise UsageError(f"{self.where(keys[-1], name)}: `{'.'.join(keys)}` must be {expected}")
+        return document
 
     @property
     def buildable(self) -> bool:
@@ -204,10 +210,9 @@ class Project:
     @cached_property
     def groups(self) -> Mapping[str, Any]:
         """The dependency groups, those of Poetry, Hatch, PDM and uv among them, by normalised name."""
-        groups: dict[str, Any] = {**self._poetry_groups(), **self._hatch_groups()}
-        groups.update(self.tool("pdm", "dev-dependencies"))
         standard = table(self.pyproject, "dependency-groups")
-        groups.update(standard)
+        groups: dict[str, Any] = {**self._poetry_groups(), **self.tool("pdm", "dev-dependencies"), **standard}
+        groups.update(self._hatch_groups(standard={**self.tool("pdm", "dev-dependencies"), **standard}))
         if of_uv := self._strings(self.tool("uv"), "dev-dependencies"):
             groups["dev"] = [*of_uv, *standard.get("dev", ())]
         return {normalise(name): entries for name, entries in groups.items()}
@@ -224,35 +229,30 @@ class Project:
         }
         return {name: entries for name, entries in groups.items() if entries}
 
-    def _hatch_groups(self) -> dict[str, list[Any]]:
+    def _hatch_groups(self, standard: Mapping[str, Any]) -> dict[str, list[Any]]:
         groups = {}
         for name in self.hatch_environments:
-            env = self.hatch_environment(name)
-            entries: list[Any] = [*env.get("dependencies", ()), *env.get("extra-dependencies", ())]
-            entries += [f"{{root:uri}}[{','.join(env['features'])}]"] if env.get("features") else []
-            own = {"hatch-test": "test", "default": "dev"}.get(name, name)
-            entries += [
-                {"include-group": other} for other in env.get("dependency-groups", ()) if other != own
-            ]
-            groups.update({own: entries} if entries else {})
+            env, group = self.hatch_environment(name), hatch.group_of(name)
+            included = env.get("dependency-groups", ())
+            entries: list[Any] = hatch.requirements(env, self.folder)
+            entries += [{"include-group": other} for other in included if other != group]
+            # A standard group of the same name comes first, unless the environment builds on it.
+            if entries and (group in included or group not in standard):
+                groups[group] = [*standard.get(group, ()), *entries]
         return groups
 
     @cached_property
+    def _hatch(self) -> Mapping[str, Any]:
+        of_pyproject, of_file = self.tool("hatch"), self.checked_toml("hatch.toml", shapes.HATCH)
+        return {key: {**table(of_pyproject, key), **table(of_file, key)} for key in ("envs", "sources")}
+
+    @property
     def hatch_environments(self) -> Mapping[str, Any]:
-        return {**self.tool("hatch", "envs"), **table(read_toml(self.folder / "hatch.toml"), "envs")}
+        return table(self._hatch, "envs")
 
     def hatch_environment(self, name: str) -> dict[str, Any]:
         """An environment's settings, with those that it inherits."""
-        found: dict[str, Any] = {}
-        seen = set()
-        while name not in seen:
-            seen.add(name)
-            own = table(self.hatch_environments, name)
-            found = {**own, **found}
-            name = (
-                name if own.get("detached") or name.startswith("hatch-") else own.get("template", "default")
-            )
-        return found
+        return hatch.environment(self._hatch, name)
 
     def group(self, name: str) -> list[str]:
         found: dict[str, list[str]] = {}

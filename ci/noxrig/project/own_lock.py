@@ -27,9 +27,9 @@ def kind_of(path: str) -> str:
 
 def present(project: Project) -> list[str]:
     """The paths of the locks that other tools keep for this project."""
-    paths = (
-        (uv_workspace.root_of(project) if name == "uv.lock" else project).file(name) for name in COMMANDS
-    )
+    root = uv_workspace.root_of(project)
+    shared = {f"{tool}.lock" for tool in ("uv", "pdm") if "workspace" in root.tool(tool)}
+    paths = ((root if name in shared else project).file(name) for name in COMMANDS)
     return [path for path in paths if (project.root / path).is_file()]
 
 
@@ -74,22 +74,22 @@ def _for_tests(
         return any(re.match(r"(?i)pytest\b", text) for text in texts)
 
     requires = metadata(project).requires
+
+    def added_by(*extras: str) -> list[str]:
+        return [text for text in requires if _extra_of(text) in extras]
+
     for names in default_requirements.NAMES:
         for owner in dict.fromkeys([project, uv_workspace.root_of(project)]):
             for name in names:
                 if name in owner.groups and _locks_group(lock, owner, name):
                     texts = owner.group(name)
-                    extras = {
-                        extra
-                        for text in texts
-                        for extra in re.findall(r"[\w-]+", "".join(re.findall(r"\[.*?\]", text)))
-                    }
-                    texts += [text for text in requires if _extra_of(text) in extras]
-                    yield f"group:{name}", has_pytest(texts)
-        for name in filter(metadata(project).extras.__contains__, names):
-            if _locks_group(lock, project, name, extra=True):
-                yield f"extra:{name}", has_pytest([text for text in requires if _extra_of(text) == name])
-    yield "", has_pytest([text for text in requires if not _extra_of(text)]) or kind_of(lock) == "pylock.toml"
+                    # A group may get pytest through one of the project's extras.
+                    extras = re.findall(r"[\w-]+", "".join(re.findall(r"\[.*?\]", " ".join(texts))))
+                    yield f"group:{name}", has_pytest([*texts, *added_by(*extras)])
+        for name in names:
+            if name in metadata(project).extras and _locks_group(lock, project, name, extra=True):
+                yield f"extra:{name}", has_pytest(added_by(name))
+    yield "", has_pytest(added_by("")) or kind_of(lock) == "pylock.toml"
 
 
 def _extra_of(requirement: str) -> str:

@@ -21,12 +21,20 @@ def requirement(name: str, fields: Mapping[str, Any]) -> str:
 
 def marker(fields: Mapping[str, Any]) -> str:
     alternatives = [
-        " and ".join(f'python_full_version {sign} "{version}"' for sign, version in _bounds(part))
+        " and ".join(_python_term(sign, version) for sign, version in _bounds(part))
         for part in re.split(r"\|\|?", str(fields.get("python", "*")))
     ]
     terms = [" or ".join(alternatives) if all(alternatives) else "", fields.get("markers", "")]
     terms += [f'sys_platform == "{fields["platform"]}"'] if "platform" in fields else []
     return " and ".join(f"({term})" for term in terms if term)
+
+
+def _python_term(sign: str, version: str) -> str:
+    """To Poetry, `3.10` and `<=3.10` take in every patch release of 3.10."""
+    variable = (
+        "python_version" if re.fullmatch(r"\d+\.\d+", version) and sign != "~=" else "python_full_version"
+    )
+    return f'{variable} {sign} "{version}"'
 
 
 def specifier(text: object) -> str:

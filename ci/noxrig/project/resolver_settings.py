@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from noxrig.errors import UsageError
 from noxrig.machine import indexes
 from noxrig.machine.indexes import Indexes
-from noxrig.project import poetry, uv_workspace
+from noxrig.project import hatch, poetry, shapes, sources, uv_workspace
 from noxrig.project.declarations import Project, normalise
-from noxrig.system.text_files import read_toml, table
+from noxrig.system.text_files import table
 
 # Settings that are handed to uv as they are. The first affect only resolving; the others, installing too.
 RESOLVING = "exclude-newer exclude-newer-package prerelease prerelease-package fork-strategy resolution"
@@ -48,6 +49,9 @@ class Settings:
     def for_uv(self, keys: str) -> dict[str, Any]:
         return {key: self.values[key] for key in keys.split() if key in self.values}
 
+    def index_by_glob(self, name: str) -> str | None:
+        return next((index for glob, index in self.ties if fnmatchcase(name, glob)), None)
+
     def tied(self, index: str | None, usual: Indexes) -> Indexes:
         """Where a pin may come from, given the name or address of the index that it is tied to, if any."""
         if index is None:
@@ -82,7 +86,8 @@ def settings_of(projects: Sequence[Project]) -> Settings:
     """Merges the projects' settings. As in uv, a workspace member has those of its root."""
     merged = Settings()
     roots = dict.fromkeys(map(uv_workspace.root_of, projects))
-    for part in [*map(_of_uv, roots), *map(_of_poetry, projects), *map(_of_pdm, projects)]:
+    parts = [*map(_of_uv, roots), *map(_of_poetry, projects), *map(_of_hatch, projects)]
+    for part in [*parts, *map(_of_pdm, dict.fromkeys([*roots, *projects]))]:
         both = {
             key: merged.values[key] + value
             for key, value in part.values.items()
@@ -119,7 +124,7 @@ def _refusal(where: str, key: str, hint: str) -> UsageError:
 
 
 def _of_uv(project: Project) -> Settings:
-    own_file = read_toml(project.folder / "uv.toml")
+    own_file = project.checked_toml("uv.toml", shapes.UV)
     settings = {**project.tool("uv"), **own_file}
     values = {key: settings[key] for key in f"{RESOLVING} {INSTALLING} {_LISTS}".split() if settings.get(key)}
     if isinstance(values.get("environments"), str):
@@ -191,6 +196,16 @@ def _poetry_tables(project: Project) -> Iterator[Mapping[str, Any]]:
     )
 
 
+def _of_hatch(project: Project) -> Settings:
+    environments = map(project.hatch_environment, [*project.hatch_environments, "default"])
+    urls = (str(each["index"]) for env in environments for _, each in hatch.sources(env) if "index" in each)
+    named = {sources.hatch_index_name(url): url for url in urls}
+    return Settings(
+        named={name: Indexes(main=url) for name, url in named.items()},
+        addresses={name: indexes.without_login(url) for name, url in named.items()},
+    )
+
+
 def _of_pdm(project: Project) -> Settings:
     resolution = project.tool("pdm", "resolution")
     overrides = [
@@ -223,4 +238,6 @@ def _of_pdm(project: Project) -> Settings:
         elif not entry.get("exclude_packages"):
             own = named[name] if flat or name.lower() == "pypi" else Indexes(extra=(url,))
             shared = shared.over(replace(own, no_index=False))
+        elif entry.get("include_packages") and not flat:  # so that an indirect dependency is found at all
+            shared = shared.over(Indexes(fallback=(url,)))
     return Settings(values, dict.fromkeys(values, project), shared, named, addresses, ties, refused)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from noxrig.errors import UsageError
-from noxrig.project import poetry, uv_workspace
+from noxrig.machine.indexes import without_login
+from noxrig.project import hatch, poetry, uv_workspace
 from noxrig.project.declarations import Project, normalise
+from noxrig.system import storage
 from noxrig.system.memo import once
 from noxrig.system.text_files import table
 
@@ -32,7 +34,7 @@ def sources_of(project: Project) -> dict[str, list[Source]]:
     found = {name: [Source(root.file("pyproject.toml"), path)] for name, path in members.items()}
     for owner in dict.fromkeys([root, project]):
         found.update(_grouped(_of_uv(owner, members)))
-    return {**_grouped(_of_poetry(project)), **found}
+    return {**_grouped(_of_hatch(project)), **_grouped(_of_poetry(project)), **found}
 
 
 def _grouped(pairs: Iterator[tuple[str, Source]]) -> dict[str, list[Source]]:
@@ -84,9 +86,40 @@ def _of_poetry(project: Project) -> Iterator[tuple[str, Source]]:
                 yield name, Source(where, **place, marker=poetry.marker(fields), only_for=only)
 
 
+def _of_hatch(project: Project) -> Iterator[tuple[str, Source]]:
+    """Those of the default environment come last, and hold for every job."""
+    for environment in (*(name for name in project.hatch_environments if name != "default"), "default"):
+        env = project.hatch_environment(environment)
+        only = None if environment == "default" else f"group:{normalise(hatch.group_of(environment))}"
+        file = "hatch.toml" if project.text("hatch.toml") else "pyproject.toml"
+        paths = (project.near(member.path) for member in hatch.members(env, project.folder))
+        members = uv_workspace.by_name(project.root, paths)
+        for name, path in members.items():
+            yield name, Source(project.where("members", file), path, only_for=only)
+        for name, fields in hatch.sources(env):
+            where = project.where(name, file)
+            if "index" in fields:
+                yield name, Source(where, index=hatch_index_name(str(fields["index"])), only_for=only)
+            elif place := _place(project, fields, where):
+                yield name, Source(where, **place, only_for=only)
+            elif normalise(name) not in members:
+                hint = "add its folder to the environment's `workspace.members`, or give it a `path`"
+                raise UsageError(f"{where}: {name} is not a member of this workspace", hint)
+
+
+def hatch_index_name(url: str) -> str:
+    """Hatch gives an index no name, and a lock must not hold its address."""
+    return f"hatch-{storage.digest(without_login(url))[:8]}"
+
+
+def subdirectory(fields: Mapping[str, Any]) -> str:
+    """The end of a URL that names a folder inside a repository or an archive."""
+    return f"#subdirectory={fields['subdirectory']}" if fields.get("subdirectory") else ""
+
+
 def _place(project: Project, entry: Mapping[str, Any], where: str) -> dict[str, str]:
-    """The path or URL that an entry names. uv and Poetry use the same keys."""
-    fragment = f"#subdirectory={entry['subdirectory']}" if entry.get("subdirectory") else ""
+    """The path or URL that an entry names. uv, Poetry and Hatch use the same keys."""
+    fragment = subdirectory(entry)
     if "git" in entry:
         if entry.get("lfs"):
             raise UsageError(

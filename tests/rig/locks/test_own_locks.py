@@ -38,43 +38,49 @@ def owners(request):
 
 
 @pytest.fixture
-def lock(project, index, request, tmp_path):
+def own_lock(project, index, request, tmp_path):
+    """Writes the project with these dependencies and tables, and has this kind of lock's tool lock it."""
+
+    def write(kind, dependencies, more=""):
+        source = {
+            "poetry.lock": f'[[tool.poetry.source]]\nname = "own"\nurl = "{index.url}"',
+            "pdm.lock": f'[[tool.pdm.source]]\nname = "pypi"\nurl = "{index.url}"',
+        }.get(kind, "")
+        project.package(dependencies=dependencies, more=f"{GROUPS}{source}\n{more}")
+        tool, *words = {
+            "uv.lock": "uv lock",
+            "pylock.toml": "uv pip compile pyproject.toml --group=test --universal -o pylock.toml",
+            "poetry.lock": "poetry lock --no-cache",
+            "pdm.lock": "pdm --no-cache lock -G :all",
+        }[kind].split()
+        program = uv.program() if tool == "uv" else request.getfixturevalue("owners") / tool
+        env = {**project.env, "UV_DEFAULT_INDEX": index.url, "UV_PYTHON": sys.executable, "UV_NO_CACHE": "1"}
+        env |= {"HOME": str(tmp_path), "PDM_CHECK_UPDATE": "0", "PDM_PYTHON": sys.executable}
+        env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "VIRTUAL_ENV": sys.prefix}
+        done = subprocess.run([program, *words], cwd=project.root, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return project.config("python: HERE")
+
+    return write
+
+
+@pytest.fixture
+def lock(own_lock, index):
     """Writes the project's lock of this kind, with liba held at this version."""
     index.add("liba", "1.0", requires=["libx; extra == 'x'", "libw; sys_platform == 'win32'"])
     index.add("liba", "2.0", requires=["libx; extra == 'x'"])
     for name in ("libx", "libw", "libd"):
         index.add(name)
+    return lambda kind, version="1.0": own_lock(kind, [f"liba[x]=={version}"]).write({"test_a.py": TEST})
 
-    def write(kind, version="1.0"):
-        source = {
-            "poetry.lock": f'[[tool.poetry.source]]\nname = "own"\nurl = "{index.url}"',
-            "pdm.lock": f'[[tool.pdm.source]]\nname = "pypi"\nurl = "{index.url}"',
-        }.get(kind, "")
-        project.package(dependencies=[f"liba[x]=={version}"], more=GROUPS + source)
-        argv = {
-            "uv.lock": ["uv", "lock"],
-            "pylock.toml": [
-                "uv",
-                "pip",
-                "compile",
-                "pyproject.toml",
-                "--group=test",
-                "--universal",
-                "-o",
-                kind,
-            ],
-            "poetry.lock": ["poetry", "lock", "--no-cache"],
-            "pdm.lock": ["pdm", "--no-cache", "lock", "-G", ":all"],
-        }[kind]
-        program = uv.program() if argv[0] == "uv" else request.getfixturevalue("owners") / argv[0]
-        env = {**project.env, "UV_DEFAULT_INDEX": index.url, "UV_PYTHON": sys.executable, "UV_NO_CACHE": "1"}
-        env |= {"HOME": str(tmp_path), "PDM_CHECK_UPDATE": "0", "PDM_PYTHON": sys.executable}
-        env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "VIRTUAL_ENV": sys.prefix}
-        done = subprocess.run([program, *argv[1:]], cwd=project.root, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return project.write({"test_a.py": TEST}).config("python: HERE")
 
-    return write
+def why_stale(project, old, new):
+    """Makes this edit of pyproject.toml, checks the lock, and takes the edit back."""
+    before = project.read("pyproject.toml")
+    assert old in before
+    said = project.write({"pyproject.toml": before.replace(old, new)}).run("lock", "--check", expect=1).err
+    project.write({"pyproject.toml": before})
+    return said
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -154,3 +160,70 @@ def test_a_member_started_in_its_folder_uses_the_workspaces_lock_and_groups(proj
 def test_a_named_lock_takes_only_extras_and_groups(lock):
     project = lock("uv.lock").write({"r.in": ""}).config("lock: uv.lock\nrequirements: r.in")
     assert "ci/rig.yaml:1: `test` installs exactly uv.lock" in project.run("test", expect=2).err
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_git_pin_is_installed_and_another_tag_makes_it_stale(lock, own_lock, new_project, index, kind):
+    origin = new_project("origin").package("libg").commit()
+    origin.git("tag", "v1")
+    origin.write({"libg/__init__.py": "VALUE = 0"}).commit().git("tag", "v2")
+    origin.git("clone", "--bare", ".", str(index.folder / "libg.git"))
+    origin.git("-C", str(index.folder / "libg.git"), "update-server-info")
+    # PDM takes a `file:` address for SSH.
+    address = f"{index.url}/libg.git" if kind == "pdm.lock" else origin.root.as_uri()
+    project = own_lock(kind, [f"libg @ git+{address}@v1"])
+    project.write({"test_a.py": "import libg\ndef test_it(): assert libg.VALUE"}).test()
+    assert f"{kind} is stale" in why_stale(project, "@v1", "@v2")
+
+
+@pytest.mark.parametrize("kind", ["poetry.lock", "pdm.lock"])
+def test_a_new_extra_or_a_new_requirement_with_a_marker_makes_it_stale(lock, own_lock, kind):
+    project = own_lock(kind, ["liba==1.0"])
+    project.run("lock", "--check")
+    assert f"{kind} is stale" in why_stale(project, "liba==", "liba[x]==")
+    assert "libx" in why_stale(project, '"liba==', '"libx; sys_platform != \'emscripten\'", "liba==')
+
+
+def test_a_package_newly_tied_to_an_index_makes_poetrys_lock_stale(lock, own_lock, new_index):
+    private = f'[[tool.poetry.source]]\nname = "private"\nurl = "{new_index().url}"\npriority = "explicit"'
+    project = own_lock("poetry.lock", ["liba"], f'{private}\n[tool.poetry.dependencies]\nliba.source = "own"')
+    project.run("lock", "--check")
+    assert "liba from the index `private`" in why_stale(project, 'source = "own"', 'source = "private"')
+
+
+def test_pdms_lock_takes_a_package_from_the_source_that_includes_it(lock, own_lock, new_index):
+    private = new_index()
+    private.add("liba", "1.0", code="VERSION = 'ours'")
+    source = f'[[tool.pdm.source]]\nname = "private"\nurl = "{private.url}"\n'
+    project = own_lock("pdm.lock", ["liba"], source + 'include_packages = ["liba"]\nexclude_packages = ["*"]')
+    project.write({"test_a.py": "import liba\ndef test_it(): assert liba.VERSION == 'ours'"}).test()
+
+
+def test_a_member_of_pdms_workspace_uses_its_lock(lock, own_lock, project):
+    python = 'requires-python = ">=3.10"\n'
+    project.package("app", ["core"], "app", python).package("core", ["libx"], "core", python)
+    project.write({"app/test_a.py": "import core, libx\ndef test_it(): assert core.VALUE"})
+    own_lock("pdm.lock", [], '[tool.pdm.workspace]\nmembers = ["app", "core"]')
+    assert "from pdm.lock" in project.test().err
+    assert (
+        "from ../pdm.lock"
+        in project.config("").write({"app/ci/rig.yaml": "python: HERE"}).test(cwd="app").err
+    )
+
+
+def test_uv_lock_with_a_url_is_fresh_on_a_machine_with_an_empty_cache(lock, own_lock, index):
+    project = own_lock("uv.lock", [f"libu @ {index.url}/libu/{index.add('libu').name}"])
+    project.run("lock", "--check", env={"UV_NO_CACHE": "1"})
+
+
+def test_uv_lock_may_hold_a_folder_with_a_space_in_its_name(lock, own_lock, project):
+    project.package("helper", folder="my libs/helper")
+    own_lock("uv.lock", ["helper"], '[tool.uv.sources]\nhelper.path = "my libs/helper"')
+    project.write({"test_a.py": "import helper\ndef test_it(): assert helper.VALUE"}).test()
+
+
+def test_repro_installs_what_a_lock_takes_from_the_machines_usual_index(lock):
+    project = lock("uv.lock")
+    project.test()
+    project.write({"../dump.json": project.run("env", project.cell, "--json").out})
+    project.run("repro", "../dump.json", "--", "python", "-c", "import liba")

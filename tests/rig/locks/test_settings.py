@@ -95,3 +95,18 @@ def test_prune_removes_only_the_locks_that_no_job_can_use(project):
     assert f"no job uses {project.lock}" in project.run("lock", "--check", expect=None).err
     project.run("lock", "--prune", "--python", project.python)
     assert {path.name for path in before if not path.exists()} == {project.lock}
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("uv.workspace.members", '"libs/*"', "a list of strings"),
+        ("uv.conflicts", '[{extra = "a"}, {extra = "b"}]', "a list of lists"),
+        ("poetry.group.test.dependencies.liba.extras", "[1]", "a list of strings"),
+        ("pdm.source", '{name = "own"}', "a list of tables"),
+        ("hatch.envs.test.template", "false", "a string"),
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_refused_with_its_line(project, key, value, expected):
+    said = project.package(more=f"[tool]\n{key} = {value}").run("lock", expect=2).err
+    assert f"pyproject.toml:12: `tool.{key}` must be {expected}" in said

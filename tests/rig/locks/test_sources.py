@@ -266,3 +266,62 @@ def test_check_fails_where_the_sdist_lacks_what_the_build_needs(project):
     assert "cannot be built from the sdist" in json.dumps(wheel_check())
     project.write({"MANIFEST.in": "include VERSION.in"})
     assert wheel_check()["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        '[tool.pdm.workspace]\nmembers = ["libs/*"]',
+        '[tool.hatch.envs.default]\nworkspace.members = ["libs/*"]',
+        '[tool.hatch.envs.test]\nworkspace.members = [{path = "libs/core"}]\nsources.core.workspace = true',
+        '[tool.hatch.sources]\ncore = "libs/core"',
+        '[tool.hatch.envs.test]\ndependencies = ["libb"]\n'
+        'sources.core = {path = "libs", subdirectory = "core"}',
+    ],
+)
+def test_pdms_and_hatchs_members_and_folders_are_built_and_never_fetched(project, index, declared):
+    project.package(dependencies=["core"], more=declared).package("core", ["libb"], "libs/core")
+    project.write({"test_a.py": "import core, libb\ndef test_it(): assert core.VALUE == 1"})
+    project.config("python: HERE").test()
+    assert not index.was_asked_for("core")
+
+
+def test_hatchs_index_serves_its_package_and_the_lock_has_no_address(project, new_index):
+    private = new_index()
+    private.add("liba", "1.0")
+    project.package(dependencies=["liba"], more=f'[tool.hatch.sources]\nliba.index = "{private.url}"')
+    project.write({"check.py": "import liba\nassert liba.VERSION == '1.0'"}).config(ONE).test()
+    assert "127.0.0.1" not in project.read(f"requirements/{project.lock_name}")
+
+
+def test_a_hatch_environment_adds_to_the_group_of_its_own_name(project):
+    settings = """
+        optional-dependencies.fast = ["libb"]
+        [dependency-groups]
+        test = ["liba"]
+        [tool.hatch.envs.test]
+        dependency-groups = ["test"]
+        features = ["fast"]
+    """
+    done = project.package(more=settings).run("lock", "--python", project.python, "--json")
+    assert {"liba", "libb"} <= set(project.pins(done.json["locks"][0]["path"]))
+
+
+def test_pdms_include_packages_holds_for_indirect_dependencies(project, index, new_index):
+    private = new_index()
+    private.add("acme-app", requires=["acme-core"])
+    private.add("acme-core", requires=["acme-base"])
+    private.add("acme-base")
+    index.add("acme-core", "9.0")
+    source = f'[[tool.pdm.source]]\nname = "own"\nurl = "{private.url}"\n'
+    source += 'include_packages = ["acme-*"]\nexclude_packages = ["*"]'
+    project.package(dependencies=["acme-app"], more=source).config(ONE)
+    project.write({"check.py": "import acme_base, acme_core\nassert acme_core.VERSION == '1.0'"}).test()
+    project.run("lock", "--check")
+
+
+@pytest.mark.parametrize("python", ["HERE", "<=HERE"])
+def test_poetrys_python_constraint_takes_in_every_patch_release(project, python):
+    group = f'[tool.poetry.group.test.dependencies]\nlibb = {{version = "*", python = "{python}"}}'
+    project.package(more=group).write({"check.py": "import libb"})
+    project.config(ONE.replace("[]", "group:test")).test()

@@ -39,10 +39,7 @@ def for_tests(projects: Projects, job: Job, python: Python) -> LockSpec:
     walk.own = {projects.metadata(project, python).name: project.path for project in own}
     for project in own:
         walk.add([_local(project.path, extras)], project)
-        if (
-            "project" not in project.pyproject
-        ):  # the root of a workspace that is no project stands for them all
-            walk.add(map(_local, uv_workspace.member_paths(project)), project)
+        walk.add(map(_local, uv_workspace.implied_members(project)), project)
     asked = [*files.requirements]
     if choice.guessed:
         asked.append(requirements_file.wanted("pytest", "the default command", "the default command"))

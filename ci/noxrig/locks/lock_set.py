@@ -81,7 +81,7 @@ class LockSet:
                 "run `noxrig lock`",
             )
         pins = (replace(pin, index=wanted.index_of(pin.name, pin.marker)) for pin in lock.pins)
-        return replace(lock, pins=tuple(pins)) if wanted.ties else lock, None
+        return replace(lock, pins=tuple(pins)) if wanted.ties or wanted.settings.ties else lock, None
 
     def refuse_settings(self, target: Target, fresh: Lock | None) -> None:
         """Raises for a setting that noxrig cannot obey, or warns if an earlier noxrig wrote the lock."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noxrig.config import Device
+from noxrig.machine.indexes import without_login
 from noxrig.results import Result
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import state, storage
@@ -63,10 +64,13 @@ def _for_cell(dump: Dump, opened: OpenCell, variables: Mapping[str, str]) -> Dum
         opened.workspace.projects.metadata(project, opened.cell.python) for project in opened.projects
     )
     origins = {metadata.name: "a local path" for metadata in projects}
-    for pin in (pin for pin in opened.locks.tests.pins if pin.url or pin.index):
-        origins[pin.name] = (
-            f"git commit {pin.commit}" if pin.commit else "a URL" if pin.url else "a named index"
-        )
+    # Another tool's lock names the index of every pin, even where that is the machine's usual one.
+    usual = without_login(opened.workspace.machine.indexes().main or "").rstrip("/")
+    for pin in opened.locks.tests.pins:
+        if pin.url:
+            origins[pin.name] = f"git commit {pin.commit}" if pin.commit else "a URL"
+        elif pin.index and pin.index.rstrip("/") != usual:
+            origins[pin.name] = "a named index"
     dump = replace(dump, origins={**origins, **(dump.origins or {})} or None)
     redactor = Redactor(variables, {str(opened.folder): "$CELL"})
     return redactor.dump(replace(dump, noxrig=__version__, cell=cell, variables=dict(sorted(shown.items()))))

@@ -252,12 +252,13 @@ class OpenCell:
         sources = source_map.match(wheels, self.manifest, self.tree, environment.site)
         modules = {**runner_hooks.plugin_files(), **self.modules, **(sources.guard_files() if wheels else {})}
         # An application's tests import it from the snapshot.
-        built = [project.path for project in (self.projects if self.in_place else wheels)]
+        editable, fixed = self._packages_in_place() if self.in_place else ([], [])
+        built = [project.path for project in (*editable, *wheels)]
         unbuilt = [path for path in self.cell.job.project_paths if path not in built]
         if folders := [self.top / path / end for path in unbuilt for end in (".", "src")]:
             modules["noxrig_application.pth"] = f"import sys; sys.path += {list(map(str, folders))!a}\n"
         if self.in_place:
-            self._install_editable(modules)
+            self._install_editable(editable, fixed, modules)
         else:
             environment.prepare(self.locks.tests, list(wheels.values()), modules)
         return sources
@@ -307,18 +308,30 @@ class OpenCell:
         hint = f"add it to {sources[0] if sources else 'the `with` or `requirements` of the job'}"
         raise ProjectError(f"{'pytest' if lacks_pytest else argv[0]} is not in its lock, {lock}", hint)
 
-    def _install_editable(self, modules: Mapping[str, str]) -> None:
+    def _packages_in_place(self) -> tuple[list[Project], list[Wheel]]:
+        """The projects to install as editable, and the wheels of those that a container cannot see."""
+        unseen = [project for project in self.projects if project.is_outside and not self.executor.on_host]
+        if not unseen and not any(project.may_be_application for project in self.projects):
+            return self.projects, []
+        # Only a build can tell an application from a package.
+        wheels = replace(self, in_place=False, needs={}).take_snapshot().build()
+        return [project for project in wheels if project not in unseen], [wheels[each] for each in unseen]
+
+    def _install_editable(
+        self, projects: Sequence[Project], fixed: Sequence[Wheel], modules: Mapping[str, str]
+    ) -> None:
         """Any edit installs again, as it is not known which files an extension or the metadata depend on."""
         from noxrig.builds import editable
         from noxrig.environments.virtualenv import Editable
 
         environment, (tests, build) = self.environment(), (self.locks.tests, self.locks.build)
         if self.executor.on_host:
-            folders = [project.folder for project in self.projects]
+            folders = [project.folder for project in projects]
             environment.prepare(tests, (), modules, Editable(folders, build, self.manifest.digest))
         else:
             key = replace(self, needs={}).fingerprint.digest
-            environment.prepare(tests, editable.wheels(self.backend(), self.projects, build, key), modules)
+            wheels = editable.wheels(self.backend(), projects, build, key)
+            environment.prepare(tests, [*wheels, *fixed], modules)
 
     def _outside_copy(self, path: str) -> Path:
         return self.folder / "outside" / storage.digest(path)[:12]

@@ -230,6 +230,7 @@ def test_an_application_is_tested_from_the_snapshot_with_its_dependencies(projec
     test = "import libb, shop, cart\ndef test_it(): assert shop.VALUE"
     files = {"shop/__init__.py": "VALUE = 1", "cart/__init__.py": "", "tests/test_a.py": test}
     project.write({"pyproject.toml": text, **files}).config("python: HERE").test()
+    project.run("shell", project.cell, "--in-place", "--", "pytest")
     project.write({"shop/__init__.py": BREAK}).test(expect=1)
     checks = {
         each["name"]: each["status"] for each in project.run("check", "--json", expect=None).json["checks"]

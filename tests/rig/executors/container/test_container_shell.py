@@ -32,3 +32,9 @@ def test_at_a_terminal_in_place_edits_reach_the_checkout(boxed):
     assert termios.tcgetattr(theirs) == before
     os.close(ours), os.close(theirs)
     assert boxed.read("where") == f"{boxed.root}/pkg/__init__.py\n"
+
+
+def test_in_place_has_a_dependency_from_outside_the_root(boxed):
+    boxed.package(dependencies=["outer"], more='[tool.uv.sources]\nouter.path = "../outer"')
+    boxed.package("outer", folder="../outer").config("python: HERE\nrequirements: []")
+    boxed.run("shell", boxed.cell, "--in-place", "--", "python", "-I", "-c", "import outer, pkg")

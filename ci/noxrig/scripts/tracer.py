@@ -32,7 +32,7 @@ _SPAWNS = """subprocess.Popen os.system os.exec os.fork os.forkpty os.posix_spaw
     _winapi.CreateProcess""".split()
 # The standard library starts these to learn about the machine.
 _HARMLESS = ("uname", "ldconfig", "file", "lsb_release")
-_TOOL = 4
+_TOOL, _OTHER_TOOLS = 4, (0, 1, 2, 3, 5)
 # How often, in one test, a call that may store its result has its callees reported afresh.
 _CALLS_FOLLOWED = 16
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -109,6 +109,10 @@ class Tracer:
     def mark(self) -> int:
         """Has every function report its next call, and returns the place for `since`."""
         silent, self._silent = self._silent, []
+        # The quicker way also restarts the events of any other tool, such as coverage, at great cost to it.
+        if not (sys.gettrace() or sys.getprofile() or any(map(_monitoring.get_tool, _OTHER_TOOLS))):
+            _monitoring.restart_events()
+            return len(self._log)
         # Another thread may be about to switch one of them off, so they are switched on once more next time.
         again, self._racing = self._racing, silent if _thread._count() else []
         for function in (*silent, *again):

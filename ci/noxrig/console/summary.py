@@ -87,9 +87,10 @@ def _shows_output(
     cell = result.cell
     if not result.log or (cell.id == streamed and not result.cached):
         return False
+    job = cell.job.declared_name
     if result.tests is None:
-        return cell.job.name in names or cell.id in names
-    return cell.job.name in names and sum(other.cell.job.name == cell.job.name for other in results) == 1
+        return not {job, cell.job.name, cell.id}.isdisjoint(names)
+    return job in names and sum(other.cell.job.declared_name == job for other in results) == 1
 
 
 def _output(root: Path, result: Result) -> list[str]:

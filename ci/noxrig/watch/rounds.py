@@ -10,6 +10,7 @@ from pathlib import Path
 
 from noxrig import config, results
 from noxrig.cache import fingerprint
+from noxrig.config import Cell
 from noxrig.console import terminal
 from noxrig.errors import RigError, from_os_error
 from noxrig.project.projects import StaleMetadata
@@ -62,7 +63,9 @@ class _Round:
         self._thread.start()
 
     def changed(self, files: Mapping[str, str]) -> list[str]:
-        """The files that differ from this round's. The locks that it writes itself do not count."""
+        """The files that differ from this round's. What it writes itself does not count."""
+        if self._screen.is_running_in_place():  # such a job runs alone, so the others see any save meanwhile
+            return []
         paths = [path for path in fingerprint.changed_keys(self._files, files) if not _is_lock(path)]
         locks = [] if self._locks is None else fingerprint.changed_keys(self._locks, files)
         return [*paths, *filter(_is_lock, locks)]
@@ -103,10 +106,17 @@ class _Round:
         def note_locks() -> None:
             self._locks = {**self._files, **workspace.checkout.manifest(Scope()).entries}
 
-        self._screen.on_running = note_locks
+        def note_edits(cell: Cell) -> None:
+            if cell.job.in_place:
+                self._files = saves.files(self._root)
+
+        self._screen.on_running, self._screen.on_finished = note_locks, note_edits
         cells = selection.select(workspace.projects, self._wanted)
         asked = {cell.id for cell in selection.select(workspace.projects, self._wanted, with_needs=False)}
-        options = replace(self._options, only_needed=frozenset(cell.id for cell in cells) - asked)
+        named = selection.named_for_arguments(workspace.projects, self._wanted.names)
+        options = replace(
+            self._options, only_needed=frozenset(cell.id for cell in cells) - asked, named=named
+        )
         options = replace(
             options, named=selection.named_for_arguments(workspace.projects, self._wanted.names)
         )

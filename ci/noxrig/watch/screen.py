@@ -29,6 +29,7 @@ class Screen:
         self._busy: set[str] = set()
         self._failure: list[str] = []
         self.on_running: Callable[[], None] = lambda: None
+        self.on_finished: Callable[[Cell], None] = lambda _: None
 
     @contextmanager
     def shown(self) -> Iterator[None]:
@@ -47,6 +48,9 @@ class Screen:
         finally:
             self._draw = None
             self._print(self._drawn)  # it stays in the terminal's history
+
+    def is_running_in_place(self) -> bool:
+        return any(cell.job.in_place and cell.id in self._busy for cell in self._cells)
 
     def redraw(self) -> None:
         with self._guard:
@@ -87,6 +91,8 @@ class Screen:
         pass
 
     def finished(self, result: Result) -> None:
+        if result.cell.id in self._busy:
+            self.on_finished(result.cell)
         with self._guard:
             self._busy.discard(result.cell.id)
             self._results[result.cell.id] = result
@@ -95,7 +101,7 @@ class Screen:
             self._update()
 
     def stopped(self, cell: Cell, quietly: bool) -> None:
-        pass
+        self._busy.discard(cell.id)
 
     def _describe(self, result: Result) -> list[str]:
         lines = [*(result.reason or "").splitlines()[:12]]

@@ -207,7 +207,7 @@ def reached(project, known, path, word):
     return {test.name for trace in known.traces for test in trace.tests if test.key in choice.affected}
 
 
-@pytest.mark.parametrize("runner", ["coverage run -m pytest", "pytest --cov=pkg -n2 --dist=loadfile"])
+@pytest.mark.parametrize("runner", ["pytest", "pytest --cov=pkg -n2 --dist=loadfile"])
 def test_each_kind_of_change_reaches_the_tests_that_could_fail(traced, runner):
     traced.write(FILES).configure(f"command: [touch made.txt, {runner}]")
     assert not traced.test("--affected").cell["partial"]

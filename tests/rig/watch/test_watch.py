@@ -85,6 +85,14 @@ def test_it_sees_new_folders_and_outlasts_a_broken_configuration(project, wait_u
         assert "AssertionError" in until("Failed. Waiting")
 
 
+def test_what_a_job_writes_in_the_checkout_starts_no_run(project, wait_until):
+    code = "import pathlib, time\npathlib.Path('stamp').write_text(str(time.time()))\ntime.sleep(0.5)"
+    with watching(project.script(code, "in_place: true"), wait_until) as until:
+        assert "changed" not in until(PASSED)
+        project.write({"saved.txt": ""})
+        assert until(PASSED).split()[:2] == ["saved.txt", "changed"]
+
+
 def test_a_wrong_name_or_a_debugger_is_refused_at_once(project):
     assert "did you mean `test`" in project.script("").run("watch", "tset", expect=2).err
     assert "--failed -- --pdb" in project.run("watch", "--", "--pdb", expect=2).err

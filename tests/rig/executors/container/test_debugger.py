@@ -2,8 +2,12 @@
 
 import os
 import select
+import threading
 
 import pytest
+
+from noxrig.system import processes
+from noxrig.system.processes import Command, Exit
 
 TESTS = """
 import sys, time
@@ -50,9 +54,11 @@ def test_breakpoint_and_pdb_give_a_prompt_and_what_passes_there_is_not_cached(re
     assert (status, "666" in shown) == (1, True), shown
 
 
-def test_the_time_out_ends_once_a_debugger_asks_for_input(project, wait_until):
-    project.script("breakpoint()", "timeout: 3")
-    assert at_terminal(project, wait_until, [], ["__import__('time').sleep(3.1)", "c"])[0] == 0
+def test_a_time_out_no_longer_holds_once_a_debugger_has_asked_for_input(tmp_path):
+    command = Command(["sleep", "0.2"], tmp_path, os.environ, timeout=0, debugging=threading.Event())
+    assert not command.has_time(0)
+    command.debugging.set()
+    assert processes.run(command, print) == Exit(0)
 
 
 def test_pdb_is_refused_for_several_cells(project):

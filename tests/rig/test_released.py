@@ -81,6 +81,21 @@ def test_locks_stay_fresh_and_unchanged(adopted, index, release):
     assert {path: path.read_bytes() for path in adopted.root.glob("*_lock_*.txt")} == locks
 
 
+def test_a_lock_that_was_made_without_hatchs_file_keeps_its_choice(project, index, release):
+    index.add("liba")
+    index.add("libb")
+    project.package().config("python: HERE").write({"hatch.toml": 'envs.default.dependencies = ["liba"]'})
+    project.run("lock", env=release)
+    project.run("lock", "--check")
+    project.package(dependencies=["libb"]).run("lock")
+    project.run("lock", "--check")
+    assert "liba" not in project.pins(f"requirements/{project.lock_name}")
+    shutil.rmtree(project.root / "requirements")
+    project.run("lock")
+    project.run("lock", "--check")
+    assert "liba" in project.pins(f"requirements/{project.lock_name}")
+
+
 def test_results_and_dumps_are_still_read(adopted, release, tmp_path):
     old = adopted.test(env=release).json
     dump = tmp_path / "dump.md"

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from noxrig.config import Job
 from noxrig.errors import UsageError
-from noxrig.project import tox_ini, uv_workspace
+from noxrig.project import hatch, tox_ini, uv_workspace
 from noxrig.project.declarations import Metadata, Project
+from noxrig.system.text_files import read_toml, table
 
 VARIABLE = "REQUIREMENTS_FILE_NAME"
 # What is meant for tests alone comes before what is meant for all development.
@@ -74,7 +75,9 @@ def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) 
             for source in _declared(project, names, metadata):
                 return RequirementSources((source, *plain), guessed=True)
         shared = uv_workspace.root_of(project).groups
-        for name in (name for names in NAMES for name in names if name in shared):
+        for name in (
+            name for names in NAMES for name in names if name in shared and name not in project.groups
+        ):
             return RequirementSources((f"group:{name}", *plain), guessed=True)
         if _tox_adds_to_pytest(project):
             return RequirementSources((project.file("tox.ini"), *plain), guessed=True)
@@ -86,9 +89,27 @@ def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) 
 def _declared(
     project: Project, names: Sequence[str], metadata: Callable[[Project], Metadata]
 ) -> Iterator[str]:
-    yield from (f"group:{name}" for name in names if name in project.groups)
+    yield from (
+        f"group:{name}" for name in names if name in project.groups and not _passed_over(project, name)
+    )
     yield from (f"extra:{name}" for name in names if name in metadata(project).extras)
     yield from _files(project, [pattern.format(name) for name in names for pattern in _PATTERNS])
+
+
+def _passed_over(project: Project, group: str) -> bool:
+    """Whether the project was locked without this group of hatch.toml's. Locks keep their choices."""
+    in_file = map(hatch.group_of, table(read_toml(project.folder / "hatch.toml"), "envs"))
+    if group not in in_file or group in table(project.pyproject, "dependency-groups"):
+        return False
+    paths = (path for pattern in ("*_lock_*.txt", "*/*_lock_*.txt") for path in project.root.glob(pattern))
+    locks = b"".join(path.read_bytes() for path in paths if "_build_lock_" not in path.name)
+    # A group of nothing but the project's extras leaves no trace in a lock.
+    would_show = any(re.fullmatch(r"\w[^[]*", text) for text in project.group(group))
+    return (
+        bool(locks)
+        and f"(group {group})".encode() not in locks
+        and (would_show or b"# settings:" not in locks)
+    )
 
 
 def _tox_adds_to_pytest(project: Project) -> bool:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from noxrig.adoption.job_drafts import JobDraft, Settings, in_order
 from noxrig.config.axes import MAX_CELLS
@@ -21,6 +22,9 @@ def join(drafts: Sequence[JobDraft]) -> list[JobDraft]:
         first = draft.environments[0]
         # `lint` and `docs` are jobs of their own, however alike they are.
         has_factors = len(draft.factors) > 1 or (draft.factors and first.name != draft.factors[0])
+        # `coverage-combine` and `coverage-report` are steps, not variants of one thing.
+        if not first.runs_tests and any("coverage" in words[:3] for words in first.commands):
+            has_factors = False
         fixed = sorted((key, () if _can_vary(key) else words) for key, words in draft.settings.items())
         programs = [words[:1] for key, words in draft.settings.items() if key.startswith("command")]
         groups.setdefault((len(draft.factors), *fixed, *programs) if has_factors else number, []).append(
@@ -58,6 +62,7 @@ def _as_matrix(group: Sequence[JobDraft], positions: Sequence[int]) -> JobDraft 
     size = math.prod(len(_values(group, at)) for at in positions)
     if (
         len({d.factors for d in group}) < len(group)
+        or _has_order(group)
         or size > 2 * len(group)
         or size * len(pythons) > MAX_CELLS // 2
     ):
@@ -82,6 +87,13 @@ def _as_matrix(group: Sequence[JobDraft], positions: Sequence[int]) -> JobDraft 
         },
         exclude=list(_exclusions(group, axes, names)),
     )
+
+
+def _has_order(group: Sequence[JobDraft]) -> bool:
+    """Whether one `depends` on another. The cells of a matrix cannot wait for each other."""
+    environments = [each for draft in group for each in draft.environments]
+    globs = {glob for each in environments for glob in each.depends if not fnmatchcase(each.name, glob)}
+    return any(fnmatchcase(each.name, glob) for glob in globs for each in environments)
 
 
 def _axis_names(group: Sequence[JobDraft], positions: Sequence[int]) -> dict[int, str]:

@@ -10,7 +10,15 @@ from noxrig.config.job import NO_LOCK
 from noxrig.errors import UsageError
 from noxrig.locks import requirements_file
 from noxrig.machine.python_versions import Python
-from noxrig.project.other_runners import Declared, Environment, Untranslatable, Words, pip_commands
+from noxrig.project.other_runners import (
+    Declared,
+    Environment,
+    Untranslatable,
+    Words,
+    is_test_command,
+    pip_commands,
+)
+from noxrig.project.other_runners.tox_paths import SCRATCH
 
 # By key of ci/rig.yaml. Each command is under `command N`, and each variable under `env NAME`.
 Settings = Mapping[str, Words]
@@ -26,6 +34,11 @@ _NEEDS_GIT = {
 }
 _FORMATTERS = {"black", "isort", "autopep8", "yapf", "pyupgrade", "format", "--fix"}
 _ONLY_CHECKS = {"--check", "--check-only", "-c", "--diff"}
+_IN_SCRATCH = re.compile(rf"(?<![\w./-])(\.\./)*{re.escape(SCRATCH)}(?![\w.-])")
+_MAKES_FOLDERS = re.compile(
+    rf"--basetemp[= ][./]*{re.escape(SCRATCH)}(?!\S)|--junit-?xml|sphinx|\b(build|bdist_wheel|sdist)\b"
+    r"|coverage (xml|html)"
+)
 _INCLUDE = re.compile(r"(?:-([rc])\s*|--(r|c)(?:equirement|onstraint)[=\s]+)(.+)")
 
 
@@ -52,6 +65,9 @@ def from_environments(
         except Untranslatable as cause:
             declared.left_out.setdefault(str(cause), []).append(environment.name)
             continue
+        if environment.lock and settings.get("lock") != (environment.lock,):
+            cause = f"the versions are not those of {environment.lock}, as more is installed than it holds"
+            declared.changed.setdefault(cause, []).append(environment.name)
         pythons = [environment.python] if environment.python else [usual] if environment.factors else every
         drafts.append(JobDraft(environment.factors, tuple(pythons), settings, (environment,)))
     alike: dict[object, list[JobDraft]] = {}
@@ -66,6 +82,10 @@ def in_order(pythons: Sequence[Python] | set[Python]) -> tuple[Python, ...]:
     return tuple(sorted(set(pythons), key=lambda python: (python.pypy, python)))
 
 
+def needs_git(environment: Environment) -> bool:
+    return any(_NEEDS_GIT & _start(words) for words in environment.commands)
+
+
 def _settings(root: Path, environment: Environment) -> Settings:
     if not environment.commands:
         raise Untranslatable("it has no commands")
@@ -75,11 +95,12 @@ def _settings(root: Path, environment: Environment) -> Settings:
         "://" in line and not re.match(r"[^:]+@.*[@/=][0-9a-f]{40}|.*\.whl\b", line) for line in inline
     )
     own_lock = environment.lock if not (files or inline or environment.lowest) else None
-    in_place = not environment.runs_tests and (not environment.is_default or _needs_checkout(environment))
+    is_task = not environment.runs_tests and (not environment.is_default or _edits_files(environment))
+    in_place = is_task or needs_git(environment)
     # uv installs a project's dependencies even where it skips the project.
-    builds = environment.builds or bool(environment.lock and not in_place)
+    builds = environment.builds or bool(environment.lock and (environment.runs_tests or not in_place))
     builds = builds or any(source.startswith("extra:") for source in environment.sources)
-    commands, takes_arguments = _commands(environment)
+    commands = [*_scratch_folder(environment), *_commands(environment)]
     single = {
         "lock": NO_LOCK if moving else own_lock,
         "resolution": environment.lowest and "lowest",
@@ -87,7 +108,7 @@ def _settings(root: Path, environment: Environment) -> Settings:
         "cwd": environment.cwd,
         "tier": not environment.is_default and "manual",
         "in_place": in_place and "true",
-        "args": not takes_arguments and "false",
+        "args": not environment.runs_tests and "false",
         "allow_failure": environment.allow_failure and "true",
         "retries": environment.retries,
     }
@@ -97,11 +118,15 @@ def _settings(root: Path, environment: Environment) -> Settings:
         "requirements": (*files, *environment.sources),
         "with": tuple(inline),
         **{f"command {number}": words for number, words in enumerate(commands)},
-        # Each cell has its own files, so coverage data needs no name of its own.
-        **{f"env {name}": (text,) for name, text in environment.env.items() if name != "COVERAGE_FILE"},
+        **{f"env {name}": (text,) for name, text in _variables(environment).items()},
         **{key: (str(value),) for key, value in single.items() if value},
         **{key: words for key, words in lists.items() if words},
     }
+
+
+def _variables(environment: Environment) -> dict[str, str]:
+    """Each cell has its own files, so coverage data needs no name of its own."""
+    return {name: text for name, text in environment.env.items() if name != "COVERAGE_FILE"}
 
 
 def _requirements(root: Path, lines: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -135,30 +160,43 @@ def _checked(root: Path, line: str) -> str:
     return line
 
 
-def _commands(environment: Environment) -> tuple[list[Words], bool]:
-    """The commands, and whether the arguments after `--` should reach them unless the job is named."""
+def _commands(environment: Environment) -> list[Words]:
     *first, last = environment.commands
     placeholders = [word for words in environment.commands for word in words if "{args" in word]
     if placeholders == ["{args}"] == list(last[-1:]) and len(last) > 1:  # where they go anyway
-        return [*first, last[:-1]], environment.runs_tests
-    return [*first, last], environment.runs_tests
+        return [*first, last[:-1]]
+    tests = [at for at, words in enumerate(first) if is_test_command(words) and words[1:2] != ("-c",)]
+    if tests and not placeholders and not is_test_command(last):  # or a later report would get them
+        first[tests[-1]] += ("{args}",)
+    return [*first, last]
 
 
-def _needs_checkout(environment: Environment) -> bool:
-    """Whether a command needs git, or is there to edit files."""
-    for words in environment.commands:
-        start = {part for word in words[:3] for part in word.split()[:1]}
-        edits = (_FORMATTERS & start or "--fix" in words) and not _ONLY_CHECKS & set(words)
-        if edits or _NEEDS_GIT & start:
-            return True
-    return False
+def _scratch_folder(environment: Environment) -> Iterator[Words]:
+    """tox makes its temporary folder. A cell must, unless the first command that uses it does so."""
+    texts = [*_variables(environment).values(), *map(" ".join, environment.commands)]
+    first = next(filter(None, map(_IN_SCRATCH.search, texts)), None)
+    if first and not _MAKES_FOLDERS.search(first.string):
+        yield "python", "-c", f"import os; os.makedirs('{first[0]}', exist_ok=True)"
+
+
+def _start(words: Words) -> set[str]:
+    """The words that may name a command's program."""
+    return {part for word in words[:3] for part in word.removeprefix("{args:").split()[:1]}
+
+
+def _edits_files(environment: Environment) -> bool:
+    return any(
+        (_FORMATTERS & _start(words) or "--fix" in words) and not _ONLY_CHECKS & set(words)
+        for words in environment.commands
+    )
 
 
 def _built_docs(environment: Environment) -> Iterator[str]:
     for words in environment.commands:
-        is_output = re.fullmatch(r"(?=.*(build|_docs|html))\w[\w./-]*", words[-1])
+        last = next((word for word in reversed(words) if word != "{args}"), "")
+        is_output = re.fullmatch(r"(?=.*(build|_docs|html))\w[\w./-]*", last)
         if is_output and {"sphinx-build", "sphinx"} & set(words[:3]):
-            yield posixpath.normpath(posixpath.join(environment.cwd, words[-1]))
+            yield posixpath.normpath(posixpath.join(environment.cwd, last))
 
 
 def _takes_marker(line: str) -> bool:

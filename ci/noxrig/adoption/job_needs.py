@@ -23,6 +23,7 @@ def add(jobs: Mapping[str, JobDraft]) -> dict[str, JobDraft]:
             o
             for o in others
             if any(fnmatchcase(e.name, glob) for e in jobs[o].environments for glob in globs)
+            and _is_worth_waiting_for(jobs[o])
         ]
         if _READS.search(_text(job)) and not (_MEASURES.search(_text(job)) or job.environments[0].runs_tests):
             measuring = [other for other in others if _MEASURES.search(_text(jobs[other]))]
@@ -32,6 +33,14 @@ def add(jobs: Mapping[str, JobDraft]) -> dict[str, JobDraft]:
         if needs := [other for other in needs if not _leads_to(found, other, name)]:
             found[name] = replace(found[name], settings={**found[name].settings, "needs": tuple(needs)})
     return found
+
+
+def _is_worth_waiting_for(job: JobDraft) -> bool:
+    """An `in_place` job runs first anyway, and a cell starts with no coverage data to erase."""
+    is_first = "in_place" in job.settings and not any(
+        each.depends or each.runs_tests for each in job.environments
+    )
+    return not is_first and not all(line.endswith("coverage erase") for line in _text(job).splitlines())
 
 
 def _text(job: JobDraft) -> str:

@@ -41,16 +41,23 @@ def draft_config(draft: Draft, projects: Projects, machine: Machine) -> None:
     lines = [_HEAD]
     # Where the tests were not carried over, the other environments must not pass for them.
     has_tests = any(each.runs_tests for job in jobs.values() for each in job.environments if each.is_default)
-    if has_tests or (jobs and declared and not declared.left_out and declared.tool == "tox"):
-        top = _shared(tables) | ({"optional": "true"} if declared and declared.skips_missing else {})
-        lines += [*yaml_text.lines(top), "jobs:"]
+    is_whole = has_tests or bool(jobs and declared and not declared.left_out and declared.tool == "tox")
+    optional = {"optional": "true"} if declared and declared.skips_missing else {}
+    if is_whole:
+        lines += [*yaml_text.lines(_shared(tables) | optional), "jobs:"]
     else:
         choice = projects.requirements(default)
         lines += [*yaml_text.lines({"python": list(map(str, projects.pythons(default)))}), "jobs:"]
         lines.append(
             _USUAL_JOB.format(choice=choice, example=next(iter(choice.sources), "requirements/test.in"))
         )
-        tables = {f"{name}_2" if name == "test" else name: table for name, table in tables.items()}
+        tables = {
+            f"{name}_2" if name == "test" else name: {**table, **optional} for name, table in tables.items()
+        }
+        if declared:
+            draft.notes.append(
+                f"No tests came from {declared.tool}, so the job `test` is noxrig's own: plain pytest."
+            )
     lines += yaml_text.lines(tables, "  ")
     if unused := unused_checks.find(draft.root):
         lines += yaml_text.lines({"checks": dict.fromkeys(unused, "false")})
@@ -58,7 +65,7 @@ def draft_config(draft: Draft, projects: Projects, machine: Machine) -> None:
         draft.notes.append(f"The project does not use {tools}, so `checks` turns off {' and '.join(unused)}.")
     draft.add(config.PATH, "\n".join(lines) + "\n")
     if declared:
-        _explain(draft, projects, declared, jobs)
+        _explain(draft, projects, declared, jobs, is_whole)
 
 
 def _jobs(draft: Draft, projects: Projects, declared: Declared) -> dict[str, JobDraft]:
@@ -120,6 +127,8 @@ def _one_or_list(words: Words) -> Value:
 def _quoted(word: str) -> str:
     """No shell reads the command, so a word needs quotes only to stay one word."""
     is_plain = re.fullmatch(r"""\{args:.*\}|[^\s'"\\]+""", word) and word not in ("&&", "||", "|", ">", ">>")
+    if "'" in word and not is_plain and not re.search(r'["\\]', word):
+        return f'"{word}"'
     return word if is_plain else shlex.quote(word)
 
 
@@ -137,8 +146,25 @@ def _shared(tables: Mapping[str, dict[str, Value]]) -> dict[str, Value]:
     return top
 
 
-def _explain(draft: Draft, projects: Projects, declared: Declared, jobs: Mapping[str, JobDraft]) -> None:
+def _explain(
+    draft: Draft, projects: Projects, declared: Declared, jobs: Mapping[str, JobDraft], is_whole: bool
+) -> None:
     draft.source = declared.tool
+    for name, job in jobs.items():
+        first = job.environments[0]
+        causes = {
+            "`depends` became `needs`, which also runs those jobs, and skips this one if they fail": (
+                first.depends and "needs" in job.settings
+            ),
+            "a command needs git, and a cell that combines coverage has no .git": (
+                job_drafts.needs_git(first) and "in_place" not in job.settings
+            ),
+            "a command needs git, so the tests run `in_place`, one cell at a time and never cached": (
+                first.runs_tests and "in_place" in job.settings
+            ),
+        }
+        for cause in filter(causes.get, causes):
+            declared.changed.setdefault(cause, []).append(name)
     draft.not_carried += map(mask_secrets, _causes(declared))
     pythons: Sequence[Python] = job_drafts.in_order(
         [python for job in jobs.values() for python in job.pythons]
@@ -147,7 +173,7 @@ def _explain(draft: Draft, projects: Projects, declared: Declared, jobs: Mapping
         draft.notes.append(
             f"Not installed here: Python {', '.join(absent)}. `noxrig test` has uv fetch them."
         )
-    if jobs and projects.at(".").buildable and all("project" in job.settings for job in jobs.values()):
+    if is_whole and projects.at(".").buildable and all("project" in job.settings for job in jobs.values()):
         draft.notes.append(
             f"As in {declared.tool}, no job installs the project, so `check` skips `api`, `wheel` and "
             "`doctests`. To test its wheel, remove `project: null` and run `noxrig lock`."
@@ -167,4 +193,9 @@ def _causes(declared: Declared) -> Iterator[str]:
         return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
 
     yield from (f"left out {some(names)}: {cause}" for cause, names in declared.left_out.items())
-    yield from (f"in {some(names)}: {cause}" if names else cause for cause, names in declared.changed.items())
+    left_out = {name for names in declared.left_out.values() for name in names}
+    for cause, names in declared.changed.items():
+        if carried := [name for name in names if name not in left_out]:
+            yield f"in {some(carried)}: {cause}"
+        elif not names:
+            yield cause

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 Value: TypeAlias = "str | Sequence[Value] | Mapping[str, Value] | None"
-WIDTH = 130
+WIDTH = 140
 
 
 def lines(mapping: Mapping[str, Value], indent: str = "", one_to_a_line: bool = False) -> Iterator[str]:

@@ -108,13 +108,14 @@ def test_factors_become_axes_and_every_setting_is_carried_or_listed(project, enc
         "Upload it",
     )
     said = "\n".join(draft.not_carried)
-    assert len(draft.not_carried) == 5
+    assert len(draft.not_carried) == 6
     for words in (
         "py27-dj4-lite, py27-dj4-full",
         "system_site_packages",
         "credentials",
         "WANTED",
         "tox-docker",
+        "in lint: `depends` became `needs`",
     ):
         assert words in said
     assert "hunter22" not in said + project.read(config.PATH)
@@ -140,6 +141,8 @@ def test_toml_is_read_and_a_first_install_command_becomes_requirements(project):
     ]
     assert (jobs["test"].requirements, jobs["test"].optional) == (("group:tests",), True)
     assert draft.not_carried[0].startswith("left out late: a command installs packages after")
+    assert draft.not_carried[1].startswith("in 3.12, min: the built wheel")
+    assert draft.not_carried[2].startswith("in min: the versions are not those of uv.lock")
 
 
 def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(project):
@@ -151,6 +154,76 @@ def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(proj
         "lint": [["flake8"]],
     }
     assert draft.not_carried[0].startswith("left out py311: ")
+    assert "No tests came from tox" in draft.notes[0]
+
+
+def test_commands_find_the_folders_and_scripts_that_tox_gave_them(project):
+    text = """
+        [tox]
+        envlist = HERE
+        [testenv]
+        deps =
+            pytest
+            coverage
+        setenv = PYTHONHASHSEED = 7
+        commands =
+            python -c "open(r'{envtmpdir}/made', 'w')"
+            coverage run {envbindir}/pytest {posargs}
+    """
+    test = "import os\ndef test_a(): assert os.environ['PYTHONHASHSEED'] == '7'\ndef test_b(): 1/0"
+    project.package().write({"tox.ini": text, "test_a.py": test}).run("init")
+    assert project.test("--", "-k", "not test_b").cell["tests"]["passed"] == 1
+
+
+def test_paths_arguments_and_the_installers_variables_keep_their_meaning(project):
+    text = """
+        [tox]
+        envlist = py311, docs, diff
+        [testenv]
+        setenv =
+            PIP_CONSTRAINT = {toxinidir}/bounds.txt
+            PIP_PRE = 1
+        commands =
+            pytest --cov {envsitepackagesdir}/pkg
+            coverage report
+            diff: diff-cover coverage.xml
+        [testenv:docs]
+        commands = sphinx-build -d {toxworkdir}/docs_tree docs docs/_build {posargs}
+    """
+    jobs, draft = carried(project, {"tox.ini": text})
+    test, docs = jobs["test"], jobs["docs"]
+    assert test.commands(["-x"]) == [["pytest", "--cov=pkg", "-x"], ["coverage", "report"]]
+    assert (test.with_, test.env, test.in_place) == (("-c bounds.txt",), {"PIP_PRE": "1"}, False)
+    assert (docs.commands()[0][2], docs.outputs) == (".tmp/docs_tree", ("docs/_build",))
+    assert jobs["diff"].in_place
+    assert "does not see PIP_PRE" in draft.not_carried[0]
+    assert draft.not_carried[1].startswith("in diff: a command needs git")
+
+
+def test_depends_keeps_steps_apart_and_makes_tests_wait_for_nothing_needless(project):
+    text = """
+        [tox]
+        envlist = style, clean, py311, coverage-{combine,report}, site-{build,check}
+        [testenv]
+        depends =
+            py311: style, clean
+            report: coverage-combine
+            check: site-build
+        commands =
+            style: pre-commit run
+            clean: coverage erase
+            py311: coverage run -m pytest
+            combine: coverage combine
+            report: coverage report
+            build: mkdocs build
+            check: mkdocs check
+    """
+    jobs, _ = carried(project, {"tox.ini": text})
+    assert {name: job.needs for name, job in jobs.items() if job.needs} == {
+        "coverage-combine": ("test",),
+        "coverage-report": ("coverage-combine", "test"),
+        "site-check": ("site-build",),
+    }
 
 
 def test_what_a_matrix_cannot_say_makes_jobs_of_its_own(project):

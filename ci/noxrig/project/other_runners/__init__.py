@@ -1,5 +1,6 @@
 """The environments that a project declares for tox or Hatch, as those tools resolve them."""
 
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -70,6 +71,10 @@ def is_test_command(words: Sequence[str]) -> bool:
     program, *rest = map(os.path.basename, words)
     if program in ("make", "django-admin") or {"manage.py", "setup.py", "django"} & {program, *rest[:2]}:
         return "test" in rest
+    if program in ("sh", "bash") and "-c" in rest[:1]:
+        lines = (re.findall(r"[\w./=-]+", line) for line in re.split(r"[;&|\n]", " ".join(words[2:])))
+        commands = (list(itertools.dropwhile(lambda word: "=" in word, line)) for line in lines)
+        return any(is_test_command(command) for command in commands if command)
     if not re.fullmatch(r"python[\d.]*|coverage|sh|bash|xvfb-run|uv", program):
         return bool(_TEST_PROGRAM.fullmatch(program))
     return any(_TEST_PROGRAM.fullmatch(part) for word in rest for part in word.split()[:1])

@@ -31,8 +31,10 @@ _FILES = {
 }
 _MARKER = "NOXRIG_ARGUMENTS"
 _COMMANDS = ("commands_pre", "commands", "commands_post")
-_SET_BY_TOX = re.compile(
-    r"TOX_.*|PYTHONHASHSEED|PYTHONIOENCODING|PIP_(DISABLE_PIP_VERSION_CHECK|USER)|VIRTUAL_ENV"
+_SET_BY_TOX = re.compile(r"TOX_.*|PYTHONIOENCODING|PIP_(DISABLE_PIP_VERSION_CHECK|USER)|VIRTUAL_ENV")
+# Under tox these steer the install. A job's `env` reaches only its commands.
+_FOR_INSTALLER = re.compile(
+    r"(PIP|UV)_(.*INDEX.*|FIND_LINKS|PRE(RELEASE)?|(NO|ONLY)_BINARY|NO_DEPS|OVERRIDE|RESOLUTION)"
 )
 # Plug-ins that change nothing that an environment installs or runs.
 _HARMLESS = re.compile(
@@ -79,6 +81,7 @@ def _ask(project: Project, name: str, machine: Machine, scratch: Path) -> dict[s
     # tox reads a copy, because it takes a byte-order mark for text.
     storage.write_atomically(copy := scratch / "config" / name, read_text(project.folder / name).encode())
     options = ["--conf", str(copy), "--root", str(project.folder), "--workdir", str(scratch / "work")]
+    options += ["--hashseed", "notset"]  # so that only the project's own seed shows
     env = other_runners.tool_variables() | dict.fromkeys(("HOME", "USERPROFILE"), str(scratch / "home"))
     env |= {"TOX_UV_PATH": uv.program(), "TOX_RUNNER": "virtualenv", "UV_PYTHON_DOWNLOADS": "never"}
     argv = [
@@ -126,10 +129,12 @@ class _Reader:
         }
         passed = [name for name in get("pass_env", ()) if name not in self.settings["always_passed"]]
         passed += [name for name, text in env.items() if name in variables and not text]
-        deps = [
-            *get("deps", ()),
-            *(f"-c {line.removeprefix('-c').strip()}" for line in get("constraints", ())),
-        ]
+        constraints = [line.removeprefix("-c").strip() for line in get("constraints", ())]
+        for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
+            constraints += self.paths.requirement(env.pop(name, "")).split()
+        if steering := sorted(name for name in env if _FOR_INSTALLER.fullmatch(name) and env[name]):
+            self.changes.append(f"the install does not see {', '.join(steering)}; only the commands do")
+        deps = [*get("deps", ()), *(f"-c {path}" for path in constraints)]
         return Environment(
             self.name,
             tuple(part for part in self.name.split("-") if not other_runners.names_python(part)),
@@ -183,10 +188,16 @@ class _Reader:
     def _commands(self, with_arguments: Mapping[str, Any]) -> Iterator[Words]:
         setup = self.settings.get("extra_setup_commands", ())
         for plain, marked in [*zip(setup, setup, strict=True), *self._pairs(with_arguments)]:
-            words = tuple(map(self.paths.word, _with_placeholders(plain["words"], marked["words"])))
-            if plain["ignored"] or plain["inverted"]:
-                text = " ".join(word if word.startswith("{args") else shlex.quote(word) for word in words)
-                words = ("sh", "-c", f"! {text}" if plain["inverted"] else f"{text} || true")
+            typed = _with_placeholders(*(self.paths.joined(each["words"]) for each in (plain, marked)))
+            words = tuple(map(self.paths.word, typed))
+            # A program such as `coverage run` opens its argument, and does not search PATH for it.
+            files = {at: name for at, word in enumerate(typed) if at and (name := self.paths.script(word))}
+            if files or plain["ignored"] or plain["inverted"]:
+                text = " ".join(
+                    f'"$(command -v {files[at]})"' if at in files else _for_shell(word)
+                    for at, word in enumerate(words)
+                )
+                words = ("sh", "-c", "! " * plain["inverted"] + text + " || true" * plain["ignored"])
             yield words
 
     def _pairs(self, with_arguments: Mapping[str, Any]) -> Iterator[tuple[Any, Any]]:
@@ -197,6 +208,10 @@ class _Reader:
             for marked in with_arguments.get(key, self.settings[key]):
                 absent = is_short and marked["words"] == [_MARKER]
                 yield {**marked, "words": []} if absent else next(plain, marked), marked
+
+
+def _for_shell(word: str) -> str:
+    return word if word.startswith("{args") else shlex.quote(word)
 
 
 def _with_placeholders(plain: Sequence[str], marked: Sequence[str]) -> list[str]:

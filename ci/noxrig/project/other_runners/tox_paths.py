@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +28,25 @@ class Paths:
     def requirement(self, line: str) -> str:
         return self._checked(line.replace(self.root.as_uri(), ".").replace(str(self.root), "."))
 
+    def joined(self, words: Sequence[str]) -> list[str]:
+        """Joins coverage's options to a folder in the virtual environment, so that `word` sees both."""
+        option = rf"(?<![^\0])(--cov|--source)\0(?={re.escape(self.settings['env_dir'])})"
+        return re.sub(option, r"\1=", "\0".join(words)).split("\0") if words else []
+
+    def script(self, word: str) -> str | None:
+        """The name of the installed program whose file this word is, unless that is Python."""
+        env_dir = re.escape(self.settings["env_dir"])
+        found = re.fullmatch(rf"{env_dir}[/\\](?:bin|Scripts)[/\\](?!python)([\w.-]+)", word)
+        return found[1] if found else None
+
     def word(self, text: str) -> str:
         env_dir = re.escape(self.settings["env_dir"])
         text = re.sub(
             rf"{env_dir}[/\\](bin|Scripts)[/\\](python)?(\.exe)?", lambda found: found[2] or "", text
         )
         # coverage takes a package's name as well as its folder.
-        text = re.sub(rf"^(--cov=?|--source=?){env_dir}\S*site-packages[/\\](\w+)/?$", r"\1\2", text)
+        package = rf"{env_dir}\S*site-packages[/\\](\w+)/?(?![^\s}}])"
+        text = re.sub(rf"(--cov=|--source=){package}", r"\1\2", text)
         if re.search(rf"{env_dir}[/\\](?i:lib|bin|scripts)", text):
             raise Untranslatable("a command or variable names a folder inside tox's virtual environment")
         up = "../" * len(Path(self.cwd).parts)
@@ -43,7 +55,7 @@ class Paths:
             self.work / ".tmp",
         ]
         for folder in (*folders, self.work):
-            text = text.replace(str(folder), up + SCRATCH)
+            text = re.sub(rf"{re.escape(str(folder))}(?![\w.-])", up + SCRATCH, text)
         text = text.replace(f"{self.root}{os.sep}", up or "\0").replace(str(self.root), up.rstrip("/") or ".")
         text = re.sub(r"\0(?=[^\s:'}])", "", text).replace("\0", "./")
         if "-" in self.name or self.name.startswith("py"):  # each cell has files of its own

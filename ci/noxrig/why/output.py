@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from noxrig import config
+from noxrig.config.job import NO_LOCK
 from noxrig.console import terminal
 from noxrig.project.projects import Projects
 from noxrig.why.investigation import Finding
@@ -119,6 +120,8 @@ def _heading(projects: Projects, finding: Finding, change: Change, remedy: Seque
     if change.kind is Kind.PACKAGE:
         choice = projects.requirements(finding.cell.job)
         inputs = choice.files
+        if finding.cell.job.lock == NO_LOCK:
+            return f"To pin around it, add this to the job's `with` in {config.PATH}:"
         if choice.lock and change.detail != "build":
             return f"To pin around it, hold this version in {choice.lock}, with the tool that writes it:"
         if inputs and change.detail != "build":

@@ -99,6 +99,8 @@ def test_a_job_with_no_lock_gets_the_newest_each_time(project, index):
     project.run("lock", "--check")
     project.run("lock")
     assert project.git("status", "--porcelain") == ""
+    index.add("liba", "3.0", code="1/0")
+    assert "add this to the job's `with` in ci/rig.yaml:\nliba==2.0" in project.run("why", "test").out
 
 
 def test_a_missing_import_that_an_extra_has_comes_with_the_line_to_add(project, index):

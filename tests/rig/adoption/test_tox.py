@@ -200,6 +200,15 @@ def test_paths_arguments_and_the_installers_variables_keep_their_meaning(project
     assert draft.not_carried[1].startswith("in diff: a command needs git")
 
 
+def test_a_default_command_runs_tests_and_an_empty_start_is_reported(project):
+    text = "[tox]\nenvlist = py311-a\n[testenv]\nchange_dir = {envtmpdir}\ncommands = {posargs:pytest -q}"
+    jobs, draft = carried(project, {"tox.ini": text})
+    assert (list(jobs), jobs["a"].args) == (["a"], True)
+    assert draft.not_carried == [
+        "in py311-a: commands start in the project's root, not in an empty `change_dir`"
+    ]
+
+
 def test_depends_keeps_steps_apart_and_makes_tests_wait_for_nothing_needless(project):
     text = """
         [tox]
@@ -287,7 +296,7 @@ def test_a_wrong_file_is_refused_with_its_cause(project):
 def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, request, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(request.config.rootpath / ".pytest_cache"))
     text = """
-        [envs.test]
+        [envs.db]
         dependencies = ["pytest"]
         features = ["fast"]
         env-vars.SERIES = "{matrix:django}"
@@ -299,10 +308,22 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
         [envs.lint]
         detached = true
         scripts.all = "ruff check && mypy"
+        scripts.types = "mypy {args:src tests}"
+        dependencies = ["sub @ {root:uri}/sub"]
+        env-vars.MYPYPATH = "{root}/stubs"
+        [envs.hatch-test]
+        matrix = [{python = ["3.12"]}]
+        extra-args = ["-m", "not slow"]
+        parallel = true
     """
-    jobs, draft = carried(project, {"hatch.toml": text})
-    assert cells(jobs) == {"test-django4.2": "3.11 3.12", "test-django5.2": "3.11 3.12", "lint-all": "3.12"}
-    job, lint = jobs["test-django5.2"], jobs["lint-all"]
+    jobs, draft = carried(project.package("sub", folder="sub"), {"hatch.toml": text})
+    assert str(project.root) not in project.read(config.PATH)
+    assert jobs.pop("lint-types").commands(["x"]) == [["mypy", "x"]]
+    assert jobs.pop("test").commands() == [
+        ["pytest", "-p", "no:randomly", "-n", "logical", "-m", "not slow", "tests"]
+    ]
+    assert cells(jobs) == {"db-django4.2": "3.11 3.12", "db-django5.2": "3.11 3.12", "lint-all": "3.12"}
+    job, lint = jobs["db-django5.2"], jobs["lint-all"]
     assert (job.with_, job.requirements) == (("pytest", "django~=5.2.0"), ("extra:fast",))
     assert (job.env, job.commands(["-x"]), job.commands()) == (
         {"SERIES": "5.2"},

@@ -68,6 +68,8 @@ class Declared:
 
 
 def is_test_command(words: Sequence[str]) -> bool:
+    if words[0].startswith("{args:"):  # the whole command is the default
+        words = [*words[0][6:].rstrip("}").split(), *words[1:]] or words
     program, *rest = map(os.path.basename, words)
     if program in ("make", "django-admin") or {"manage.py", "setup.py", "django"} & {program, *rest[:2]}:
         return "test" in rest

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -38,6 +39,7 @@ def find(project: Project) -> str | None:
 def read(project: Project, name: str, machine: Machine) -> Declared:
     found, tables = Declared("Hatch", project.file(name)), declared(project)
     defaults = re.findall(r"\{args:([^{}]+)\}", read_text(project.folder / name))
+    defaults.sort(key=len, reverse=True)  # `src tests` also ends with `tests`
     has_matrix = any("matrix" in table(env) for env in tables.values())
     for env, settings in _ask(project, name, machine).items():
         # The environments that inherit a script have it too. It becomes a job only where it was written.
@@ -48,15 +50,15 @@ def read(project: Project, name: str, machine: Machine) -> Declared:
         if not parent and (env.startswith("hatch-") or "matrix" not in own):
             continue
         try:
-            base = _environment(env, parent, settings, own.get("matrix", ()))
+            base = _environment(project, env, parent, settings, own.get("matrix", ()))
             scripts = {
                 script: tuple(_words(project, line, defaults) for line in lines)
                 for script, lines in settings.get("scripts", {}).items()
             }
             tests = _test_script(scripts) if "matrix" in own or not has_matrix else None
             if tests and ("matrix" in own or tests in table(own, "scripts")):
-                more = (*own.get("default-args", ["tests"]),) if parent == _BUILT_IN else ()
-                commands = (*scripts[tests][:-1], (*scripts[tests][-1], *_as_default(more)))
+                more = _test_arguments(settings) if parent == _BUILT_IN else ()
+                commands = (*scripts[tests][:-1], (*scripts[tests][-1], *more))
                 found.environments.append(replace(base, commands=commands))
             others = [script for script in table(own, "scripts") if script != tests and script in scripts]
             found.environments += _tasks(
@@ -79,7 +81,9 @@ def _ask(project: Project, name: str, machine: Machine) -> dict[str, Any]:
     return dict(json.loads(last))
 
 
-def _environment(name: str, parent: str, settings: Mapping[str, Any], matrices: Sequence[Any]) -> Environment:
+def _environment(
+    project: Project, name: str, parent: str, settings: Mapping[str, Any], matrices: Sequence[Any]
+) -> Environment:
     if settings.get("type", "virtual") != "virtual":
         raise Untranslatable(f"it is of the type `{settings['type']}`")
     if settings.get("pre-install-commands") or settings.get("post-install-commands"):
@@ -96,13 +100,17 @@ def _environment(name: str, parent: str, settings: Mapping[str, Any], matrices: 
         (*own, *values),
         other_runners.python_of(settings.get("python", "")),
         description=settings.get("description", ""),
-        deps=(*settings.get("dependencies", ()), *settings.get("extra-dependencies", ())),
+        deps=tuple(
+            _from_root(project, line)
+            for key in ("dependencies", "extra-dependencies")
+            for line in settings.get(key, ())
+        ),
         sources=(
             *(f"extra:{each}" for each in settings.get("features", ())),
             *(f"group:{each}" for each in settings.get("dependency-groups", ())),
         ),
         builds=not settings.get("skip-install"),
-        env=settings.get("env-vars", {}),
+        env={key: _from_root(project, text) for key, text in settings.get("env-vars", {}).items()},
         platforms=tuple(settings.get("platforms", ())),
     )
 
@@ -124,13 +132,27 @@ def _tasks(
             yield replace(base, name=name, factors=(name,), is_default=False, commands=commands)
 
 
-def _as_default(arguments: Sequence[str]) -> Words:
-    return (f"{{args:{' '.join(arguments)}}}",) if arguments else ()
+def _test_arguments(settings: Mapping[str, Any]) -> Iterator[str]:
+    """What `hatch test` adds to its script. Its environment has pytest-randomly, which it turns off."""
+    if not settings.get("randomize"):
+        yield from ("-p", "no:randomly")
+    if settings.get("parallel"):
+        yield from ("-n", "logical")
+    for key, option in (("retries", "--reruns"), ("retry-delay", "--reruns-delay")):
+        if key in settings:
+            yield from (option, str(settings[key]))
+    yield from settings.get("extra-args", ())
+    if default := settings.get("default-args", ["tests"]):
+        yield f"{{args:{shlex.join(default)}}}"
+
+
+def _from_root(project: Project, text: str) -> str:
+    return text.replace(project.folder.as_uri(), ".").replace(str(project.folder), ".")
 
 
 def _words(project: Project, line: str, defaults: Sequence[str]) -> Words:
     """Hatch runs a line in a shell, and has put its default in place of `{args}`."""
-    line = line.replace(project.folder.as_uri(), ".").replace(str(project.folder), ".").strip()
+    line = _from_root(project, line).strip()
     if default := next((text for text in defaults if line.endswith(f" {text}")), None):
         line = f"{line.removesuffix(default)}{{args:{default}}}"
     if line.startswith("- "):

@@ -167,6 +167,8 @@ class _Reader:
             raise Untranslatable("the package is built in another way or folder; name that under `project`")
         if get("package") in ("editable", "editable-legacy", "uv-editable"):
             self.changes.append("the built wheel is installed in place of an editable install")
+        if not self.paths.cwd and Path(os.path.normpath(self.settings["change_dir"])) != self.project.folder:
+            self.changes.append("commands start in the project's root, not in an empty `change_dir`")
         if get("uv_resolution") == "lowest":
             self.changes.append("`uv_resolution = lowest` now lowers only the bounds that the project states")
         if get("uv_sync_flags"):

@@ -1,5 +1,6 @@
 """The compiled NumPy engine, ONNX Runtime and ONNX export, held to the op-by-op interpreter."""
 
+import copy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -232,3 +233,11 @@ def test_results_survive_later_and_concurrent_calls(graph, engine):
         results = list(pool.map(lambda x: signature(x)["y"], inputs))
     expected = interpreted(graph.load(), inputs[:, 0])
     np.testing.assert_allclose(np.concatenate(results), expected, 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_copied_signature_has_variables_of_its_own(saved, engine):
+    model = tl.saved_model.load(saved, engine=engine)
+    duplicate = copy.deepcopy(model.signatures["serving_default"])
+    model.trainable_variables[0].assign([0.0, 0.0])
+    assert duplicate([[1, 1]])["y"].numpy().tolist() == [[4, 5]]

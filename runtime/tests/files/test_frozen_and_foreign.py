@@ -63,6 +63,7 @@ def test_a_graph_that_is_cut_or_not_frozen_is_refused(doubling):
         ("m.tflite", b"\x1c\0\0\0TFL3", ["TensorFlow Lite", "LiteRT"]),
         ("misnamed.pb", b"\x1c\0\0\0TFL3", ["TensorFlow Lite"]),
         ("m.onnx", b"\x08\x09", ["an ONNX model", "onnxruntime"]),
+        ("x.npy", b"\x93NUMPY", ["a NumPy array"]),
         ("m.tar.gz", b"\x1f\x8b\x08", ["Unpack it"]),
     ],
 )

@@ -32,6 +32,8 @@ def _describe_file(path: str) -> str | None:
         if name.endswith(".weights.h5"):
             return f"Keras weights in HDF5 (.weights.h5), with no model. {_WEIGHTS}"
         return f"an HDF5 file, such as a Keras .h5 model, which tensorlet does not read. {_CONVERT}"
+    if head.startswith(b"\x93NUMPY"):
+        return "a NumPy array (.npy), which holds no model. Open it with `numpy.load`"
     if head[4:8] == b"TFL3":
         return (
             "a TensorFlow Lite model (.tflite), which tensorlet does not read. Run it with LiteRT "

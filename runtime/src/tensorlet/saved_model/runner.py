@@ -69,6 +69,10 @@ class Runner:
         self._changing: set[Any] = set()
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy compiles again, from its own copies of the variables."""
+        return Runner, (self._plan, self._specs, self._assets, self._state, self._engine)
+
     def _with_handles(self, handles: Sequence[Tensor]) -> list[Any]:
         remaining = iter(handles)
         return [

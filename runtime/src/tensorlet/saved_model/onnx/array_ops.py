@@ -194,7 +194,7 @@ def _one_hot(emit: Emitter, node: Node, indices: Value, depth: Value, on: Value,
     )
 
 
-@lowering("MatrixBandPart", COMMON - {"uint8"})
+@lowering("MatrixBandPart", COMMON - {"uint8", "int32"})
 def _band(emit: Emitter, node: Node, x: Value, lower: Value, upper: Value) -> Any:
     below, above = constant(lower, "a band"), constant(upper, "a band")
     y = x if below < 0 else emit("Trilu", x, -below, upper=1)

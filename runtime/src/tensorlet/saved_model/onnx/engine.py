@@ -39,7 +39,7 @@ def _thread_count() -> int:
 
 
 class _Session:
-    def __init__(self, graph: OnnxGraph, constants: dict[str, Any]) -> None:
+    def __init__(self, graph: OnnxGraph, constants: dict[str, Any], has_doubles: bool) -> None:
         runtime = load_runtime()
         self._names = [name for name, _ in graph.inputs]
         # Weights that do not fit in the model are passed on each call, which copies nothing.
@@ -53,8 +53,12 @@ class _Session:
         # Idle threads would otherwise spin while NumPy, or another process, needs the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         model = serialize(graph, constants, "signature")
+        # ONNX Runtime 1.23 fuses float64 products into an op that it has only for float32.
+        skipped = ["MatmulTransposeFusion", "MatMulScaleFusion"] if has_doubles else []
         try:
-            self._session = runtime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            self._session = runtime.InferenceSession(
+                model, options, ["CPUExecutionProvider"], disabled_optimizers=skipped
+            )
         except Exception as error:
             raise errors.InvalidArgumentError(f"ONNX Runtime refuses the graph: {_summary(error)}") from None
 
@@ -104,8 +108,8 @@ def partition(block: Block) -> None:
         )
         ports = ([(emit.name(x), x) for x in side] for side in (inputs, outputs))
         graph = OnnxGraph([one for _, lowered in pairs for one in lowered], *ports)
-        session = _Session(
-            graph, {name: emit.constants[name] for name in used_names(graph) if name in emit.constants}
-        )
+        constants = {name: emit.constants[name] for name in used_names(graph) if name in emit.constants}
+        has_doubles = any(y.dtype == "float64" for node in Block([], nodes).walk() for y in node.outputs)
+        session = _Session(graph, constants, has_doubles)
         origin = tuple(op for node in Block([], nodes).walk() for op in node.origin)
         block.nodes.append(Node(SESSION_OP, "", inputs, {}, origin, run=session).set_outputs(outputs))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -35,7 +36,7 @@ def _direct(ours: str, theirs: str, types: frozenset[str]) -> None:
 
 
 for _types, _names in [
-    (NUMBERS, "AddV2:Add Sub Mul Neg Abs Sign Maximum:Max Minimum:Min Less Greater"),
+    (NUMBERS, "AddV2:Add Sub Mul Neg Abs Less Greater"),
     (NUMBERS, "LessEqual:LessOrEqual GreaterEqual:GreaterOrEqual"),
     (FLOATS, "RealDiv:Div Pow Sqrt Reciprocal Exp Log Tanh Floor Ceil Round Relu IsNan:IsNaN IsInf Sin"),
     (FLOATS, "Softmax LogSoftmax"),
@@ -53,7 +54,6 @@ lowering("Relu6")(lambda emit, node, x: emit("Clip", x, like(x, 0), like(x, 6)))
 lowering("LeakyRelu")(lambda emit, node, x: emit("LeakyRelu", x, alpha=node.attrs.get("alpha", 0.2)))
 lowering("IsFinite", FLOATS)(lambda emit, node, x: emit("Less", emit("Abs", x), like(x, np.inf)))
 lowering("AddN", NUMBERS)(lambda emit, node, *xs: reduce(lambda a, b: emit("Add", a, b), xs))
-lowering("ClipByValue", NUMBERS)(lambda emit, node, x, low, high: emit("Max", emit("Min", x, high), low))
 lowering("LayerNorm")(lambda emit, node, *xs: emit("LayerNormalization", *xs, epsilon=node.attrs["epsilon"]))
 lowering("DivNoNan", FLOATS)(
     lambda emit, node, x, y: emit("Where", emit("Equal", y, like(y, 0)), like(y, 0), emit("Div", x, y))
@@ -61,6 +61,33 @@ lowering("DivNoNan", FLOATS)(
 lowering("MulNoNan", FLOATS)(
     lambda emit, node, x, y: emit("Where", emit("Equal", y, like(y, 0)), like(y, 0), emit("Mul", x, y))
 )
+
+
+def _extreme(emit: Emitter, op: str, dtype: Any, x: Any, y: Any) -> str:
+    if dtype.name != "int64":
+        return emit(op, x, y)
+    # ONNX Runtime 1.23's own Max, Min and Sign are wrong for some values of 2**31 and over.
+    return emit("Where", emit("Greater" if op == "Max" else "Less", x, y), x, y)
+
+
+def _sign(emit: Emitter, x: Value) -> str:
+    if x.dtype.name != "int64":
+        return emit("Sign", x)
+    return _extreme(emit, "Max", x.dtype, _extreme(emit, "Min", x.dtype, x, 1), -1)
+
+
+lowering("Sign", NUMBERS)(lambda emit, node, x: _sign(emit, x))
+
+
+@lowering("Maximum Minimum", NUMBERS)
+def _larger_or_smaller(emit: Emitter, node: Node, x: Value, y: Value) -> str:
+    same_dtype(node, x, y)
+    return _extreme(emit, node.op[:3], x.dtype, x, y)
+
+
+@lowering("ClipByValue", NUMBERS)
+def _clip(emit: Emitter, node: Node, x: Value, low: Value, high: Value) -> str:
+    return _extreme(emit, "Max", x.dtype, _extreme(emit, "Min", x.dtype, x, high), low)
 
 
 @lowering("Sigmoid", FLOATS)
@@ -130,7 +157,7 @@ def _floor_division(emit: Emitter, node: Node, x: Value, y: Value) -> str:
     if y.constant is None or (y.constant <= 0).any():
         # Dividing by 0, or the least integer by -1, would end the process. For 0 this lookup fails first.
         checked = emit("Gather", like(x, [0]), emit.cast(emit("Equal", y, zero), "int64"))
-        top, bottom = emit("Mul", x, emit("Sign", y)), emit("Add", emit("Abs", y), checked)
+        top, bottom = emit("Mul", x, _sign(emit, y)), emit("Add", emit("Abs", y), checked)
     quotient = emit("Div", top, bottom)
     quotient = emit("Sub", quotient, emit.cast(emit("Greater", emit("Mul", quotient, bottom), top), x.dtype))
     return quotient if node.op == "FloorDiv" else emit("Sub", x, emit("Mul", quotient, y))
@@ -138,6 +165,8 @@ def _floor_division(emit: Emitter, node: Node, x: Value, y: Value) -> str:
 
 def _reduce(emit: Emitter, node: Node, op: str, x: Any) -> str:
     axes, keep = emit.vector(node.inputs[1]), int(node.attrs.get("keep_dims", False))
+    if isinstance(axes, np.ndarray) and not axes.size:
+        return emit("Identity", x)
     if isinstance(axes, np.ndarray) and node.inputs[0].rank:
         axes = np.where(
             axes < 0, axes + node.inputs[0].rank, axes
@@ -165,7 +194,21 @@ def _multiply_all(emit: Emitter, node: Node, x: Value, axes: Value) -> str:
     return _reduce(emit, node, "ReduceProd", x)
 
 
-lowering("Max Min", NUMBERS)(lambda emit, node, x, axes: _reduce(emit, node, f"Reduce{node.op}", x))
+@lowering("Max Min", NUMBERS)
+def _reduce_extreme(emit: Emitter, node: Node, x: Value, axes: Value) -> str:
+    op = f"Reduce{node.op}"
+    if x.dtype.name != "int64":
+        return _reduce(emit, node, op, x)
+    # For the reason in `_extreme`, the top halves are compared first and then the bottom ones, as int32.
+    low = emit("Mod", x, 2**32)
+    high = emit.cast(emit("Div", emit("Sub", x, low), 2**32), "int32")
+    best = emit("Equal", high, _reduce(emit, replace(node, attrs={"keep_dims": True}), op, high))
+    worst = np.int32(-(2**31) if node.op == "Max" else 2**31 - 1)
+    low = emit("Where", best, emit.cast(emit("Sub", low, 2**31), "int32"), worst)
+    high, low = (emit.cast(_reduce(emit, node, op, half), "int64") for half in (high, low))
+    return emit("Add", emit("Mul", high, 2**32), emit("Add", low, 2**31))
+
+
 lowering("Mean", FLOATS)(lambda emit, node, x, axes: _reduce(emit, node, "ReduceMean", x))
 lowering("Any", BOOL)(
     lambda emit, node, x, axes: emit("Greater", _reduce(emit, node, "ReduceSum", emit.cast(x, "int64")), 0)

@@ -51,9 +51,11 @@ class Recorder:
         if report.failed:
             self.counts["failed" if when == "call" else "errors"] += 1
             self._note_failure(report)
+        elif hasattr(report, "context"):  # a subtest, which counts only if it fails
+            pass
         elif report.skipped:
             self.counts["skipped"] += 1
-        elif report.passed and when == "call" and not hasattr(report, "context"):  # a subtest has a context
+        elif report.passed and when == "call":
             self.counts["passed"] += 1
         if when == "teardown" and _SETTINGS.get("failed_before"):
             self.ran.add(from_cwd(self.config, report.nodeid))

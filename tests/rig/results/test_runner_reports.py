@@ -134,3 +134,15 @@ def real_hypothesis(tmp_path):
         target = origin.parent if origin.name == "__init__.py" else origin
         (folder / target.name).symlink_to(target)
     return folder
+
+
+def test_a_skipped_subtest_is_no_skipped_test_under_pytest(project):
+    test = """
+        import unittest
+        class A(unittest.TestCase):
+            def test_a(self):
+                with self.subTest(n=0): self.skipTest("absent")
+                with self.subTest(n=1): pass
+    """
+    counts = project.write({"test_a.py": test}).config("python: HERE\nproject: null").test().cell["tests"]
+    assert (counts["passed"], counts["skipped"]) == (1, 0)

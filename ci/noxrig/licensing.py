@@ -56,14 +56,14 @@ def check_project(lock_set: LockSet, python: Python | None = None) -> checker.Re
             ]
         found = lock_set.machine.indexes()
         for target in targets:
-            found = lock_set.spec(target).indexes.over(found)
+            found = lock_set.spec(target).indexes.with_fallback(found)
         # A hash names the file, so the indexes that pins are tied to can simply be searched as well.
         for target in targets:
             for name in {
                 pin.index for pin in (lock_set.check(target)[0] or lockfile.Lock()).pins if pin.index
             }:
                 tied = lock_set.spec(target).settings.tied(name, found)
-                found = found.over(Indexes(fallback=uv.index_urls(tied), find_links=tied.find_links))
+                found = found.with_fallback(Indexes(fallback=uv.index_urls(tied), find_links=tied.find_links))
         return _check(
             lock_set.projects.config, _project_name(lock_set.root) or lock_set.root.name, locks, found, policy
         )
@@ -84,7 +84,7 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         if not read.requirements:
             raise UsageError(f"{path} pins no package", "give `--lock` a file of lines such as `six==1.17.0`")
         lock = checker.Lock(tuple(pins), str(python or Python(sys.version_info.minor)))
-        found = read.indexes.over(indexes.discover(config.root))
+        found = read.indexes.with_fallback(indexes.discover(config.root))
         return _check(config, _project_name(config.root) or path.name, [lock], found, policy)
 
 
@@ -242,7 +242,7 @@ def _built_from_git(lock_set: LockSet, pin: lockfile.Pin, spec: LockSpec) -> loc
                 arguments,
                 f"build {pin.name} to read its licence",
                 folder,
-                spec.indexes.over(lock_set.machine.indexes()),
+                spec.indexes.with_fallback(lock_set.machine.indexes()),
             )
             archive = shutil.make_archive(str(folder / "wheel"), "zip", folder / "site")
             storage.write_atomically(wheel, Path(archive).read_bytes())
@@ -292,7 +292,7 @@ def _pinned(read: requirements_file.RequirementsFiles, parsed: list[lockfile.Loc
 
 
 def _applies(pin: lockfile.Pin, python: Python | None) -> bool:
-    return python is None or bool(markers.places(pin.marker, python))
+    return python is None or bool(markers.matching_platforms(pin.marker, python))
 
 
 def _pin(pin: lockfile.Pin, base: Path) -> checker.Pin:

@@ -66,8 +66,8 @@ def from_environments(
             declared.left_out.setdefault(str(cause), []).append(environment.name)
             continue
         if environment.lock and settings.get("lock") != (environment.lock,):
-            cause = f"the versions are not those of {environment.lock}, as more is installed than it holds"
-            declared.changed.setdefault(cause, []).append(environment.name)
+            change = f"the versions are not those of {environment.lock}, as more is installed than it holds"
+            declared.changed.setdefault(change, []).append(environment.name)
         pythons = [environment.python] if environment.python else [usual] if environment.factors else every
         drafts.append(JobDraft(environment.factors, tuple(pythons), settings, (environment,)))
     alike: dict[object, list[JobDraft]] = {}

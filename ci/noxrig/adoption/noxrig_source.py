@@ -66,12 +66,12 @@ def _published(folder: Path) -> str | None:
     """Returns the remote URL and commit of a clean checkout that has been pushed."""
     if not (folder / ".git").exists() or git.attempt(folder, "status", "--porcelain") != "":
         return None
-    for remote in git.ask(folder, "remote").splitlines():
-        url = git.ask(folder, "config", "--get", f"remote.{remote}.url")
+    for remote in git.output(folder, "remote").splitlines():
+        url = git.output(folder, "config", "--get", f"remote.{remote}.url")
         if _is_public(url) and git.attempt(
             folder, "for-each-ref", "--contains=HEAD", f"refs/remotes/{remote}/"
         ):
-            return f"noxrig @ git+{url}@{git.ask(folder, 'rev-parse', 'HEAD')}"
+            return f"noxrig @ git+{url}@{git.output(folder, 'rev-parse', 'HEAD')}"
     return None
 
 

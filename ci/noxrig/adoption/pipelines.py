@@ -73,6 +73,6 @@ def _main_branch(root: Path) -> str:
         return "main"
     if remote := git.attempt(root, "symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"):
         return remote.partition("/")[2]
-    names = git.ask(root, "for-each-ref", "--format=%(refname:short)").splitlines()
+    names = git.output(root, "for-each-ref", "--format=%(refname:short)").splitlines()
     usual = (name for name in ("main", "master") if name in names or f"origin/{name}" in names)
     return next(usual, git.attempt(root, "symbolic-ref", "--quiet", "--short", "HEAD") or "main")

@@ -26,8 +26,8 @@ class BuildFailed(ProjectError):
 
 
 @dataclass(frozen=True)
-class Answer:
-    made: Path  # a wheel, or a `.dist-info` folder
+class HookResult:
+    artifact: Path  # a wheel, or a `.dist-info` folder
     folder: Path  # the copy of the project that the backend ran in
     asks: tuple[str, ...]
     # Of "metadata": the files that it was seen to read, and with a final `/` the folders that it listed.
@@ -43,7 +43,7 @@ class Backend:
     variables: Mapping[str, str]
     timeout: float | None = None
 
-    def call(self, hook: str, project: Project, source: Path, manifest: Manifest, sink: Sink) -> Answer:
+    def call(self, hook: str, project: Project, source: Path, manifest: Manifest, sink: Sink) -> HookResult:
         """Runs a hook of `scripts/build_backend.py` on a copy of the manifest's files from `source`."""
         tree = self._lay_out(project, source, manifest)
         return self.isolated().call_in(tree, hook, project, sink)
@@ -54,7 +54,7 @@ class Backend:
         env = {"SOURCE_DATE_EPOCH": EPOCH, **self.variables, "GIT_CEILING_DIRECTORIES": ceiling}
         return replace(self, variables=env)
 
-    def call_in(self, tree: Path, hook: str, project: Project, sink: Sink = lambda _: None) -> Answer:
+    def call_in(self, tree: Path, hook: str, project: Project, sink: Sink = lambda _: None) -> HookResult:
         output = storage.empty_folder(self.folder / "output")
         script = self.folder / "script" / "backend.py"
         storage.write_atomically(script, scripts.source("build_backend").encode())
@@ -87,7 +87,7 @@ class Backend:
             name = "the project" if project.path == "." else project.path
             raise error("\n".join([f"could not build {name}:", *lines]))
         answer = json.loads((output / "answer.json").read_bytes())
-        return Answer(
+        return HookResult(
             output / answer.get("made", ""),
             tree / project.path,
             tuple(answer.get("asks", ())),

@@ -29,4 +29,4 @@ def _build(backend: Backend, project: Project, build_lock: Lock, folder: Path) -
     if asks := backend.call_in(project.root, "editable-asks", project).asks:
         arguments = ["--constraints", (folder / "pins.txt").as_uri(), *(ask.lstrip("- ") for ask in asks)]
         environment.install(arguments, "install what an editable build needs", environment.indexes)
-    return Path(shutil.move(backend.call_in(project.root, "editable", project).made, folder)).name
+    return Path(shutil.move(backend.call_in(project.root, "editable", project).artifact, folder)).name

@@ -46,7 +46,7 @@ def ask(
     lock_spec = gather.for_build([project], python, indexes, settings)
     host = HostExecutor(machine.interpreters.require(python), folder)
     environment = Environment(
-        folder / "env", host, config.root, lock_spec.indexes.over(machine.indexes()), lock_spec
+        folder / "env", host, config.root, lock_spec.indexes.with_fallback(machine.indexes()), lock_spec
     )
     backend = Backend(folder, environment, variables.for_job(job, host).for_build)
     checkout, project = files_of(checkout, project)
@@ -78,7 +78,7 @@ def ask(
         answer = backend.call("metadata", project, project.root, manifest, lambda _: None)
         read += [path for path in answer.read if path in manifest.entries and ".egg-info/" not in path]
         listed = [path for path in answer.read if path.endswith("/")]
-        made = answer.made
+        made = answer.artifact
         metadata = (
             Metadata.parse((made / "METADATA").read_text("utf-8"))
             if made.is_dir()

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig.builds.backend import Answer, BuildFailed
+from noxrig.builds.backend import BuildFailed, HookResult
 from noxrig.builds.declarative import unused_files
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.cache.store import Cache
@@ -53,13 +53,13 @@ class WheelCache:
     # False where any project of the job is not declarative: they share one build environment.
     declarative: bool
 
-    def obtain(self, recipe: BuildInputs, lock_folder: Path, build: Callable[[], Answer]) -> Wheel:
+    def obtain(self, recipe: BuildInputs, lock_folder: Path, build: Callable[[], HookResult]) -> Wheel:
         """Returns the cached wheel or builds it. Other cells wait on a file in `lock_folder` meanwhile."""
         with storage.file_lock(lock_folder / recipe.universal[:2]) if recipe.universal else nullcontext():
             return self._find(recipe.universal) or self._find(recipe.own) or self._keep(recipe, build())
 
     def obtain_if_package(
-        self, recipe: BuildInputs, lock_folder: Path, build: Callable[[], Answer]
+        self, recipe: BuildInputs, lock_folder: Path, build: Callable[[], HookResult]
     ) -> Wheel | None:
         """Returns None for an application. That answer is cached until more than a module changes."""
         modules = [path for path in self.manifest.entries if path.endswith(".py")] if self.declarative else []
@@ -81,9 +81,9 @@ class WheelCache:
         facts = recipe and note and self.cache.get(self._key(recipe, note["unused"]), self.folder)
         return Wheel.read(self.folder / facts["name"]) if facts else None
 
-    def _keep(self, recipe: BuildInputs, answer: Answer) -> Wheel:
-        name = answer.made.name
-        wheel = Wheel.read(Path(shutil.move(answer.made, storage.empty_folder(self.folder) / name)))
+    def _keep(self, recipe: BuildInputs, answer: HookResult) -> Wheel:
+        name = answer.artifact.name
+        wheel = Wheel.read(Path(shutil.move(answer.artifact, storage.empty_folder(self.folder) / name)))
         key = recipe.universal if recipe.universal and wheel.universal else recipe.own
         unused = unused_files(self.project, self.manifest, wheel.path) if self.declarative else []
         self.cache.put(self._key(key, unused), {"name": name}, {name: wheel.path})

@@ -95,7 +95,7 @@ def _blobs(root: Path, commit: str) -> dict[str, str]:
 
 def _contents(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
     """Reads blobs from git. `git archive` would obey `export-ignore`, and a work tree writes to .git."""
-    data = os.fsencode(git.ask(root, "cat-file", "--batch", feed="\n".join(blobs.values()).encode()))
+    data = os.fsencode(git.output(root, "cat-file", "--batch", feed="\n".join(blobs.values()).encode()))
     at, found = 0, {}
     for path in blobs:
         start = data.index(b"\n", at) + 1

@@ -12,10 +12,12 @@ def run(context: CheckContext) -> Outcome:
     root, base = context.workspace.root, context.base
     if base is None:
         return skipped("there is no other branch to compare with" if git.is_checkout(root) else "not in git")
-    behind = int(git.ask(root, "rev-list", "--count", "--end-of-options", base.revision, "^HEAD", "--"))
+    behind = int(git.output(root, "rev-list", "--count", "--end-of-options", base.revision, "^HEAD", "--"))
     if not behind:
         return judged([], f"up to date with {base.revision}")
     remote = base.revision.partition("/")[0]
-    fetch = f"git fetch {shlex.quote(remote)} && " if remote in git.ask(root, "remote").splitlines() else ""
+    fetch = (
+        f"git fetch {shlex.quote(remote)} && " if remote in git.output(root, "remote").splitlines() else ""
+    )
     message = f"this branch is {counted(behind, 'commit')} behind {base.revision}"
     return judged([Finding("", 0, message, f"run `{fetch}git rebase {shlex.quote(base.revision)}`", True)])

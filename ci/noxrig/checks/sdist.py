@@ -18,7 +18,7 @@ def findings(built: BuiltProject, settings: Settings) -> Iterator[Finding]:
     backend, folder = opened.backend(), storage.empty_folder(opened.folder / "sdist")
     backend.environment.prepare(opened.locks.build)
     try:
-        archive = backend.call("sdist", built.project, opened.tree, opened.manifest, lambda _: None).made
+        archive = backend.call("sdist", built.project, opened.tree, opened.manifest, lambda _: None).artifact
     except BuildFailed as error:
         message = error.message.replace("could not build", "could not build the sdist of", 1)
         yield Finding(built.build_file, 1, message, "make it build, if you publish one", warning=True)
@@ -34,7 +34,7 @@ def findings(built: BuiltProject, settings: Settings) -> Iterator[Finding]:
                 storage.write_atomically(path := folder.joinpath(*parts), data.read())
                 path.chmod(member.mode & 0o755 | 0o600)
     try:
-        wheel = Wheel.read(backend.isolated().call_in(folder, "wheel", Project(folder, ".")).made)
+        wheel = Wheel.read(backend.isolated().call_in(folder, "wheel", Project(folder, ".")).artifact)
     except BuildFailed as error:
         reason = error.message.partition("\n")[2].replace(f"{folder}/", "")
         yield Finding(built.build_file, 1, f"the wheel cannot be built from the sdist:\n{reason}", fix)

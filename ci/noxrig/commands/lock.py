@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from noxrig import config
 from noxrig.commands import options
@@ -143,9 +142,9 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
         locks = [
             _describe(change.target, "written" if change in written else "unchanged") for change in changes
         ]
-        terminal.print_json({"locks": locks, "moves": [asdict(move) for move in moved]})
+        terminal.print_json({"locks": locks, "moves": [move.to_json() for move in moved]})
     elif moved:
-        print(upgrade_table.markdown(moved))
+        print(upgrade_table.markdown(moved, with_jobs=len(workspace.config.jobs) > 1))
 
 
 def _refusals(changes: Sequence[update.Change], wanted: update.Options) -> list[str]:

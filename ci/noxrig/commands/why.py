@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         # The question is about the run that failed, which `--executor` may have moved.
         if not args.executor and latest and latest["status"] != "passed":
             cell = selection.one(workspace.projects, cell.id, ExecutorKind(latest["executor"]))
-        finding = investigation.inquire(workspace, cell, args.good, args.rest, _say)
+        finding = investigation.investigate(workspace, cell, args.good, args.rest, _say)
     if finding.runs:
         _say("")
     print(output.text(workspace.projects, finding), file=sys.stderr if args.json else sys.stdout)

@@ -62,7 +62,7 @@ def _values(root: Path, keys: Keys) -> dict[str, Any]:
         if not any((root / path / name).is_file() for name in PROJECT_FILES):
             hint = "name a folder from the project's root, or write `project: null` to build nothing"
             raise keys["project"].error(f"`{path}` holds no pyproject.toml or setup.py", hint)
-    if not (root / values.get("cwd", ".")).is_dir():
+    if "cwd" in values and not (root / values["cwd"]).is_dir():
         raise keys["cwd"].error(f"there is no folder `{values['cwd']}`", "name it from the project's root")
     if "with" in values:
         values["with_"], values["with_line"] = values.pop("with"), keys["with"].line

@@ -47,7 +47,7 @@ def _pins(root: Path, path: str) -> Iterator[tuple[str, str]]:
     if ours := _OURS.search(path):
         python = Python.parse(ours["python"].replace("_", "."))
         for pin in lockfile.parse(text, path, strict=False).pins:
-            places = {place[:2] for place in markers.places(pin.marker, python)}
+            places = {place[:2] for place in markers.matching_platforms(pin.marker, python)}
             if not pin.marker or (sys.platform, platform.machine()) in places:
                 yield pin.name, pin.version
     else:

@@ -144,7 +144,7 @@ class _Walk:
             tuple(dict.fromkeys(requirements)),
             tuple(item for item in limits if item.folder is None),
             tuple(sorted(filter(None, self.own))),
-            indexes=indexes.over(self.settings.indexes),
+            indexes=indexes.with_fallback(self.settings.indexes),
             elsewhere=frozenset(self.asked - names),
             projects={path: markers.either(*texts) for path, texts in self.needed.items()},
             overrides=tuple(item for item in overrides if item.name not in self.own),

@@ -25,7 +25,7 @@ Place = tuple[str, str, int]
 
 
 @cache
-def places(marker: str, python: Python, extra: str = "") -> frozenset[Place]:
+def matching_platforms(marker: str, python: Python, extra: str = "") -> frozenset[Place]:
     """Returns the platforms on which the marker is true. An empty marker is true on all."""
     if not marker:
         return frozenset(PLACES)
@@ -88,9 +88,9 @@ def simplify(marker: str, python: Python, extras: frozenset[str] = frozenset()) 
 def _decide(term: str, python: Python, extras: frozenset[str]) -> bool | str:
     variable = re.sub(r""""[^"]*"|'[^']*'""", "", term)
     if "extra" in variable:
-        return any(places(term, python, extra) for extra in extras or [""])
+        return any(matching_platforms(term, python, extra) for extra in extras or [""])
     if re.search("python(_full)?_version", variable) and not re.search(rf"3\.{python.minor}\.[1-9]", term):
-        holds = places(term, python)
+        holds = matching_platforms(term, python)
         if len(holds) in (0, len(PLACES)):
             return bool(holds)
     return term.replace('"', "'") if "'" not in term else term

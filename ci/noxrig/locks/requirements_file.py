@@ -230,15 +230,15 @@ class RequirementsFiles:
         elif option == "--editable":
             self.requirements.append(self._requirement(value, file, where))
         elif option == "--index-url":
-            self.indexes = Indexes(main=url()).over(self.indexes)
+            self.indexes = Indexes(main=url()).with_fallback(self.indexes)
         elif option == "--extra-index-url":
-            self.indexes = self.indexes.over(Indexes(extra=(url(),)))
+            self.indexes = self.indexes.with_fallback(Indexes(extra=(url(),)))
         elif option == "--find-links":
-            self.indexes = self.indexes.over(Indexes(find_links=(url(),)))
+            self.indexes = self.indexes.with_fallback(Indexes(find_links=(url(),)))
         elif option == "--trusted-host":
-            self.indexes = self.indexes.over(Indexes(trusted_hosts=(value,)))
+            self.indexes = self.indexes.with_fallback(Indexes(trusted_hosts=(value,)))
         elif option == "--no-index":
-            self.indexes = self.indexes.over(Indexes(no_index=True))
+            self.indexes = self.indexes.with_fallback(Indexes(no_index=True))
         elif option == "--pre":
             self.options.append(option)
         elif option in ("--only-binary", "--no-binary"):

@@ -48,7 +48,7 @@ class Resolver:
         return replace(found, pins=tuple(pins))
 
     def _from_right_indexes(self, lock_spec: LockSpec, preferred: Sequence[Pin]) -> Lock:
-        every = lock_spec.indexes.over(self.settings)
+        every = lock_spec.indexes.with_fallback(self.settings)
         if not every.no_index and (folder := local_folder(every.main or "")) and not folder.is_dir():
             raise MachineError(
                 "an index did not answer: its folder does not exist", "check your index settings"

@@ -66,8 +66,10 @@ class LockSpec:
     def index_of(self, name: str, marker: str) -> str | None:
         """The index that a pin with this marker is tied to on all of its platforms."""
         ties = (tie for tie in self.ties if tie.name == name)
-        wanted = markers.places(marker, self.python)
-        covering = (tie.index for tie in ties if wanted <= markers.places(tie.marker, self.python))
+        wanted = markers.matching_platforms(marker, self.python)
+        covering = (
+            tie.index for tie in ties if wanted <= markers.matching_platforms(tie.marker, self.python)
+        )
         return next(covering, None) or self.settings.index_by_glob(name)
 
     @property

@@ -71,10 +71,10 @@ def _flaws(pin: Pin, earlier: Sequence[Pin], lock_spec: LockSpec) -> Iterator[st
         yield f"{pin.name} {pin.release} has {'a malformed hash' if pin.hashes else 'no hashes'}"
     try:
         Version(pin.version or "0")
-        here = markers.places(pin.marker, lock_spec.python)
+        here = markers.matching_platforms(pin.marker, lock_spec.python)
     except (InvalidMarker, InvalidVersion):
         yield f"the pin of {pin.name} is malformed"
-    if any(here & markers.places(other.marker, lock_spec.python) for other in earlier):
+    if any(here & markers.matching_platforms(other.marker, lock_spec.python) for other in earlier):
         yield f"{pin.name} is pinned twice"
     if pin.name in lock_spec.local:
         yield f"it pins {pin.name}, which is now one of the job's projects"
@@ -88,7 +88,9 @@ def unmet(pins: Sequence[Pin], lock_spec: LockSpec) -> Iterator[str]:
     """The requirements that another tool's pins do not meet. It need cover no platform but this one."""
     here = {place for place in markers.PLACES if place[0] == sys.platform}
     for item in (*lock_spec.requirements, *lock_spec.overrides):
-        applies = not item.marker or (bool(here) and here <= markers.places(item.marker, lock_spec.python))
+        applies = not item.marker or (
+            bool(here) and here <= markers.matching_platforms(item.marker, lock_spec.python)
+        )
         own = [pin for pin in pins if pin.name == item.name]
         required = applies and item in lock_spec.requirements
         yield from _unmet(item, own, Lock(platform="any"), lock_spec, required)
@@ -97,9 +99,9 @@ def unmet(pins: Sequence[Pin], lock_spec: LockSpec) -> Iterator[str]:
 def _unmet(
     item: Dependency, pins: Sequence[Pin], lock: Lock, lock_spec: LockSpec, required: bool
 ) -> Iterator[str]:
-    uncovered = set(asked := markers.places(item.marker, lock_spec.python))
+    uncovered = set(asked := markers.matching_platforms(item.marker, lock_spec.python))
     for pin in pins:
-        shared = asked & markers.places(pin.marker, lock_spec.python)
+        shared = asked & markers.matching_platforms(pin.marker, lock_spec.python)
         uncovered -= shared
         if (shared or (len(pins) == 1 and required)) and not _satisfies(pin, item, lock_spec):
             yield f"{item.where} asks for {item}, but {pin.name} {pin.release} is pinned"

@@ -16,6 +16,9 @@ class MovedPin:
     pythons: tuple[str, ...]
     jobs: tuple[str, ...]
 
+    def to_json(self) -> dict[str, object]:
+        return {"name": self.name, "old": self.old, "new": self.new, "pythons": self.pythons}
+
 
 def between(changes: Sequence[Change]) -> list[MovedPin]:
     found: dict[tuple[str, str | None, str | None], list[LockName]] = {}
@@ -39,8 +42,8 @@ def pythons_and_jobs(names: Sequence[LockName]) -> tuple[tuple[str, ...], tuple[
     return tuple(map(str, sorted(pythons))), tuple(sorted(jobs))
 
 
-def markdown(moves: Sequence[MovedPin]) -> str:
-    rows = [("package", "from", "to", "Python", "jobs")]
+def markdown(moves: Sequence[MovedPin], with_jobs: bool) -> str:
+    rows: list[tuple[str, ...]] = [("package", "from", "to", "Python", "jobs")]
     rows += [
         (
             move.name,
@@ -51,6 +54,7 @@ def markdown(moves: Sequence[MovedPin]) -> str:
         )
         for move in moves
     ]
+    rows = [row if with_jobs else row[:-1] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [[text.ljust(width) for text, width in zip(row, widths, strict=True)] for row in rows]
     lines.insert(1, ["-" * width for width in widths])

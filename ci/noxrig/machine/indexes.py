@@ -36,7 +36,7 @@ class Indexes:
     # The user's uv settings about caches and connections.
     connection: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
-    def over(self, weaker: Indexes) -> Indexes:
+    def with_fallback(self, weaker: Indexes) -> Indexes:
         return Indexes(
             self.main or weaker.main,
             tuple(dict.fromkeys(self.extra + weaker.extra)),
@@ -90,10 +90,12 @@ def discover(root: Path) -> Indexes:
     pip_variables = {name[4:].lower(): value for name, value in os.environ.items() if name.startswith("PIP_")}
     pip_variables = {name.replace("_", "-"): value for name, value in pip_variables.items() if value}
     pip_files = {name: value for name, value in _pip_files().items() if name not in pip_variables}
-    found = _from_uv_variables().over(_from_pip(pip_variables))
+    found = _from_uv_variables().with_fallback(_from_pip(pip_variables))
     for path, settings in _uv_files(root):
-        found = found.over(from_uv(table(settings, "pip"), path)).over(from_uv(settings, path))
-    return found.over(_from_pip(pip_files))
+        found = found.with_fallback(from_uv(table(settings, "pip"), path)).with_fallback(
+            from_uv(settings, path)
+        )
+    return found.with_fallback(_from_pip(pip_files))
 
 
 def _from_pip(settings: Mapping[str, str]) -> Indexes:

@@ -96,7 +96,7 @@ def settings_of(projects: Sequence[Project]) -> Settings:
         merged = Settings(
             {**part.values, **merged.values, **both},
             {**part.owners, **merged.owners},
-            merged.indexes.over(part.indexes),
+            merged.indexes.with_fallback(part.indexes),
             {**part.named, **merged.named},
             {**part.addresses, **merged.addresses},
             (*merged.ties, *part.ties),
@@ -237,7 +237,7 @@ def _of_pdm(project: Project) -> Settings:
             refused.append(_refusal(project.where("exclude_packages"), "exclude_packages", hint))
         elif not entry.get("exclude_packages"):
             own = named[name] if flat or name.lower() == "pypi" else Indexes(extra=(url,))
-            shared = shared.over(replace(own, no_index=False))
+            shared = shared.with_fallback(replace(own, no_index=False))
         elif entry.get("include_packages") and not flat:  # so that an indirect dependency is found at all
-            shared = shared.over(Indexes(fallback=(url,)))
+            shared = shared.with_fallback(Indexes(fallback=(url,)))
     return Settings(values, dict.fromkeys(values, project), shared, named, addresses, ties, refused)

@@ -120,5 +120,6 @@ def _locked(opened: OpenCell) -> dict[str, str]:
         pin.name: pin.version
         for pin in opened.locks.tests.pins
         if not pin.marker
-        or (system, interpreter.machine) in {at[:2] for at in markers.places(pin.marker, opened.cell.python)}
+        or (system, interpreter.machine)
+        in {at[:2] for at in markers.matching_platforms(pin.marker, opened.cell.python)}
     }

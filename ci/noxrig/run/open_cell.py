@@ -33,7 +33,7 @@ from noxrig.system.version import __version__, code_digest
 from noxrig.workspace import Workspace, hypothesis_examples, toolchain
 
 if TYPE_CHECKING:
-    from noxrig.builds.backend import Answer, Backend
+    from noxrig.builds.backend import Backend, HookResult
     from noxrig.environments.virtualenv import Environment
     from noxrig.environments.wheel import Wheel
     from noxrig.workspace.source_map import SourceMap
@@ -270,7 +270,7 @@ class OpenCell:
         targets = locks.targets([(self.cell.job, self.cell.python)])
         target = targets[-1 if name.startswith("build") else 0]
         spec = locks.spec(target)
-        indexes = spec.indexes.over(self.workspace.machine.indexes())
+        indexes = spec.indexes.with_fallback(self.workspace.machine.indexes())
         return Environment(self.folder / name, self.executor, self.root, indexes, spec, target.is_own)
 
     def backend(self) -> Backend:
@@ -342,7 +342,7 @@ class OpenCell:
             return Project((self.root / path).resolve(), ".", self._outside_copy(path))
         return Project(self.root, path, self.tree)
 
-    def _build(self, copy: Project, manifest: Manifest, sink: Sink) -> Answer:
+    def _build(self, copy: Project, manifest: Manifest, sink: Sink) -> HookResult:
         backend = self.backend()
         backend.environment.prepare(self.locks.build)
         return backend.call("wheel", copy, copy.snapshot or self.tree, manifest, sink)

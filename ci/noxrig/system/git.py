@@ -30,7 +30,7 @@ def attempt(folder: Path, *arguments: str) -> str | None:
     return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
-def ask(folder: Path, *arguments: str, feed: bytes = b"", index: Path | None = None) -> str:
+def output(folder: Path, *arguments: str, feed: bytes = b"", index: Path | None = None) -> str:
     done = _run(folder, *arguments, feed=feed, index=index)
     if done.returncode:
         raise MachineError(f"`git {arguments[0]}` failed: {done.stderr.decode(errors='replace').strip()}")
@@ -38,7 +38,7 @@ def ask(folder: Path, *arguments: str, feed: bytes = b"", index: Path | None = N
 
 
 def paths(folder: Path, command: str, *arguments: str) -> list[str]:
-    return ask(folder, command, "-z", *arguments).split("\0")[:-1]
+    return output(folder, command, "-z", *arguments).split("\0")[:-1]
 
 
 def is_checkout(folder: Path) -> bool:
@@ -64,16 +64,16 @@ def describe(root: Path) -> str | None:
     commit = attempt(root, "rev-parse", "--verify", "--quiet", "HEAD") if is_checkout(root) else None
     if commit is None:
         return None
-    described = ask(root, "describe", "--tags", "--long", "--always")
-    tags = ask(root, "tag", "--merged", "HEAD", "--format=%(refname) %(objectname)")
+    described = output(root, "describe", "--tags", "--long", "--always")
+    tags = output(root, "tag", "--merged", "HEAD", "--format=%(refname) %(objectname)")
     branch = attempt(root, "symbolic-ref", "--quiet", "HEAD")
-    dirty = "-dirty" if ask(root, "status", "--porcelain", "--untracked-files=no") else ""
+    dirty = "-dirty" if output(root, "status", "--porcelain", "--untracked-files=no") else ""
     return f"{described}{dirty} ({storage.digest(commit, tags, branch)[:12]})"
 
 
 def prefix(root: Path) -> str:
     """The path from the top of the checkout down to `root`."""
-    return ask(root, "rev-parse", "--show-prefix")
+    return output(root, "rev-parse", "--show-prefix")
 
 
 def add_work_tree(root: Path, top: Path, present: Collection[str]) -> None:
@@ -81,17 +81,19 @@ def add_work_tree(root: Path, top: Path, present: Collection[str]) -> None:
 
     `present` names the files from `root` that were copied; the absence of others is no edit.
     """
-    own, common = ask(root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
+    own, common = output(root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
     folder = storage.empty_folder(top / ".git")
     (folder / "commondir").write_bytes(os.fsencode((root / common).resolve()))
     shutil.copyfile(root / own / "HEAD", folder / "HEAD")
     for index in (*(root / own).glob("index"), *(root / own).glob("sharedindex.*")):
         shutil.copyfile(index, folder / index.name)
     start = prefix(root)
-    checkout = Path(ask(root, "rev-parse", "--show-toplevel"))
+    checkout = Path(output(root, "rev-parse", "--show-toplevel"))
     absent = [
         path
         for path in paths(top, "ls-files")
         if not (path.startswith(start) and path[len(start) :] in present) and os.path.lexists(checkout / path)
     ]
-    ask(top, "update-index", "--skip-worktree", "-z", "--stdin", feed=os.fsencode("\0".join([*absent, ""])))
+    output(
+        top, "update-index", "--skip-worktree", "-z", "--stdin", feed=os.fsencode("\0".join([*absent, ""]))
+    )

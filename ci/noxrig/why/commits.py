@@ -64,7 +64,7 @@ def _edits(root: Path, parents: Mapping[str, Sequence[str]]) -> dict[str, Edits]
     """What each commit changes from its first parent."""
     pairs = "".join(" ".join([name, *own[:1]]) + "\n" for name, own in parents.items())
     options = ("--stdin", "-z", "-r", "--root", "--relative", "--no-renames", "--ignore-submodules=none")
-    words = iter(git.ask(root, "diff-tree", *options, feed=pairs.encode()).split("\0")[:-1])
+    words = iter(git.output(root, "diff-tree", *options, feed=pairs.encode()).split("\0")[:-1])
     found: dict[str, Edits] = {}
     edits: Edits = {}
     for word in words:

@@ -36,7 +36,7 @@ class Finding:
     unproven: tuple[Unproven, ...] = ()
 
 
-def inquire(
+def investigate(
     workspace: Workspace, cell: Cell, revision: str | None, arguments: Sequence[str], say: Say
 ) -> Finding:
     gpu = workspace.machine.gpus()[0].kind if cell.job.device is Device.GPU else None
@@ -52,7 +52,7 @@ def inquire(
         if good is None:
             return Finding(cell, Conclusion(Verdict.NO_PASS))
         trials = Trials(now, old_files, say)
-        routes = [
+        transitions = [
             environment_changes.of_place(
                 good, now, baselines.job_in(old_files, good.files.get(config.PATH), cell.job)
             ),
@@ -60,10 +60,15 @@ def inquire(
             *_of_pins(good, now, trials),
         ]
         # Where pins moved, the files that list them are no suspects of their own, until nothing else is.
-        repinned = any(change.kind is Kind.PACKAGE for r in routes for s in r.steps for change in s.changes)
+        repinned = any(
+            change.kind is Kind.PACKAGE for t in transitions for s in t.steps for change in s.changes
+        )
         listings = _listings(good, now, old_files) if repinned else []
         for held in (listings, []) if listings else ([],):
-            every = [*routes, source_changes.route(old_files, good.files, good.commit, _selector(now), held)]
+            every = [
+                *transitions,
+                source_changes.transition(old_files, good.files, good.commit, _selector(now), held),
+            ]
             conclusion = _search(every, good, now, trials, say)
             if conclusion.verdict is not Verdict.OUTSIDE:
                 break
@@ -114,18 +119,20 @@ def _of_pins(good: Baseline, now: OpenCell, trials: Trials) -> Iterator[Transiti
 
 def _between(old: Lock, new: Lock, build: bool, trials: Trials) -> Transition:
     """Returns the steps between two locks. An old release that cannot be installed stays new."""
-    side, unproven = trials.side(old, build), []
+    side, unproven = trials.install_lock(old, build), []
     while names := pin_changes.uninstallable(side, new):
         for name in filter(side.versions.__contains__, names):
             unproven.append(Unproven("package", name, f"{side.versions[name]} can no longer be installed"))
-        side = trials.side(pin_changes.renewed(side.lock, new, names), build)
-    return replace(pin_changes.route(side, trials.side(new, build), build), unproven=tuple(unproven))
+        side = trials.install_lock(pin_changes.renewed(side.lock, new, names), build)
+    return replace(
+        pin_changes.transition(side, trials.install_lock(new, build), build), unproven=tuple(unproven)
+    )
 
 
 def _search(
-    routes: Sequence[Transition], good: Baseline, now: OpenCell, trials: Trials, say: Say
+    transitions: Sequence[Transition], good: Baseline, now: OpenCell, trials: Trials, say: Say
 ) -> Conclusion:
-    start, steps = Setup().patched(route.start for route in routes), _ordered(routes)
+    start, steps = Setup().patched(transition.start for transition in transitions), _ordered(transitions)
     kinds = Counter(_NOUNS.get(change.kind, change.kind.value) for step in steps for change in step.changes)
     counted = ", ".join(f"{count} {noun}{'s' if count != 1 else ''}" for noun, count in kinds.items())
     say(f"Comparing {now.cell.id} with {good.title}. Changes to try: {counted or 'none'}.")
@@ -159,9 +166,9 @@ def _label(applied: frozenset[Step], steps: Sequence[Step], first_runs: Mapping[
     return f"with {'another ' if another else ''}{count} of {len(changes(steps))} changes"
 
 
-def _ordered(routes: Sequence[Transition]) -> list[Step]:
+def _ordered(transitions: Sequence[Transition]) -> list[Step]:
     """Orders the steps so that packages are added before code changes, and removed after."""
-    steps = [step for route in routes for step in route.steps]
+    steps = [step for transition in transitions for step in transition.steps]
     needed = {other for step in steps for other in step.needs}
 
     def removes(step: Step) -> bool:

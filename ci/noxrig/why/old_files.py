@@ -48,11 +48,11 @@ class OldFiles:
         self._exports += 1
         folder = self._folder / str(self._exports)
         index, start = folder.with_suffix(".index"), git.prefix(self.root / within)
-        top = Path(git.ask(self.root / within, "rev-parse", "--show-toplevel"))
+        top = Path(git.output(self.root / within, "rev-parse", "--show-toplevel"))
         names = {path: start + path[len(within) :] for path in blobs}
         listing = "".join(f"{blob.mode} {blob.id}\t{names[path]}\0" for path, blob in blobs.items())
-        git.ask(top, "update-index", "-z", "--index-info", feed=os.fsencode(listing), index=index)
-        git.ask(top, "checkout-index", "--all", f"--prefix={folder.as_posix()}/", index=index)
+        git.output(top, "update-index", "-z", "--index-info", feed=os.fsencode(listing), index=index)
+        git.output(top, "checkout-index", "--all", f"--prefix={folder.as_posix()}/", index=index)
         for path, blob in blobs.items():
             self._exported[path, blob] = self._entry(path, folder / names[path])
 

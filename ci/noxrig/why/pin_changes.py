@@ -83,7 +83,7 @@ def setup(pins: Mapping[str, tuple[Pin, ...]], build: bool) -> Setup:
     return Setup(build_pins=pins) if build else Setup(pins=pins)
 
 
-def route(good: InstalledLock, bad: InstalledLock, build: bool) -> Transition:
+def transition(good: InstalledLock, bad: InstalledLock, build: bool) -> Transition:
     old, new = by_name(good.lock), by_name(bad.lock)
     changes = {
         name: change

@@ -12,7 +12,7 @@ from noxrig.why.old_files import OldFiles
 from noxrig_bot import mask_secrets
 
 
-def route(
+def transition(
     old_files: OldFiles,
     good: Mapping[str, str],
     commit: str | None,

@@ -56,7 +56,7 @@ class Trials:
         self._say(f"  run {self.runs}: {label}{only}: {'failed' if outcome.signatures else 'passed'}")
         return outcome
 
-    def side(self, lock: Lock, build: bool) -> InstalledLock:
+    def install_lock(self, lock: Lock, build: bool) -> InstalledLock:
         """Installs a lock to read its packages' requirements, or else uses its `# via` comments."""
         environment, interpreter = (
             self._now.environment("build/env" if build else "env"),

@@ -163,9 +163,9 @@ MARKERS = st.recursive(
 def test_a_simplified_marker_holds_in_the_same_places(marker):
     for python, extra in itertools.product([Python(11), Python(12)], ["", "x"]):
         simple = markers.simplify(marker, python, frozenset([extra]))
-        assert (frozenset() if simple is None else markers.places(simple, python)) == markers.places(
-            marker, python, extra
-        )
+        assert (
+            frozenset() if simple is None else markers.matching_platforms(simple, python)
+        ) == markers.matching_platforms(marker, python, extra)
         assert "extra" not in (simple or "")
 
 

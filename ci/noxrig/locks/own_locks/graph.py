@@ -63,8 +63,8 @@ def _requirements(entry: Entry, extra: str, marker: str, wanted: LockSpec) -> li
 def _adds_platforms(marker: str, earlier: Sequence[str], wanted: LockSpec) -> bool:
     if not earlier or (not marker and "" not in earlier):
         return True
-    covered = markers.places(markers.either(*earlier), wanted.python)
-    return not markers.places(marker, wanted.python) <= covered
+    covered = markers.matching_platforms(markers.either(*earlier), wanted.python)
+    return not markers.matching_platforms(marker, wanted.python) <= covered
 
 
 def _serving(

@@ -141,7 +141,7 @@ def _parsed(owner: Project, export: str, wanted: LockSpec) -> Sequence[Pin]:
         elif (owner.folder / folder).is_file():
             message = f"{owner.file('uv.lock')} takes a package from the source archive `{place}`"
             raise UsageError(message, "name a wheel, a folder or a URL")
-        elif owner.near(folder) not in wanted.projects and markers.places(marker, wanted.python):
+        elif owner.near(folder) not in wanted.projects and markers.matching_platforms(marker, wanted.python):
             message = f"{owner.file('uv.lock')} takes a package from `{owner.near(folder)}`, "
             message += "which only another package requires"
             raise UsageError(message, "add it to the project's dependencies or to the job's group")

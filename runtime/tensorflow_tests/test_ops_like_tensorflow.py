@@ -320,7 +320,11 @@ CASES = {
     "norms": (lambda x: [tf.norm(x, kind, (-2, -1)) for kind in ("fro", 1, 2, np.inf)], TALL),
     "exponential": (la.expm, SQUARE),
     **{f"singular {f.__name__}": (f, np.zeros((2, 2), "f4")) for f in (la.inv, la.lu)},
-    "not positive definite": (la.cholesky, np.stack([POSITIVE[0], -POSITIVE[0]])),
+    # TensorFlow leaves the upper triangle of a failed factor uninitialized.
+    "not positive definite": (
+        lambda x: la.band_part(la.cholesky(x), -1, 0),
+        np.stack([POSITIVE[0], -POSITIVE[0]]),
+    ),
     "not square": (la.det, TALL),
     "vector for a matrix": (la.solve, SQUARE[0], floats(4)),
     "cross product": (lambda x: [la.cross(x, x[::-1]), la.tensor_diag_part(x[0, :3])], TALL),

@@ -241,3 +241,11 @@ def test_a_copied_signature_has_variables_of_its_own(saved, engine):
     duplicate = copy.deepcopy(model.signatures["serving_default"])
     model.trainable_variables[0].assign([0.0, 0.0])
     assert duplicate([[1, 1]])["y"].numpy().tolist() == [[4, 5]]
+
+
+def test_a_comparison_of_open_shapes_stays_on_numpy_but_exports(graph, tmp_path):
+    graph.Equal(graph.input("a", [None]), graph.input("b", [None]), incompatible_shape_error=False, name="y")
+    assert graph.load(engine="onnxruntime")([1, 2], [1, 2, 3])["y"].numpy().tolist() is False
+    assert main(["export", str(graph.path), str(tmp_path / "m.onnx")]) == 0
+    (y,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"a": floats(2), "b": floats(2)})
+    assert y.tolist() == [True, True]

@@ -31,6 +31,8 @@ def to_onnx(block: Block, name: str, inputs: Sequence[str], outputs: Sequence[tu
     emit.reserved.update(inputs, labels)
     ports = list(zip(inputs, block.parameters, strict=False))
     emit.names.update((x, label) for label, x in ports)
+    for node in block.walk():  # A file has no NumPy to leave `==` to, so there its shapes must broadcast.
+        node.attrs.pop("incompatible_shape_error", None)
     lowered = lower_block(emit, block)
     reasons = {result for _, result in lowered if isinstance(result, str)}
     edges = [*ports, *zip(labels, block.results, strict=True)]

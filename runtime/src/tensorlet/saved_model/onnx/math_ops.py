@@ -124,6 +124,9 @@ def _bias_add(emit: Emitter, node: Node, x: Value, bias: Value) -> str:
 @lowering("Equal NotEqual", NUMBERS | BOOL)
 def _equal(emit: Emitter, node: Node, x: Value, y: Value) -> str:
     same_dtype(node, x, y)
+    # Python's `==` gives a scalar for shapes that do not broadcast, where ONNX fails.
+    strict = node.attrs.get("incompatible_shape_error", True)
+    require(strict or node.outputs[0].dims is not None, "shapes that may not broadcast")
     return emit("Equal", x, y) if node.op == "Equal" else emit("Not", emit("Equal", x, y))
 
 

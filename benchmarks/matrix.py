@@ -8,9 +8,11 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from timing import ENV, SCRIPTS, compare, medians, run, together
+from suites import unpack
+from timing import ENV, SCRIPTS, add_clock, compare, medians, processor_time, run, together
 
 from noxrig.machine.interpreters import Interpreters
 from noxrig.machine.python_versions import Python
@@ -36,23 +38,10 @@ PARALLEL = ["--allow-parallel", f"--parallel={len(PYTHONS)}"]
 EDITS = itertools.count()
 
 
-def unpack(requirement: str, folder: Path) -> Path:
-    name = requirement.partition("=")[0]
-    run(sys.executable, "-m", "pip", "download", "--no-deps", f"--no-binary={name}", requirement, cwd=folder)
-    shutil.unpack_archive(next(folder.glob(f"{name}-*.tar.gz")), folder / name)
-    source = next((folder / name).iterdir())
+def measure(requirement: str, folder: Path, peers: Path, args: argparse.Namespace) -> None:
+    source = unpack(requirement, folder, PYTHONS, [])
     (source / "noxfile.py").write_text(NOXFILE)
     (source / "tox.ini").write_text(TOX)
-    (source / ".gitignore").write_text(".nox\n.tox\nbuild\n*.egg-info\n")
-    (source / "ci").mkdir()
-    (source / "ci/rig.yaml").write_text(f"python: {PYTHONS}\nrequirements: requirements.in\n")
-    (source / "requirements.in").write_text("pytest\n")
-    run("git", "init", cwd=source)
-    return source
-
-
-def measure(requirement: str, folder: Path, peers: Path, rounds: int) -> None:
-    source = unpack(requirement, folder)
     found = [Interpreters().require(Python.parse(name)).executable for name in PYTHONS]
     env = {**ENV, "PATH": os.pathsep.join([str(peers), *map(os.path.dirname, found), ENV["PATH"]])}
     copies = {
@@ -71,36 +60,40 @@ def measure(requirement: str, folder: Path, peers: Path, rounds: int) -> None:
         for state in (".noxrig", ".tox"):
             shutil.rmtree(copies[side.split()[0]] / state, ignore_errors=True)
 
+    clock = processor_time if args.processor_time else time.perf_counter
     sides = {
         "noxrig": lambda: run(SCRIPTS / "noxrig", "test", cwd=copies["noxrig"], env=env),
         "tox -p": lambda: run(peers / "tox", "-p", cwd=copies["tox"], env=env),
         "bare pytest": lambda: together([[venv / "bin/pytest", "-q"] for venv in ready], copies["bare"]),
-        "nox -r": lambda: run(peers / "nox", "-r", cwd=copies["nox"], env=env),
         "nox -r, parallel": lambda: run(peers / "nox", "-r", *PARALLEL, cwd=copies["nox"], env=env),
     }
-    compare(
-        f"{requirement}, after an edit", medians(sides, rounds, edit), {"tox -p": 0.6, "bare pytest": 1.4}
-    )
+    cold = {name: sides[name] for name in ("noxrig", "tox -p")}
     unchanged = {
         "noxrig": sides["noxrig"],
         "nox -R": lambda: run(peers / "nox", "-R", cwd=copies["nox"], env=env),
     }
-    compare(f"{requirement}, nothing changed", medians(unchanged, rounds), {"nox -R": 0.1})
-    cold = {name: sides[name] for name in ("noxrig", "tox -p")}
-    compare(f"{requirement}, no environments", medians(cold, rounds, clear), {"tox -p": 0.8})
+    for title, runs, before, targets in [
+        ("after an edit", sides, edit, {"tox -p": 0.6, "bare pytest": 1.3}),
+        ("nothing changed", unchanged, lambda _: None, {"nox -R": 0.1}),
+        ("no environments", cold, clear, {"tox -p": 0.8}),
+    ]:
+        if args.only in (None, title):
+            compare(f"{requirement}, {title}", medians(runs, args.rounds, before, clock), targets)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("projects", nargs="*", default=list(PROJECTS))
+    parser.add_argument("--only", choices=["after an edit", "nothing changed", "no environments"])
+    add_clock(parser)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         run(SCRIPTS / "uv", "venv", "--python", sys.executable, "peers", cwd=folder)
         run(SCRIPTS / "uv", "pip", "install", "--python", "peers", "nox", "tox", "tox-uv", cwd=folder)
         for requirement in args.projects:
-            measure(requirement, folder, folder / "peers/bin", args.rounds)
+            measure(requirement, folder, folder / "peers/bin", args)
 
 
 if __name__ == "__main__":

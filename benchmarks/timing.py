@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import statistics
 import subprocess
@@ -38,17 +39,32 @@ def run(*argv: object, cwd: Path, env: Mapping[str, str] = ENV) -> None:
     together([argv], cwd, env)
 
 
+def processor_time(*running: int) -> float:
+    """The seconds used by all commands that have ended and, on Linux, by these processes that have not."""
+    fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15] for pid in running)
+    ticks = sum(int(field) for own in fields for field in own)
+    return os.times().children_user + os.times().children_system + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def add_clock(parser: argparse.ArgumentParser) -> None:
+    text = "count processor time, for a machine that is busy with other work"
+    parser.add_argument("--processor-time", action="store_true", help=text)
+
+
 def medians(
-    sides: Mapping[str, Callable[[], object]], rounds: int, before: Callable[[str], object] = lambda _: None
+    sides: Mapping[str, Callable[[], object]],
+    rounds: int,
+    before: Callable[[str], object] = lambda _: None,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """Seconds for each side. `before` runs, untimed, ahead of every run of the side that it is given."""
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(rounds + 1):
         for name, work in sides.items():
             before(name)
-            started = time.perf_counter()
+            started = clock()
             work()
-            seconds[name].append(time.perf_counter() - started)
+            seconds[name].append(clock() - started)
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 

@@ -76,11 +76,11 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         if not path.is_file():
             raise UsageError(f"there is no file `{path}`", "give `--lock` a pinned requirements file")
         here = Path.cwd()
-        read = requirements_file.RequirementsFiles(here)
+        read = requirements_file.RequirementsFiles(here, skips_root=True)
         read.read(here / path)
         parsed = [lockfile.parse(read_text(here / name), name, strict=False) for name in read.files]
         python = python or (Python.parse(parsed[0].python) if parsed[0].python else None)
-        pins = [_pin(pin, here) for pin in _pinned(read, parsed) if _applies(pin, python)]
+        pins = [_pin(pin, here) for pin in _pinned(read, parsed, config.root) if _applies(pin, python)]
         if not read.requirements:
             raise UsageError(f"{path} pins no package", "give `--lock` a file of lines such as `six==1.17.0`")
         lock = checker.Lock(tuple(pins), str(python or Python(sys.version_info.minor)))
@@ -277,12 +277,23 @@ def _ships(requirement: str) -> bool:
     return not extras or not all(map(_FOR_DEVELOPERS.fullmatch, extras))
 
 
-def _pinned(read: requirements_file.RequirementsFiles, parsed: list[lockfile.Lock]) -> Iterator[lockfile.Pin]:
+def _pinned(
+    read: requirements_file.RequirementsFiles, parsed: list[lockfile.Lock], own: Path
+) -> Iterator[lockfile.Pin]:
+    """`own` is the folder of the project, which is no third party."""
     pins: dict[tuple[str, str], list[lockfile.Pin]] = {}
     for pin in (pin for lock in parsed for pin in lock.pins):
         pins.setdefault((pin.name, pin.version), []).append(pin)
-    for item in (item for item in read.requirements if item.folder is None):
+    for item in read.requirements:
+        if item.folder is not None:
+            if item.folder == "." or (read.root / item.folder).resolve() == own:
+                continue
+            message = f"{item.where}: `{item.folder}` is a folder, whose licence `--lock` cannot check"
+            raise UsageError(message, "run `noxrig licenses` with no `--lock`")
         requirements_file.check_hashable(item)
+        if (item.url or "").startswith("git+") and not lockfile.Pin(item.name, "", url=item.url).commit:
+            message = f"{item.where}: {item.name} has a version-control URL that names no commit"
+            raise UsageError(message, "end it with `@` and the commit's full hash")
         if (same := pins.get((item.name, item.specifier.lstrip("=")))) is None and not item.url:
             hint = f"write `{item.name}==VERSION`, or check the lock that `noxrig lock` writes"
             raise UsageError(f"{item.where}: {item.name} is not pinned to one release", hint)

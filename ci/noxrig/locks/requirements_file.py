@@ -144,6 +144,8 @@ class RequirementsFiles:
     """The requirements, constraints and options of the files read so far."""
 
     root: Path
+    # For a reader that builds nothing, so that `.` need not hold a project.
+    skips_root: bool = False
     requirements: list[Dependency] = field(default_factory=list)
     constraints: list[Dependency] = field(default_factory=list)
     unnamed: list[Dependency] = field(default_factory=list)
@@ -189,6 +191,8 @@ class RequirementsFiles:
         return Path(os.path.relpath(path, self.root)).as_posix()
 
     def _requirement(self, text: str, file: Path, where: str) -> Dependency:
+        if self.skips_root and re.fullmatch(r"((-e|--editable)[ =]\s*)?\./?(\[.*\])?", text):
+            return Dependency("", frozenset(), "", None, "", "", where, folder=".")
         # pip takes a path from where it is run, which for noxrig is the root.
         return parse(text, self.root, (self.root, file.parent), f"-r {self._relative(file)}", where)
 

@@ -1,13 +1,18 @@
 """Chooses a pipeline's runners, from `runners` in ci/rig.yaml and the forge's variables."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from noxrig.adoption.runner_assignment import Runner
 from noxrig.config import PATH, Config
+
+if TYPE_CHECKING:
+    from noxrig.adoption.runner_assignment import Runner
 
 KINDS = ("linux", "gpu", "macos", "windows")
 Labels = Mapping[str, Sequence[str]]
@@ -37,6 +42,8 @@ def configured(config: Config) -> dict[str, list[str]]:
 
 def available(forge: str, labels: Labels) -> list[Runner]:
     """The runners in order of preference. A variable overrides `labels`, which override the defaults."""
+    from noxrig.adoption.runner_assignment import Runner
+
     found = []
     for kind in KINDS:
         named = _from_variable(kind) or labels.get(kind)

@@ -10,7 +10,6 @@ from typing import Any
 
 from noxrig.builds.project_files import files_of
 from noxrig.config import PROJECT_FILES, Config
-from noxrig.locks import lockfile, naming
 from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
 from noxrig.project.declarations import Metadata, Project
@@ -88,6 +87,8 @@ class MetadataCache:
             return _Answer(metadata, asks, tuple(digests))
 
     def _from_locks(self, project: Project, python: Python | None) -> Metadata | None:
+        from noxrig.locks import lockfile, naming
+
         for path in naming.build_lock_paths(self.checkout):
             header = lockfile.header_of(self.config.root / path)
             for text in header.projects if python is None or header.python == str(python) else ():

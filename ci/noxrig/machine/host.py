@@ -1,11 +1,16 @@
 """Caches what one command finds out about this machine: interpreters, indexes, GPUs and compilers."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from noxrig.machine import gpus, indexes, programs
 from noxrig.machine.interpreters import Interpreters
 from noxrig.system.memo import once
+
+if TYPE_CHECKING:
+    from noxrig.machine import gpus, indexes
 
 
 class Machine:
@@ -15,13 +20,19 @@ class Machine:
 
     @once
     def indexes(self) -> indexes.Indexes:
+        from noxrig.machine import indexes
+
         return indexes.discover(self._root)
 
     @once
     def gpus(self) -> list[gpus.Gpu]:
+        from noxrig.machine import gpus
+
         return gpus.discover()
 
     @once
     def compiler(self, command: str, path: str, *, env: Mapping[str, str]) -> str:
         """The version of the compiler that this command finds on this PATH."""
+        from noxrig.machine import programs
+
         return programs.compiler(command, {**env, "PATH": path}, self._root)

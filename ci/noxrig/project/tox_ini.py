@@ -1,6 +1,5 @@
 """Reads tox.ini as a job's requirements file, which needs neither tox nor an index."""
 
-import configparser
 import re
 from pathlib import Path
 
@@ -10,6 +9,8 @@ from noxrig.system.text_files import read_text
 
 def requirement_lines(path: Path) -> list[str]:
     """What `[testenv]` installs in every environment, as a requirements file with the same line numbers."""
+    import configparser
+
     text, parser = read_text(path), configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text, path.name)

@@ -1,6 +1,5 @@
 """Resolves requirements with uv, for one Python on every platform."""
 
-import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -40,8 +39,8 @@ def resolve(
         arguments += ["--output-file", output, "--universal", "--python-version", python.version]
         arguments += ["--generate-hashes", "--no-header"]
         arguments += ["--resolution", "lowest-direct"] if lock_spec.lowest else []
-        offline = os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")  # uv refuses both
-        arguments += ["--refresh"] if refresh and not (offline or indexes.connection.get("offline")) else []
+        offline = uv.is_offline() or indexes.connection.get("offline")  # uv refuses both
+        arguments += ["--refresh"] if refresh and not offline else []
         arguments += ["--prerelease", "allow"] if pre or "--pre" in lock_spec.options else []
         arguments += [option for option in lock_spec.options if option != "--pre"]
         files = {

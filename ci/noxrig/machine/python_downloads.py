@@ -10,7 +10,6 @@ from noxrig.machine.python_versions import Python
 from noxrig.system import processes, storage
 
 _OFF = ("never", "manual", "0", "false", "no", "off")
-_ON = ("1", "true", "yes", "on")
 
 
 def obtain(interpreters: Interpreters, python: Python, progress: Callable[[str], None]) -> Interpreter:
@@ -19,10 +18,7 @@ def obtain(interpreters: Interpreters, python: Python, progress: Callable[[str],
         return interpreters.require(python)
     except MachineError as error:
         missing = error
-    if (
-        os.environ.get("UV_PYTHON_DOWNLOADS", "").lower() in _OFF
-        or os.environ.get("UV_OFFLINE", "").lower() in _ON
-    ):
+    if os.environ.get("UV_PYTHON_DOWNLOADS", "").lower() in _OFF or uv.is_offline():
         raise missing
     progress(f"fetching Python {python}")
     with storage.file_lock(storage.user_cache() / "interpreters" / f"{python}.lock"), uv.scratch() as folder:

@@ -51,6 +51,10 @@ def default_index() -> str:
     return found[1]
 
 
+def is_offline() -> bool:
+    return os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")
+
+
 def index_urls(indexes: Indexes) -> tuple[str, ...]:
     """In order: a package is taken from the first index that has it."""
     return () if indexes.no_index else (*indexes.extra, indexes.main or default_index(), *indexes.fallback)

@@ -24,20 +24,15 @@ _TEST_SCRIPTS = ("test", "tests", "run", "unit", "no-cov", "cov")
 _BUILT_IN = "hatch-test"
 
 
-def declared(project: Project) -> Mapping[str, Any]:
-    """The environments' tables as the project has them, before Hatch resolves them."""
-    return {**project.tool("hatch", "envs"), **table(read_toml(project.folder / "hatch.toml"), "envs")}
-
-
 def find(project: Project) -> str | None:
     """The name of the file that gives Hatch a matrix or scripts. Dependencies alone need no asking."""
-    if not any({"matrix", "scripts"} & table(env).keys() for env in declared(project).values()):
+    if not any({"matrix", "scripts"} & table(env).keys() for env in project.hatch_environments.values()):
         return None
     return "hatch.toml" if table(read_toml(project.folder / "hatch.toml"), "envs") else "pyproject.toml"
 
 
 def read(project: Project, name: str, machine: Machine) -> Declared:
-    found, tables = Declared("Hatch", project.file(name)), declared(project)
+    found, tables = Declared("Hatch", project.file(name)), project.hatch_environments
     defaults = re.findall(r"\{args:([^{}]+)\}", read_text(project.folder / name))
     defaults.sort(key=len, reverse=True)  # `src tests` also ends with `tests`
     has_matrix = any("matrix" in table(env) for env in tables.values())

@@ -111,7 +111,9 @@ licenses:
     simplejpeg:
       - {license: IJG, reason: The permissive licence of libjpeg-turbo.}
       - {license: LicenseRef-Proprietary, reason: The non-commercial sentence is about an article that the IJG notice cites.}
-    botocore: {license: NOASSERTION, reason: Its copy of two modules of requests has no notice. Upstream they are Apache-2.0.}
+    botocore:
+      - {license: NOASSERTION, reason: Its copy of two modules of requests has no notice. Upstream they are Apache-2.0.}
+      - {license: MPL-2.0, reason: It carries Mozilla's certificates. We use its wheel unmodified.}
     google-crc32c: {license: NOASSERTION, reason: Its libcrc32c has no notice. Upstream it is BSD-3-Clause.}
     check-jsonschema:
       - {license: AGPL-3.0-only, reason: It carries Renovate's schema as data. We only run it in development.}

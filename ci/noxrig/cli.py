@@ -9,6 +9,7 @@ import sys
 from importlib import import_module
 
 from noxrig.errors import INTERRUPTED, RigError, from_os_error
+from noxrig.system import private_key
 from noxrig.system.version import __version__
 
 COMMANDS = {
@@ -26,6 +27,7 @@ COMMANDS = {
     "report": "merge results into one HTML page",
     "init": "adopt noxrig in a project, with pipelines",
     "bot": "answer bug reports",
+    "cache": "make the keys of a shared cache",
     "clean": "remove noxrig's state and stray containers",
 }
 
@@ -76,7 +78,8 @@ def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        with private_key.withheld():
+            return _dispatch(sys.argv[1:] if argv is None else argv)
     except RigError as error:
         return _complain(error)
     except BrokenPipeError:

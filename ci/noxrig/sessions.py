@@ -12,6 +12,7 @@ from noxrig.adoption.noxfile import clashes
 from noxrig.config import Cell, Tier
 from noxrig.errors import RigError
 from noxrig.run import selection
+from noxrig.system import private_key
 from noxrig.workspace import Workspace
 
 
@@ -24,6 +25,8 @@ def register(noxfile: Path) -> None:
     except RigError as error:
         print(error.for_user(), file=sys.stderr)
         raise SystemExit(error.status) from None
+    # Only a session that runs all shares of a split job can check them together, so that is the default.
+    found = list({each.id: each for cell in found for each in (cell.whole, cell)}.values())
     for warning in clashes(noxfile, found):
         print(warning, file=sys.stderr)
     for cell in found:
@@ -35,13 +38,15 @@ def _register(start: Path, cell: Cell) -> None:
 
     def session(session: nox.Session) -> None:
         try:
-            _run(session, Workspace(config.load(start)), cell)
+            with private_key.withheld():
+                _run(session, Workspace(config.load(start)), cell)
         except RigError as error:
             session.error(error.for_user())
 
     session.__doc__ = job.description or f"Run the {job.name} job on Python {cell.python}."
     tags = [*dict.fromkeys([job.declared_name, job.name]), job.device.value, job.tier.value]
-    nox.session(name=cell.id, venv_backend="none", tags=tags, default=job.tier is Tier.PRESUBMIT)(session)
+    default = job.tier is Tier.PRESUBMIT and not cell.share
+    nox.session(name=cell.id, venv_backend="none", tags=[] if cell.share else tags, default=default)(session)
 
 
 def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
@@ -57,9 +62,10 @@ def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
     started = time.monotonic()
     display = Display(workspace.root, sys.stdout)
     chosen = selection.select(workspace.projects, selection.Selection([cell.id]))
-    display.follow([cell.id])
-    only_needed = frozenset(other.id for other in chosen) - {cell.id}
-    request = Request(debugger=os.isatty(0) and os.isatty(2))
+    asked = [other.id for other in chosen if cell.id in (other.id, other.whole.id)]
+    display.follow(asked)
+    only_needed = frozenset(other.id for other in chosen).difference(asked)
+    request = Request(debugger=len(asked) == 1 and os.isatty(0) and os.isatty(2))
     options = matrix.Options(
         arguments=session.posargs, only_needed=only_needed, request=request, named=_named(cell)
     )
@@ -71,7 +77,7 @@ def _run(session: nox.Session, workspace: Workspace, cell: Cell) -> None:
             workspace.root, outcomes, time.monotonic() - started, typed, display.streamed, sys.stdout
         )
     )
-    own = next(result for result in outcomes if result.cell.id == cell.id)
+    own = min((each for each in outcomes if each.cell.id in asked), key=lambda each: each.status.good)
     # nox counts a skip as success, so only a cell that its job lets be skipped may end in one.
     ran = [result for result in outcomes if result.status is not results.Status.SKIPPED]
     if results.exit_status(ran):

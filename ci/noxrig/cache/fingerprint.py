@@ -14,7 +14,7 @@ from noxrig.system import storage
 # When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
 _NOT_OF_THE_RESULT = "python tier optional platforms runs_on cache env pass_env volatile_env".split()
 _NOT_OF_THE_RESULT += (
-    "args allow_failure description matrix excluded declared_as declared_needs with_line".split()
+    "args allow_failure description matrix excluded declared_as declared_needs with_line split".split()
 )
 # Left out while unset, so that a dump from before they existed compares as equal.
 _ONLY_IF_SET = ("junit", "lock", "with_", "in_place", "cwd")
@@ -42,6 +42,8 @@ class Fingerprint:
     gpu: str | None
     # A digest of each project outside the root that the cell builds, by its relative path.
     outside: Mapping[str, str] = field(default_factory=dict)
+    # The host's distribution and its release, which stand for the system libraries. None in a container.
+    distribution: str | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -49,14 +51,17 @@ class Fingerprint:
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Fingerprint | None:
-        names, record = [part.name for part in fields(cls)], {"outside": {}, **record}
+        names, record = [part.name for part in fields(cls)], {"outside": {}, "distribution": None, **record}
         return (
             cls(**{name: record[name] for name in names}) if all(name in record for name in names) else None
         )
 
 
-def of_job(cell: Cell) -> dict[str, str]:
+def of_job(cell: Cell, assignment: Mapping[str, int]) -> dict[str, str]:
+    """`assignment` has the share of each test that was placed by its duration."""
     settings = {name: value for name, value in vars(cell.job).items() if name not in _NOT_OF_THE_RESULT}
+    if cell.share:
+        settings["split"] = cell.share, cell.job.split, assignment
     return {
         name.rstrip("_"): storage.digest(value)[:16]
         for name, value in settings.items()
@@ -80,6 +85,12 @@ def changed_keys(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None:
     """Describes why the cache missed, or returns None. `paths` are the files that changed."""
+    found = differences(old, new, paths)
+    return f"{found} changed" if found else None
+
+
+def differences(old: Fingerprint, new: Fingerprint, paths: Sequence[str] = ()) -> str:
+    """Names the first parts that differ."""
     packages = [name.partition(" ")[0] for name in changed_keys(old.packages, new.packages)]
     keys = [key for key in changed_keys(old.job, new.job) if key != "image" or old.images == new.images]
     moved = old.job.get("executor") != new.job.get("executor")
@@ -87,6 +98,7 @@ def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None
         "the executor": moved,
         "noxrig's version": old.noxrig != new.noxrig,
         "the interpreter": old.interpreter != new.interpreter,
+        "the operating system": old.distribution != new.distribution,
         "the image": old.images != new.images,
         "the GPU": old.gpu != new.gpu,
         "the compiler": old.compilers != new.compilers,
@@ -102,7 +114,7 @@ def miss(old: Fingerprint, new: Fingerprint, paths: Sequence[str]) -> str | None
         "the version from git": old.git_version != new.git_version,
     }
     found = [phrase for phrase, differs in phrases.items() if differs]
-    return f"{' and '.join(found[: 1 if moved else 2])} changed" if found else None
+    return " and ".join(found[: 1 if moved else 2])
 
 
 def some(names: Sequence[str]) -> str:

@@ -6,8 +6,10 @@ import re
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from noxrig import config, results
+from noxrig.cache import fingerprint
 from noxrig.commands import options
 from noxrig.config import Cell, Tier
 from noxrig.console import summary, terminal
@@ -15,6 +17,7 @@ from noxrig.console.progress import Display
 from noxrig.console.rerun import Typed
 from noxrig.errors import RigError, UsageError
 from noxrig.project.projects import StaleMetadata
+from noxrig.results import Result
 from noxrig.run import matrix, selection
 from noxrig.run.plans import Request
 from noxrig.run.selection import Selection
@@ -39,6 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fail-fast", action="store_true", help="stop at the first cell that fails")
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="run the Ith of N even parts, from 1")
     parser.add_argument("--changed-since", metavar="REV", help="run only cells that changes since REV affect")
+    parser.add_argument(
+        "--cluster",
+        metavar="ADDRESS",
+        default=os.environ.get("NOXRIG_CLUSTER"),
+        help="run the cells on the Dask cluster whose scheduler is there (default: $NOXRIG_CLUSTER)",
+    )
     part = parser.add_mutually_exclusive_group()
     part.add_argument(
         "--affected", action="store_true", help="run only tests that edits since a pass can reach"
@@ -56,7 +65,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 def run(args: argparse.Namespace) -> int:
     started = time.monotonic()
-    workspace = Workspace(config.load(), assume_metadata=True)
+    workspace = Workspace(config.load(), assume_metadata=not args.cluster)  # only a local wheel confirms it
     try:
         return _run(workspace, args, started)
     except (StaleMetadata, RigError):
@@ -80,22 +89,23 @@ def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
     asked = {cell.id for cell in selection.select(workspace.projects, wanted, with_needs=False)}
     only_needed = frozenset(cell.id for cell in chosen) - asked
     display.follow(asked)
-    request = Request(args.affected, args.failed, debugger=_offers_debugger(args.rest, chosen, only_needed))
-    outcomes = matrix.run(
-        workspace,
-        chosen,
-        matrix.Options(
-            args.workers,
-            args.locked,
-            not args.no_cache,
-            args.rest,
-            only_needed,
-            request,
-            named=selection.named_for_arguments(workspace.projects, args.names),
-            fail_fast=args.fail_fast,
-        ),
-        display,
+    debugger = _offers_debugger(args.rest, chosen, only_needed, on_terminal=not args.cluster)
+    settings = matrix.Options(
+        args.workers,
+        args.locked,
+        not args.no_cache,
+        args.rest,
+        only_needed,
+        Request(args.affected, args.failed, debugger=debugger),
+        named=selection.named_for_arguments(workspace.projects, args.names),
+        fail_fast=args.fail_fast,
     )
+    if args.cluster and not (debugger or matrix.may_be_partial(chosen, settings)):
+        outcomes = _on_cluster(args.cluster.strip(), workspace, chosen, settings, display)
+    else:
+        if args.cluster:
+            display.note("The cluster is not used: a debugger or a partial run needs this machine.")
+        outcomes = matrix.run(workspace, chosen, settings, display)
     shard = args.shard and {"index": args.shard[0], "count": args.shard[1]}
     record = matrix.record(
         workspace.root, outcomes, {"shard": shard, "selected": [cell.id for cell in whole]}
@@ -117,15 +127,31 @@ def _run(workspace: Workspace, args: argparse.Namespace, started: float) -> int:
     return results.exit_status(outcomes)
 
 
-def _offers_debugger(arguments: Sequence[str], cells: Sequence[Cell], only_needed: frozenset[str]) -> bool:
-    """Whether a debugger is to get noxrig's input, which only one cell can have."""
+def _on_cluster(
+    address: str, workspace: Workspace, cells: Sequence[Cell], settings: matrix.Options, display: Display
+) -> list[Result]:
+    from noxrig.cluster import client
+
+    with client.connect(address) as cluster:
+        outcomes = matrix.run(workspace, cells, replace(settings, cluster=cluster), display)
+    if refused := cluster.refused_workers():
+        display.note(f"warning: not used, as it lacks this version of noxrig: {fingerprint.some(refused)}")
+    if sizes := cluster.uploads.sent.values():
+        display.note(f"Sent {terminal.counted(len(sizes), 'file')} to the cluster ({sum(sizes):,} bytes).")
+    return outcomes
+
+
+def _offers_debugger(
+    arguments: Sequence[str], cells: Sequence[Cell], only_needed: frozenset[str], on_terminal: bool
+) -> bool:
+    """Whether a debugger is to get noxrig's input. With `on_terminal`, it need not have been asked for."""
     asked = [cell.id for cell in cells if cell.id not in only_needed]
     option = next((word for word in arguments if word in ("--pdb", "--trace")), None)
     if option and len(asked) > 1:
         raise UsageError(
             f"`{option}` needs a single cell", f"name one, as in `noxrig test {asked[-1]} -- {option}`"
         )
-    return len(asked) == 1 and (bool(option) or (os.isatty(0) and os.isatty(2)))
+    return len(asked) == 1 and (bool(option) or (on_terminal and os.isatty(0) and os.isatty(2)))
 
 
 def choices(workspace: Workspace, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:

@@ -55,7 +55,10 @@ def find_root(start: Path) -> Path:
 
 
 def load(start: Path | None = None) -> Config:
-    root = find_root((start or Path.cwd()).resolve())
+    return read(find_root((start or Path.cwd()).resolve()))
+
+
+def read(root: Path) -> Config:
     if not (root / PATH).is_file():
         for stray in ("ci/rig.yml", "rig.yaml"):
             if (root / stray).is_file():

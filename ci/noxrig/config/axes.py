@@ -47,7 +47,7 @@ def read(matrix: Node) -> Axes:
 
 def size(axes: Axes, job: Job) -> int:
     """How many cells the matrix has before `exclude`."""
-    return math.prod(map(len, axes.values())) * max(len(job.python), 1)
+    return math.prod(map(len, axes.values())) * max(len(job.python), 1) * job.split
 
 
 def _named_values(node: Node) -> list[Value]:

@@ -16,6 +16,7 @@ from noxrig.errors import UsageError
 from noxrig.machine.python_versions import Python
 
 NO_LOCK = "none"
+MAX_SPLIT = 256
 # `{args}` or `{args:DEFAULT}` in a command.
 _ARGS = re.compile(r"\{args(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 
@@ -100,6 +101,7 @@ class Job:
     in_place: bool = False
     cwd: str = ""
     description: str = ""
+    split: int = 1
     # For one combination of a matrix: the name of each axis and of its value.
     matrix: tuple[tuple[str, str], ...] = ()
     # The Pythons that `exclude` takes from a job that runs on all those installed.
@@ -121,6 +123,14 @@ class Job:
     @property
     def is_locked(self) -> bool:
         return self.lock != NO_LOCK
+
+    @property
+    def shares(self) -> Sequence[int]:
+        """The `share` of each of its cells on one Python."""
+        return range(1, self.split + 1) if self.split > 1 else [0]
+
+    def share_name(self, share: int) -> str:
+        return f"{self.name}-{share}of{self.split}" if share else self.name
 
     def admits(self, python: Python) -> bool:
         return python in self.python if self.python else python not in self.excluded
@@ -238,6 +248,13 @@ def read_size(node: Node) -> int:
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
 
+def _split(node: Node) -> int:
+    count = 1 if node.value is None else node.count()
+    if not 1 <= count <= MAX_SPLIT:
+        raise node.error(f"`split` cannot be {count}", f"give a number of cells from 1 to {MAX_SPLIT}")
+    return count
+
+
 def _service(name: str, node: Node) -> Service:
     keys = node.fields(["image", "env", "ready"])
     if "image" not in keys:
@@ -269,6 +286,7 @@ KEYS: dict[str, Callable[[Node], object]] = {
     "runs_on": _platforms,
     "timeout": lambda node: None if node.value is None else node.seconds(),
     "retries": Node.count,
+    "split": _split,
     "device": lambda node: node.choice(Device),
     "optional": Node.flag,
     "executor": lambda node: node.choice(ExecutorKind),

@@ -30,9 +30,10 @@ def read(root: Path, declared: Keys, shared: Keys) -> dict[str, Job]:
         job = _within_platforms(job, own, shared)
         job = replace(job, cache=job.cache and not (job.in_place or job.lock == NO_LOCK))
         matrix = axes.read(keys["matrix"]) if "matrix" in keys else {}
-        if matrix and (cells := cells + axes.size(matrix, job)) > axes.MAX_CELLS:
+        if (matrix or job.split > 1) and (cells := cells + axes.size(matrix, job)) > axes.MAX_CELLS:
             message = f"with `{name}`, the matrices have more than {axes.MAX_CELLS:,} cells before `exclude`"
-            raise keys["matrix"].error(message, "take out an axis or some values")
+            hint = "take out an axis or some values" if matrix else "lower `split`"
+            raise keys["matrix" if matrix else "split"].error(message, hint)
         excluded = (
             axes.exclusions(keys["exclude"], matrix, job, "exclude" not in own) if "exclude" in keys else ()
         )
@@ -40,7 +41,8 @@ def read(root: Path, declared: Keys, shared: Keys) -> dict[str, Job]:
         if not families[name]:
             raise keys["exclude"].error(f"`exclude` leaves `{name}` no cell", "remove an entry, or the job")
         for each in families[name]:
-            _check_name(each.name, node, taken)
+            for share in {0, *each.shares}:
+                _check_name(each.share_name(share), node, taken)
             _check_settings(root, each, keys)
         if job.needs:
             needs[name] = keys["needs"]
@@ -103,6 +105,9 @@ def _check_settings(root: Path, job: Job, keys: Keys) -> None:
             ):
                 hint = "a package goes under `with`; here, " + hint
             raise keys["requirements"].error(f"there is no file `{path}`", hint)
+    if job.split > 1 and job.in_place:
+        hint = "remove `in_place`, or give this job `split: 1`"
+        raise keys["split"].error(f"`{job.name}` runs in the checkout, so it cannot be split", hint)
     if not any(job.command):
         raise keys["command"].error(f"`{job.name}` has no command", "give its value a command")
     others = [f"`{text}`" for text in (*files, *job.with_)]

@@ -25,7 +25,9 @@ class Typed(NamedTuple):
 
 def command(verb: str, result: Result, typed: Typed, arguments: Sequence[str], *options: str) -> str:
     rest = ["--", *arguments] if arguments else []
-    return mask_secrets(shlex.join(["noxrig", verb, result.cell.id, *typed.options, *options, *rest]))
+    # A test that is named may have moved to another share by then.
+    cell = result.cell.whole if verb == "test" and arguments else result.cell
+    return mask_secrets(shlex.join(["noxrig", verb, cell.id, *typed.options, *options, *rest]))
 
 
 def for_failure(root: Path, result: Result, typed: Typed) -> str:

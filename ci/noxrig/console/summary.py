@@ -50,6 +50,10 @@ def render(
 def row(result: Result) -> tuple[str, ...]:
     note = result.reason.partition("\n")[0].rstrip(":") if result.reason else result.miss or ""
     note = note or (f"on {result.gpu['model']}" if result.gpu else "")
+    if result.cache_source == "shared":
+        note = f"from the shared cache; {note}".removesuffix("; ")
+    if result.share and not (note or result.share.ran.tests):
+        note = "the other shares have all the tests"
     if result.is_allowed_failure:
         note = f"allowed to fail; {note}".removesuffix("; ")
     if len(note) > 60 and result.reason and result.status is not Status.SKIPPED:

@@ -64,6 +64,13 @@ def _default(caller: Mapping[str, str], globs: Sequence[str]) -> dict[str, str]:
     }
 
 
+def asked_for(job: Job) -> dict[str, str]:
+    """The variables that the job passes on, less those that would be wrong on another machine."""
+    asked = _matching(os.environ, (*job.pass_env, *job.volatile_env))
+    local = {"PATH", "HOME", *_default(asked, VOLATILE)}.difference(job.pass_env, job.volatile_env)
+    return {name: value for name, value in asked.items() if name not in local and name != "PATH"}
+
+
 def for_job(job: Job, executor: Executor, caller: Mapping[str, str] = os.environ) -> Variables:
     caller = dict(caller)
     asked_volatile = _matching(caller, job.volatile_env)

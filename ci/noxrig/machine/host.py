@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +25,18 @@ class Machine:
         from noxrig.machine import indexes
 
         return indexes.discover(self._root)
+
+    @once
+    def distribution(self) -> str:
+        """The operating system and its release, such as `debian 12`."""
+        import platform
+
+        if sys.platform != "linux":
+            return f"{sys.platform} {platform.mac_ver()[0] or platform.version()}"
+        with suppress(OSError):
+            release = platform.freedesktop_os_release()
+            return f"{release['ID']} {release.get('VERSION_ID') or release.get('BUILD_ID', '')}".strip()
+        return "linux"
 
     @once
     def gpus(self) -> list[gpus.Gpu]:

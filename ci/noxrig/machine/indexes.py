@@ -85,6 +85,13 @@ def local_folder(url: str) -> Path | None:
     return Path(path.lstrip("/") if re.match(r"/\w:", path) else path)
 
 
+def is_index_variable(name: str) -> bool:
+    """Whether the variable names a package index, or gives the login for one."""
+    return bool(
+        re.fullmatch(r"(PIP|UV)_(DEFAULT_|EXTRA_)?INDEX(_\w+)?|PIP_TRUSTED_HOST|UV_INSECURE_HOST", name)
+    )
+
+
 def discover(root: Path) -> Indexes:
     """The user's settings. Variables come before files, and uv's before pip's."""
     pip_variables = {name[4:].lower(): value for name, value in os.environ.items() if name.startswith("PIP_")}

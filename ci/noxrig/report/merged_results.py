@@ -12,6 +12,7 @@ from noxrig.console.terminal import counted
 from noxrig.errors import MachineError, ProjectError, UsageError
 from noxrig.report import result_files
 from noxrig.report.result_files import MISSING, STATUSES, Check, Damaged, Entry, Licenses, Plan, Run
+from noxrig.results import shares
 from noxrig.system import state
 
 T = TypeVar("T")
@@ -79,7 +80,34 @@ def merge(folders: Sequence[Path]) -> Merged:
     runs, plans = list(read(state.RUN, result_files.run)), list(read(state.PLAN, result_files.plan))
     checks = [check for found in read(state.CHECK, result_files.checks) for check in found]
     licenses = min(read(state.LICENSES, result_files.licenses), key=lambda found: found.passed, default=None)
-    return Merged(_entries(runs, plans), [*_absent_shards(runs), *gaps], checks, licenses)
+    return Merged(
+        _with_shares_judged(_entries(runs, plans)), [*_absent_shards(runs), *gaps], checks, licenses
+    )
+
+
+def _with_shares_judged(entries: Sequence[Entry]) -> list[Entry]:
+    """Adds each missing share of a split job, and fails shares that passed but are no pass together."""
+    groups: dict[tuple[str, str, int], list[Entry]] = {}
+    platforms = Counter(entry.id for entry in entries)
+    for entry in entries:
+        if entry.split:
+            # Unless a cell runs on several platforms, its shares belong together wherever they ran.
+            several = platforms[entry.id] > 1
+            pattern = entry.job.rpartition("-")[0] + f"-{{}}of{entry.split}-{entry.python}"
+            groups.setdefault((pattern, entry.platform if several else "", entry.split), []).append(entry)
+    found = list(entries)
+    for (pattern, platform, count), group in groups.items():
+        known = {entry.id for entry in entries if not platform or entry.platform in (platform, "")}
+        absent = [name for name in map(pattern.format, range(1, count + 1)) if name not in known]
+        found += [result_files.missing(name, platform) for name in absent]
+        if len(group) == count and all(entry.good for entry in group):
+            passed = (entry.tests.passed for entry in group if entry.tests)
+            if reason := shares.fault([entry.share for entry in group], passed):
+                found = [
+                    replace(e, status="failed", reason=reason, cached=False) if e in group else e
+                    for e in found
+                ]
+    return found
 
 
 def _entries(runs: Sequence[Run], plans: Sequence[Plan]) -> list[Entry]:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from noxrig.config.job import MAX_SPLIT
 from noxrig.results import Counts, Failure, Phase, Status
+from noxrig.results.shares import Share
 from noxrig.system import state, storage
 
 MAX_BYTES = 256 << 20
@@ -43,6 +45,9 @@ class Entry:
     # Whether the report has several platforms, so that the id alone would not tell results apart.
     shows_platform: bool = False
     gpu: str = ""  # its model
+    # For one share of a split job: how many shares there are, and what this one collected and ran.
+    split: int = 0
+    share: Share | None = None
 
     @property
     def label(self) -> str:
@@ -205,7 +210,16 @@ def _entry(cell: Any, folder: Path, platform: str) -> Entry:
         cell,
         platform,
         gpu=_text((cell.get("gpu") or {}).get("model"))[:80],
+        split=_split(cell),
+        share=Share.from_json(cell.get("share")),
     )
+
+
+def _split(cell: Any) -> int:
+    count = int((cell.get("split") or {}).get("count", 0))
+    if not 0 <= count <= MAX_SPLIT:
+        raise ValueError
+    return count
 
 
 def _platform(record: Any) -> str:

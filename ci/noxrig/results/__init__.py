@@ -7,6 +7,7 @@ from enum import Enum
 from noxrig.cache.fingerprint import Fingerprint
 from noxrig.config import Cell
 from noxrig.errors import MachineError, ProjectError
+from noxrig.results.shares import Share
 
 
 class Status(str, Enum):
@@ -55,7 +56,8 @@ class Result:
     status: Status
     reason: str | None = None
     hint: str | None = None
-    cached: bool = False
+    # The cache that had this pass: `local` or `shared`.
+    cache_source: str | None = None
     # Why the cell ran again, where it has run before.
     miss: str | None = None
     seconds: float = 0.0
@@ -72,6 +74,12 @@ class Result:
     partial: bool = False
     # Whether its failures are pytest's, whose ids pytest takes as arguments.
     by_pytest: bool = False
+    # For one share of a split job: the tests that it collected and ran.
+    share: Share | None = None
+
+    @property
+    def cached(self) -> bool:
+        return self.cache_source is not None
 
     @property
     def is_allowed_failure(self) -> bool:
@@ -82,7 +90,9 @@ class Result:
             **self.cell.describe(),
             "status": self.status.value,
             "cached": self.cached,
+            "cache_source": self.cache_source,
             "partial": self.partial,
+            "share": self.share and self.share.to_json(),
             "reason": self.reason,
             "hint": self.hint,
             "miss": self.miss,

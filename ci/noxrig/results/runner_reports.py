@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -29,6 +29,9 @@ class Report:
     suites: Sequence[Element] = ()
     # Why a JUnit file could not be read.
     fault: str | None = None
+    # In one share of a split job: the key of every collected test, and the seconds of each that ran.
+    collected: Sequence[str] = ()
+    seconds: Mapping[str, float] = field(default_factory=dict)
 
 
 def read_sessions(folder: Path) -> Iterator[Report]:
@@ -47,7 +50,7 @@ def _of_pytest(path: Path, xml: Path | None) -> Report:
         return Report("pytest", None)
     failures = [Failure(each["test"], each["message"], each["traceback"]) for each in session["failures"]]
     suites = read_junit(xml, xml.name).suites if xml else ()
-    return Report("pytest", Counts(**session["counts"]), failures, suites)
+    return Report("pytest", Counts(**session["counts"]), failures, suites, **session.get("split", {}))
 
 
 def _of_unittest(path: Path) -> Report:
@@ -111,7 +114,11 @@ def preferring_junit(sessions: Sequence[Report], written: Sequence[Report]) -> S
     hides_a_fault = any(report.counts is None for report in sessions) or (
         any(report.failures for report in sessions) and not any(report.failures for report in written)
     )
-    return sessions if hides_a_fault or not written else written
+    if hides_a_fault or not written:
+        return sessions
+    # What a share collected and ran is only in its sessions.
+    kept = (replace(each, counts=Counts(), failures=(), suites=()) for each in sessions if each.collected)
+    return [*written, *kept]
 
 
 def total(reports: Iterable[Report]) -> Counts | None:

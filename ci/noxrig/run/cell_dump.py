@@ -22,15 +22,18 @@ if TYPE_CHECKING:
 
 def store(opened: OpenCell, result: Result) -> None:
     """Writes a result's dump from what its run already knows, without starting any program."""
-    path = state.results(opened.root, opened.cell.id) / state.DUMP
-    # A cached pass brings the dump of the run that earned it, perhaps at another commit of the same files.
-    record = storage.read_record(path) if result.cached else None
-    git = {"commit": opened.workspace.checkout.head()}
-    if record is None:
-        installed = any(phase.name == "test" for phase in result.phases)
-        storage.write_record(path, {**_assembled(opened, installed).to_json(), "git": git})
-    elif record.get("git") != git:
-        storage.write_record(path, {**record, "git": git})
+    results, commit = state.results(opened.root, opened.cell.id), opened.workspace.checkout.head()
+    if not (result.cached and set_commit(results, commit)):
+        dump = _assembled(opened, installed=any(phase.name == "test" for phase in result.phases))
+        storage.write_record(results / state.DUMP, {**dump.to_json(), "git": {"commit": commit}})
+
+
+def set_commit(results: Path, commit: str | None) -> bool:
+    """Updates the dump of a cached pass, which may be from another commit. Returns whether there is one."""
+    record = storage.read_record(results / state.DUMP)
+    if record and record.get("git") != {"commit": commit}:
+        storage.write_record(results / state.DUMP, {**record, "git": {"commit": commit}})
+    return record is not None
 
 
 def collect(opened: OpenCell, cwd: Path, env: Mapping[str, str]) -> Dump:

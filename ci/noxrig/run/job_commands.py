@@ -8,11 +8,12 @@ from pathlib import Path
 from threading import Event
 
 from noxrig.machine.gpus import Gpu
-from noxrig.results import Result, outputs, runner_reports, verdicts
+from noxrig.results import Result, Status, outputs, runner_reports, verdicts
 from noxrig.results.runner_reports import Report
+from noxrig.results.shares import Share, Tally
 from noxrig.run import gpu_check, missing_imports
 from noxrig.run.open_cell import OpenCell
-from noxrig.system import logs, storage
+from noxrig.system import logs, state, storage
 from noxrig.system.logs import Log, Rewriter
 from noxrig.system.processes import Command, Exit
 from noxrig.workspace import runner_hooks
@@ -23,12 +24,12 @@ def run(
     opened: OpenCell,
     log: Log,
     gpu: Gpu | None,
-    junit: Path,
+    results: Path,
     out: Path,
     settings: Mapping[str, object],
     debugging: Event | None,
 ) -> Result:
-    """Writes the cell's JUnit file to `junit`, and its outputs to the folder `out`.
+    """Writes the cell's JUnit file to the folder `results`, and its outputs to the folder `out`.
 
     `settings` are for the scripts in the cell. `debugging` is set once a debugger there asks for input.
     """
@@ -48,12 +49,12 @@ def run(
         storage.remove(reports_folder)  # its files are not masked
     mask = Rewriter(log.replacements).text
     if xml := runner_reports.as_junit(reports, mask):
-        storage.write_atomically(junit, xml)
+        storage.write_atomically(results / state.JUNIT, xml)
     if job.outputs:
         outputs.collect(opened.top, job.outputs, storage.empty_folder(out), log.replacements)
     verdict = verdicts.judge(job, argv, ended, reports, bool(settings.get("may_be_empty")))
     failures = runner_reports.failures_of(reports, mask, opened.root, opened.root / job.cwd)
-    return Result(
+    result = Result(
         opened.cell,
         verdict.status,
         verdict.reason,
@@ -62,6 +63,19 @@ def run(
         failures=failures,
         by_pytest=any(report.runner == "pytest" for report in reports),
     )
+    return _as_share(opened, result, reports, results) if settings.get("split") else result
+
+
+def _as_share(opened: OpenCell, result: Result, reports: Sequence[Report], results: Path) -> Result:
+    """Adds what one share of a split job collected and ran, and keeps its tests' durations."""
+    collected = [key for report in reports for key in report.collected]
+    ran = [pair for report in reports for pair in report.seconds.items()]
+    if result.status.good and not collected:
+        hint = f"only pytest's tests can be split, so give `{opened.cell.job.declared_name}` `split: 1`"
+        return replace(result, status=Status.FAILED, reason="pytest collected no test to split", hint=hint)
+    if not opened.arguments:
+        storage.write_record(results / state.DURATIONS, {"seconds": {k: round(s, 4) for k, s in ran}})
+    return replace(result, share=Share(Tally.of(collected), Tally.of([key for key, _ in ran])))
 
 
 def _in_turn(

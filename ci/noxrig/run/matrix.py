@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from noxrig.cache.store import Cache
 from noxrig.config import Cell, Device, this_platform
@@ -13,8 +14,9 @@ from noxrig.errors import MachineError, RigError
 from noxrig.locks.refresh import ensure
 from noxrig.machine import cores
 from noxrig.results import Result, Status, history
-from noxrig.run import killed_runs, narrowing, pipeline, scheduler, whole_results
+from noxrig.run import killed_runs, narrowing, pipeline, scheduler, splits, whole_results
 from noxrig.run.observer import Observer
+from noxrig.run.passes import CachedPasses
 from noxrig.run.path_arguments import relative_to_start
 from noxrig.run.plans import Request
 from noxrig.system import interrupts, state, storage
@@ -22,6 +24,15 @@ from noxrig.workspace import Workspace
 
 # The folder of a cell that has not run for this long is removed.
 UNUSED_SECONDS = 30 * 24 * 3600
+
+
+class Cluster(Protocol):
+    """Other machines that run cells."""
+
+    def survey(self, cells: Sequence[Cell], arguments: Sequence[str]) -> Mapping[str, Result]:
+        """Finds the workers for these cells. Returns, by id, the result of each that no worker can run."""
+
+    def run_cell(self, run: pipeline.Run, task: pipeline.Task) -> Result: ...
 
 
 @dataclass(frozen=True)
@@ -38,29 +49,44 @@ class Options:
     # The jobs with `args: false` that were named, and so get the arguments all the same.
     named: frozenset[str] = frozenset()
     fail_fast: bool = False
+    cluster: Cluster | None = None
 
 
-def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
+def may_be_partial(cells: Sequence[Cell], options: Options) -> bool:
     passed = {"PYTEST_ADDOPTS": os.environ.get("PYTEST_ADDOPTS", "")}
     own = (text for cell in cells for text in narrowing.own_options(cell.job, {**passed, **cell.job.env}))
     asked = options.request.affected or options.request.failed
-    may_be_partial = asked or narrowing.pytest_narrows([*options.arguments, *own])
-    with whole_results.kept(workspace.root, cells) if may_be_partial else nullcontext():
-        return _run(workspace, cells, options, observer)
+    return asked or narrowing.pytest_narrows([*options.arguments, *own])
 
 
-def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
+def run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer) -> list[Result]:
+    narrowed = may_be_partial(cells, options)
+    with whole_results.kept(workspace.root, cells) if narrowed else nullcontext():
+        return _run(workspace, cells, options, observer, narrowed)
+
+
+def _run(
+    workspace: Workspace, cells: Sequence[Cell], options: Options, observer: Observer, narrowed: bool
+) -> list[Result]:
     # A run that is cut short must not leave an earlier pass for `noxrig report`.
     (workspace.root / state.NAME / state.RUN).unlink(missing_ok=True)
-    cache = Cache(workspace.root, options.use_cache)
-    done = {cell.id: result for cell in cells if (result := _ruled_out(workspace, cell))}
+    cache, cluster = Cache(workspace.root, options.use_cache), options.cluster
+    passes = CachedPasses(workspace.root, cache)
+    # A job that edits the checkout has to run where that is.
+    remote = {cell.id for cell in cells if cluster and not cell.job.in_place}
+    done = {c.id: result for c in cells if c.id not in remote and (result := _ruled_out(workspace, c))}
     done.update((result.cell.id, result) for result in options.known)
     with interrupts.deferred():
         killed_runs.sweep(workspace.root)
+        if cluster:
+            done.update(cluster.survey([cell for cell in cells if cell.id in remote], options.arguments))
         locks = ensure(
             workspace.locks, [cell for cell in cells if cell.id not in done], options.locked, observer.note
         )
-        shared = pipeline.Run(workspace, cache, observer, options.use_cache)
+        shared = pipeline.Run(workspace, cache, passes, observer, options.use_cache)
+        # A run of `watch` that follows a partial one must divide the tests as the results that it keeps did.
+        narrowed = narrowed or bool(options.arguments or options.known)
+        assignments = splits.assignments(workspace.checkout, cells, narrowed, options.use_cache)
 
         def work(cell: Cell, needed: Sequence[Result]) -> Result:
             own = locks[cell.id]
@@ -71,26 +97,30 @@ def _run(workspace: Workspace, cells: Sequence[Cell], options: Options, observer
             gets_arguments = cell.id not in options.only_needed and (
                 cell.job.args or cell.job.name in options.named
             )
-            arguments = relative_to_start(
-                options.arguments if gets_arguments else (), workspace.root, cell.job.cwd
+            task = pipeline.Task(
+                cell,
+                own,
+                relative_to_start(options.arguments if gets_arguments else (), workspace.root, cell.job.cwd),
+                [result.cell.id for result in needed if result.status.good],
+                Request() if cell.id in options.only_needed else options.request,
+                assignments.get(cell.id, {}),
             )
-            request = Request() if cell.id in options.only_needed else options.request
-            return pipeline.run_cell(
-                shared, cell, own, arguments, [r.cell.id for r in needed if r.status.good], request
-            )
+            return (cluster.run_cell if cluster and cell.id in remote else pipeline.run_cell)(shared, task)
 
+        def revise(result: Result) -> Sequence[Result]:
+            failed = splits.judged(result, done)
+            for each in failed:
+                passes.withdraw_last(each.cell)
+                history.save(workspace.root, each, None)
+            return failed
+
+        waiting = len(cells) - len(done)
+        workers = options.workers or (waiting if cluster else _default_workers(waiting))
         with observer.running(cells):
             for result in done.values():
                 observer.finished(result)
-            scheduler.run(
-                workspace,
-                cells,
-                done,
-                options.workers or _default_workers(len(cells) - len(done)),
-                work,
-                observer,
-                options.fail_fast,
-            )
+            limits = scheduler.Limits(workers, options.fail_fast, own_gpus=not cluster)
+            scheduler.run(workspace, cells, done, limits, work, revise, observer)
         if cache.grew:
             cache.trim()
             _prune(workspace.root)

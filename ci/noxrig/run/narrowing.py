@@ -68,6 +68,11 @@ def settings(opened: OpenCell, plan: Plan) -> dict[str, object]:
     if plan.failed is not None:
         storage.write_record(notes / "selection", {"failed": plan.failed, "unaffected": plan.unaffected})
         found["selection"] = str(notes / "selection")
+    # A share runs the tests that failed in it, wherever they now belong.
+    if (share := opened.cell.share) and (plan.failed is None or plan.unaffected is not None):
+        split = {"share": share, "count": opened.cell.job.split, "assignment": opened.assignment}
+        storage.write_record(notes / "split", {**split, "folder": str(opened.folder)})
+        found.update(split=str(notes / "split"), may_be_empty=True)
     return found
 
 

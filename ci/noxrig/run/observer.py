@@ -8,18 +8,20 @@ from noxrig.config import Cell
 from noxrig.results import Result
 
 
-class Observer(Protocol):
+class CellObserver(Protocol):
     """Its methods are called from any thread."""
 
     colour: bool  # whether `output` may hold colour codes
 
-    def note(self, text: str) -> None: ...
-
-    def running(self, cells: Sequence[Cell]) -> AbstractContextManager[None]: ...
-
     def phase(self, cell: Cell, name: str) -> None: ...
 
     def output(self, cell: Cell, chunk: bytes) -> None: ...
+
+
+class Observer(CellObserver, Protocol):
+    def note(self, text: str) -> None: ...
+
+    def running(self, cells: Sequence[Cell]) -> AbstractContextManager[None]: ...
 
     def finished(self, result: Result) -> None: ...
 

@@ -29,7 +29,7 @@ from noxrig.results import history, outputs
 from noxrig.system import masking, state, storage
 from noxrig.system.manifests import Manifest, Scope
 from noxrig.system.processes import Sink
-from noxrig.system.version import __version__, code_digest
+from noxrig.system.version import build_id
 from noxrig.workspace import Workspace, hypothesis_examples, toolchain
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def open_cell(
     arguments: Sequence[str] = (),
     needed: Sequence[str] | None = None,
     progress: Callable[[str], None] = lambda _: None,
+    assignment: Mapping[str, int] | None = None,
 ) -> Iterator[OpenCell]:
     """Locks a folder for the cell and starts its executor.
 
@@ -62,7 +63,11 @@ def open_cell(
     root, job = workspace.root, cell.job
     if needed is None:
         jobs = (workspace.config.jobs[name] for name in job.needs)
-        others = (Cell(other, python).id for other in jobs for python in workspace.projects.pythons(other))
+        others = (
+            Cell(other, python, share).id
+            for other in jobs
+            for python, share in itertools.product(workspace.projects.pythons(other), other.shares)
+        )
         needed = [other for other in others if history.passed_last_time(root, other)]
     in_place = purpose == "in-place" or (job.in_place and not purpose)
     with ExitStack() as stack:
@@ -90,10 +95,11 @@ def open_cell(
             workspace.checkout.manifest(Scope(job.inputs and (*job.inputs, *folders), job.project_paths)),
             local,
             {path: workspace.checkout.outside(path).manifest(Scope()) for path in outside},
-            variables.for_job(job, executor),
+            variables.for_job(job, executor, workspace.variables),
             arguments,
-            {name: outputs.digest(state.outputs(root, name)) for name in needed},
+            {name: outputs.digest(state.outputs(root, name), root) for name in needed},
             in_place,
+            assignment or {},
         )
 
 
@@ -124,6 +130,8 @@ class OpenCell:
     needs: Mapping[str, str]
     # Whether its commands run in the checkout, with an editable install, and no snapshot is taken.
     in_place: bool = False
+    # For a share of a split job: the share of each test that was placed by its duration.
+    assignment: Mapping[str, int] = field(default_factory=dict)
     gpu: str | None = None  # its model and driver
     # For a run of other files than the checkout's: where their bytes are, by manifest entry.
     elsewhere: Mapping[str, Path] = field(default_factory=dict)
@@ -168,13 +176,13 @@ class OpenCell:
         arguments = masking.storable("", " ".join(self.arguments)), *map(len, self.arguments)
         machine, env = self.workspace.machine, self.variables.for_build
         return Fingerprint(
-            noxrig=f"{__version__}+{code_digest()}",
+            noxrig=build_id(),
             files=self.manifest.digest,
             packages=fingerprint.of_packages(self.locks.tests),
             lock=fingerprint.of_lock(self.locks.tests),
             build_packages=fingerprint.of_packages(self.locks.build),
             build_lock=fingerprint.of_lock(self.locks.build),
-            job=fingerprint.of_job(self.cell),
+            job=fingerprint.of_job(self.cell, self.assignment),
             arguments=storage.digest(arguments)[:16],
             needs=self.needs,
             interpreter={name: value for name, value in asdict(python).items() if name != "executable"},
@@ -188,6 +196,7 @@ class OpenCell:
             or None,
             gpu=self.gpu,
             outside={path: manifest.digest for path, manifest in self.outside.items()},
+            distribution=machine.distribution() if on_host else None,
         )
 
     def take_snapshot(self) -> OpenCell:

@@ -1,11 +1,11 @@
 """Runs one cell: from the cache where its fingerprint has passed, and otherwise for real."""
 
-import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from noxrig.cache.store import Cache
 from noxrig.config import Cell, Device
@@ -13,18 +13,15 @@ from noxrig.errors import MachineError, ProjectError, RigError, Unavailable, Usa
 from noxrig.locks.lockfile import Locks
 from noxrig.machine import gpus
 from noxrig.machine.gpus import Gpu
-from noxrig.results import Counts, Phase, Result, Status, history, outputs
+from noxrig.results import Counts, Phase, Result, Status, history
 from noxrig.run import cell_dump, killed_runs, last_pass, narrowing
-from noxrig.run.observer import Observer
+from noxrig.run.observer import CellObserver
 from noxrig.run.open_cell import OpenCell, open_cell
+from noxrig.run.passes import Key, Passes, clear, with_paths
 from noxrig.run.plans import Plan, Request
-from noxrig.system import logs, masking, state, storage
+from noxrig.system import masking, state, storage
 from noxrig.system.logs import Log, Rewriter
 from noxrig.workspace import Workspace, hypothesis_examples
-
-# A cached pass keeps this much of the end of its log.
-CACHED_LOG = 1 << 20
-_CACHED_FILES = (state.LOG, state.JUNIT, state.DUMP)
 
 
 @dataclass(frozen=True)
@@ -33,8 +30,20 @@ class Run:
 
     workspace: Workspace
     cache: Cache
-    observer: Observer
+    passes: Passes
+    observer: CellObserver
     use_cache: bool = True
+
+
+class Task(NamedTuple):
+    """One cell, and what its run is given."""
+
+    cell: Cell
+    locks: Locks
+    arguments: Sequence[str]
+    needed: Sequence[str]  # the ids of the cells whose outputs it receives
+    request: Request
+    assignment: Mapping[str, int]  # for a share of a split job
 
 
 def from_error(cell: Cell, error: RigError, status: Status | None = None) -> Result:
@@ -42,11 +51,9 @@ def from_error(cell: Cell, error: RigError, status: Status | None = None) -> Res
     return Result(cell, status, error.message, error.hint)
 
 
-def run_cell(
-    run: Run, cell: Cell, locks: Locks, arguments: Sequence[str], needed: Sequence[str], request: Request
-) -> Result:
+def run_cell(run: Run, task: Task) -> Result:
     """Runs one cell. Errors become its result, except an interrupt or a wrong configuration."""
-    root = run.workspace.root
+    root, cell, request = run.workspace.root, task.cell, task.request
     folders = (place(root, cell.id) for place in (state.results, state.outputs, state.examples))
     attempt = _Attempt(root, cell, run.observer, *folders)
     attempt.phase("fingerprint")
@@ -56,16 +63,17 @@ def run_cell(
             opening = open_cell(
                 run.workspace,
                 cell,
-                locks,
+                task.locks,
                 cache=run.cache,
-                arguments=arguments,
-                needed=needed,
+                arguments=task.arguments,
+                needed=task.needed,
+                assignment=task.assignment,
                 progress=lambda text: run.observer.phase(cell, text),
             )
             opened = stack.enter_context(opening)
             opened, plan = narrowing.plan(opened, request, run.use_cache)
             attempt.follow(plan, request.debugger)
-            result = attempt.recall_or_execute(stack, opened, run.use_cache and cell.job.cache)
+            result = attempt.recall_or_execute(stack, opened, run.passes, run.use_cache and cell.job.cache)
         except KeyboardInterrupt:
             if opened and attempt.log:
                 narrowing.remember_failures(opened, attempt.plan, None)
@@ -82,7 +90,7 @@ def run_cell(
             if opened is None:
                 stack.enter_context(storage.file_lock(state.cell_lock(root, cell.id)))
             result = attempt.completed(result)
-            attempt.store(result)
+            attempt.store(result, run.passes)
         except OSError as error:
             if result.status.good:
                 failure = from_os_error(error)
@@ -110,7 +118,7 @@ class _Attempt:
     """Records the phases and the log of one cell's run."""
 
     def __init__(
-        self, root: Path, cell: Cell, observer: Observer | None, results: Path, out: Path, examples: Path
+        self, root: Path, cell: Cell, observer: CellObserver | None, results: Path, out: Path, examples: Path
     ) -> None:
         self.root, self.cell, self.observer = root, cell, observer
         self.results, self.out, self.examples = results, out, examples
@@ -131,25 +139,25 @@ class _Attempt:
         if self.observer:
             self.observer.phase(self.cell, name)
 
-    def recall_or_execute(self, stack: ExitStack, opened: OpenCell, use_cache: bool) -> Result:
+    def recall_or_execute(
+        self, stack: ExitStack, opened: OpenCell, passes: Passes, use_cache: bool
+    ) -> Result:
         if self.plan.nothing_to_run:
             self.opened = opened
             return Result(self.cell, Status.PASSED, tests=Counts())
         use_cache = use_cache and self.plan.use_cache and not self.plan.partial
-        for variant in [replace(opened, gpu=kind) for kind in {gpu.kind for gpu in _gpus(opened)}] or [
-            opened
-        ]:
-            key, self.opened = variant.fingerprint.digest, variant
-            if use_cache and (recalled := self._recall(variant, key)):
-                return recalled
+        variants = [replace(opened, gpu=kind) for kind in {gpu.kind for gpu in _gpus(opened)}] or [opened]
+        self.opened = variants[-1]
         if use_cache:
-            self.miss = self.miss or history.why_again(
-                self.root, self.cell.id, variant.fingerprint, variant.manifest
-            )
-        return self.execute(stack, variant)
+            found = passes.recall([Key.of(each, passes.is_shared) for each in variants], opened.manifest)
+            if isinstance(found, Result):
+                self.opened = next(each for each in variants if each.fingerprint == found.fingerprint)
+                return found
+            self.miss = self.miss or found.reason
+        return self.execute(stack, variants[-1])
 
     def execute(self, stack: ExitStack, opened: OpenCell) -> Result:
-        self._clear()
+        clear(self.results, self.out)
         secrets = masking.spellings(opened.variables.passed)
         colour = bool(self.observer and self.observer.colour and not secrets)  # it would split a secret
         self.log = log = stack.enter_context(closing(Log(self.results / state.LOG, self._echo, colour)))
@@ -192,42 +200,38 @@ class _Attempt:
             if result.status is not Status.ERROR:
                 self.log.line(f"noxrig: {result.reason}")
         if not self.log and not result.cached:
-            self._clear()
+            clear(self.results, self.out)
         ends = [*(started for _, started in self.starts[1:]), time.time()]
         phases = [
             Phase(name, round(start, 3), round(end - start, 3))
             for (name, start), end in zip(self.starts, ends, strict=False)
         ]
-        paths = [self.results / name for name in (state.LOG, state.JUNIT)]
-        log, junit = (Path(os.path.relpath(p, self.root)).as_posix() if p.exists() else None for p in paths)
         return replace(
-            result,
+            with_paths(result, self.root, self.results),
             miss=self.miss,
             partial=self.plan.partial,
             seconds=sum(phase.seconds for phase in phases),
             fingerprint=self.opened.fingerprint if self.opened else None,
-            log=log,
-            junit=junit,
             phases=phases,
             images=self.opened.executor.images if self.opened else {},
         )
 
-    def store(self, result: Result) -> None:
+    def store(self, result: Result, passes: Passes) -> None:
         """Writes the result to the history and, if it is a pass, to the cache."""
         if opened := self.opened:
             narrowing.remember_failures(opened, self.plan, result)
         if opened and result.partial:
             if result.failures:
-                opened.cache.drop(opened.fingerprint.digest)
+                passes.withdraw(Key.of(opened, passes.is_shared))
             return
         if opened:
             cell_dump.store(opened, result)
             if not self.debugged:  # what is typed at a debugger can make a test pass
                 last_pass.store(opened, result)
             if self.log and result.status is Status.PASSED and self.cell.job.cache and not self.debugged:
-                self._remember(opened, result)
+                passes.remember(Key.of(opened, passes.is_shared), result)
             elif self.log and result.status is not Status.ERROR:
-                opened.cache.drop(opened.fingerprint.digest)  # these very inputs have now been seen to fail
+                passes.withdraw(Key.of(opened, passes.is_shared))
         history.save(self.root, result, opened.manifest if opened else None)
 
     def _test(self, opened: OpenCell, log: Log, gpu: Gpu | None, trace: object = None) -> Result:
@@ -235,10 +239,10 @@ class _Attempt:
 
         self.phase("test")
         settings = {**narrowing.settings(opened, self.plan), "trace": trace, "debugger": self.debugger}
-        relay, junit = debugger.Relay(opened.folder / state.NOTES), self.results / state.JUNIT
+        relay = debugger.Relay(opened.folder / state.NOTES)
         try:
             with relay.running() if self.debugger else nullcontext():
-                result = job_commands.run(opened, log, gpu, junit, self.out, settings, relay.used)
+                result = job_commands.run(opened, log, gpu, self.results, self.out, settings, relay.used)
             return replace(result, gpu=gpu.describe()) if gpu else result
         finally:
             self.debugged |= relay.used.is_set()
@@ -247,38 +251,3 @@ class _Attempt:
     def _echo(self, chunk: bytes) -> None:
         if self.observer:
             self.observer.output(self.cell, chunk)
-
-    def _clear(self) -> None:
-        """Removes the last run's files, which must not be taken for this one's."""
-        self.results.mkdir(parents=True, exist_ok=True)
-        for path in (*(self.results / name for name in (state.RESULT, *_CACHED_FILES)), self.out):
-            storage.remove(path)
-
-    def _recall(self, opened: OpenCell, key: str) -> Result | None:
-        restored = opened.folder / "restored"
-        facts = opened.cache.get(key, restored)
-        if facts is None:
-            return None
-        if not set(hypothesis_examples.names(self.examples)) <= set(facts["examples"]):
-            self.miss = "Hypothesis has a new example to try"
-            return None
-        if facts["root"] != str(self.root):
-            outputs.rewrite(storage.listing(restored).values(), {facts["root"]: str(self.root)})
-        self._clear()
-        self.out.parent.mkdir(exist_ok=True)
-        for path in restored.iterdir():
-            os.replace(path, self.out if path.name == "out" else self.results / path.name)
-        counts = facts["tests"] and Counts(**facts["tests"])
-        return Result(self.cell, Status.PASSED, cached=True, tests=counts, gpu=facts.get("gpu"))
-
-    def _remember(self, opened: OpenCell, result: Result) -> None:
-        files = {f"out/{name}": path for name, path in storage.listing(self.out).items()}
-        files.update({name: self.results / name for name in _CACHED_FILES if (self.results / name).exists()})
-        if (log := files[state.LOG]).stat().st_size > CACHED_LOG:
-            files[state.LOG] = opened.folder / "log-end.txt"
-            files[state.LOG].write_bytes(
-                b"[the start of this log was not kept]\n" + logs.tail(log, CACHED_LOG)
-            )
-        facts = {"root": str(self.root), "tests": result.tests and asdict(result.tests), "gpu": result.gpu}
-        examples = hypothesis_examples.names(self.examples)
-        opened.cache.put(opened.fingerprint.digest, {**facts, "examples": examples}, files)

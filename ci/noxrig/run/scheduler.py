@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from noxrig.config import Cell, Device
 from noxrig.results import Result, Status, history
@@ -14,16 +15,27 @@ from noxrig.system import interrupts, memo
 from noxrig.workspace import Workspace
 
 
+class Limits(NamedTuple):
+    workers: int  # how many cells may run at once
+    fail_fast: bool
+    own_gpus: bool  # whether GPU cells use this machine's
+
+
 def run(
     workspace: Workspace,
     cells: Sequence[Cell],
     done: dict[str, Result],
-    workers: int,
+    limits: Limits,
     work: Callable[[Cell, Sequence[Result]], Result],
+    revise: Callable[[Result], Sequence[Result]],
     observer: Observer,
-    fail_fast: bool,
 ) -> None:
-    """Adds each cell's result to `done`. `work` runs one cell, given the results of those that it needs."""
+    """Adds each cell's result to `done`.
+
+    `work` runs one cell, given the results of those that it needs. `revise` is told of each new result
+    before any cell that needs it starts, and returns those that are to be replaced.
+    """
+    workers = limits.workers
     ended: queue.SimpleQueue[tuple[Cell, Result | BaseException]] = queue.SimpleQueue()
     by_job: dict[str, list[str]] = {}
     for cell in cells:
@@ -44,7 +56,8 @@ def run(
             ended.put((cell, error))
 
     def ready(cell: Cell) -> bool:
-        return _has_room(workspace, cell, running.values()) and all(other in done for other in needs[cell.id])
+        needs_done = all(other in done for other in needs[cell.id])
+        return needs_done and _has_room(workspace, cell, running.values(), limits.own_gpus)
 
     while True:
         while (
@@ -64,8 +77,9 @@ def run(
                 memo.forget(workspace.checkout)
             if isinstance(outcome, Result):
                 done[cell.id] = outcome
-                observer.finished(outcome)
-                if fail_fast and _is_failure(outcome) and not interrupts.requested.is_set():
+                done.update((each.cell.id, each) for each in revise(outcome))
+                observer.finished(outcome := done[cell.id])
+                if limits.fail_fast and _is_failure(outcome) and not interrupts.requested.is_set():
                     first_failure = cell
                     interrupts.requested.set()
             elif not (first_failure and isinstance(outcome, KeyboardInterrupt)):
@@ -82,13 +96,13 @@ def run(
     interrupts.check()
 
 
-def _has_room(workspace: Workspace, cell: Cell, running: Iterable[Cell]) -> bool:
+def _has_room(workspace: Workspace, cell: Cell, running: Iterable[Cell], own_gpus: bool) -> bool:
     """A GPU cell needs a free GPU. A cell that may edit the checkout runs alone."""
     jobs = [other.job for other in running]
     if jobs and any(job.in_place for job in (cell.job, *jobs)):
         return False
     on_gpus = sum(job.device is Device.GPU for job in jobs)
-    return cell.job.device is Device.CPU or on_gpus < len(workspace.machine.gpus())
+    return cell.job.device is Device.CPU or not own_gpus or on_gpus < len(workspace.machine.gpus())
 
 
 def _is_failure(result: Result) -> bool:

@@ -33,8 +33,11 @@ class Recorder:
         self._note("started", "")
 
     def save(self, finished: bool) -> None:
+        session = {"finished": finished, "counts": self.counts, "failures": self.failures}
+        if split := self.config.pluginmanager.getplugin("noxrig-split"):
+            session["split"] = split.report()
         with open(self.stem + ".tmp", "w", encoding="utf-8") as file:
-            file.write(json.dumps({"finished": finished, "counts": self.counts, "failures": self.failures}))
+            file.write(json.dumps(session))
         os.replace(self.stem + ".tmp", self.stem + ".json")
 
     @pytest.hookimpl(optionalhook=True)
@@ -95,6 +98,10 @@ def _why(report: Any) -> str:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
     register = config.pluginmanager.register
+    if _SETTINGS.get("split"):
+        from .pytest_split import Split
+
+        register(Split(config, _SETTINGS["split"]), "noxrig-split")
     if _SETTINGS.get("selection"):
         from .pytest_narrowing import Narrowing
 

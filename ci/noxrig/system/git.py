@@ -76,6 +76,10 @@ def prefix(root: Path) -> str:
     return output(root, "rev-parse", "--show-prefix")
 
 
+def top_level(root: Path) -> Path:
+    return Path(output(root, "rev-parse", "--show-toplevel"))
+
+
 def add_work_tree(root: Path, top: Path, present: Collection[str]) -> None:
     """Makes `top` a work tree of the checkout's repository, with an index of its own.
 
@@ -88,7 +92,7 @@ def add_work_tree(root: Path, top: Path, present: Collection[str]) -> None:
     for index in (*(root / own).glob("index"), *(root / own).glob("sharedindex.*")):
         shutil.copyfile(index, folder / index.name)
     start = prefix(root)
-    checkout = Path(output(root, "rev-parse", "--show-toplevel"))
+    checkout = top_level(root)
     absent = [
         path
         for path in paths(top, "ls-files")

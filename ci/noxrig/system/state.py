@@ -10,7 +10,8 @@ NAME = ".noxrig"
 RUN, PLAN, CHECK, LICENSES, REPORT = "run.json", "plan.json", "check.json", "licenses.json", "report.html"
 # The files in a cell's folder of results.
 RESULT, LAST_PASS, LOG, JUNIT, DUMP = "result.json", "pass.json", "log.txt", "junit.xml", "env.json"
-RESULTS = "results"
+DURATIONS = "durations.json"  # of one share of a split job
+RESULTS, CELLS = "results", "cells"
 # In a cell's working folder: the records for `--affected`, its scripts' notes, and part of pytest's cache.
 RECORDS, NOTES, PYTEST_MEMORY = "records", "notes", "pytest-memory"
 # From the root: the build locks of jobs that install from the project's own lock.
@@ -46,12 +47,13 @@ manifests = _Subfolder("manifests")  # by digest
 kept = _Subfolder("kept")  # what a last pass needs and git lacks: files by entry, locks by digest
 metadata = _Subfolder("projects")  # what build backends said
 exports = _Subfolder("exports")  # the pins that a job takes from the project's own lock
+splits = _Subfolder("splits")  # which share each test is in, by the id of the whole cell
 licenses = _Subfolder("licenses")
 
 
 def cell_folder(root: Path, name: str = "") -> Path:
     """A cell's working folder, with links resolved, as the cell's own programs see it."""
-    return (folder(root) / "cells" / name).resolve()
+    return (folder(root) / CELLS / name).resolve()
 
 
 def relock_lock(root: Path) -> Path:
@@ -74,5 +76,5 @@ def remove(root: Path) -> None:
         storage.remove(root / NAME)
         return
     subfolders = [item.name for item in globals().values() if isinstance(item, _Subfolder)]
-    for name in (*subfolders, "cells", "containers", "locks", RUN, PLAN, CHECK, LICENSES, REPORT, JUNIT):
+    for name in (*subfolders, CELLS, "containers", "locks", RUN, PLAN, CHECK, LICENSES, REPORT, JUNIT):
         storage.remove(root / NAME / name)

@@ -3,8 +3,12 @@
 import os
 from functools import cache
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 PACKAGES = ("noxrig", "noxrig_bot", "noxrig_licenses")
+
+
+def build_id() -> str:
+    return f"{__version__}+{code_digest()}"
 
 
 @cache
@@ -19,5 +23,7 @@ def code_digest() -> str:
             folders[:] = sorted(name for name in folders if name != "__pycache__")
             for path in sorted(os.path.join(folder, name) for name in names if name.endswith(".py")):
                 with open(path, "rb", buffering=0) as file:
-                    found.update(os.fsencode(path[len(top) :]) + b"\0" + file.read() + b"\0")
+                    # The same on Windows, where git may have changed the line endings.
+                    name, code = path[len(top) :].replace(os.sep, "/"), file.read().replace(b"\r\n", b"\n")
+                found.update(os.fsencode(name) + b"\0" + code + b"\0")
     return found.hexdigest()[:16]

@@ -117,9 +117,6 @@ class _Round:
         options = replace(
             self._options, only_needed=frozenset(cell.id for cell in cells) - asked, named=named
         )
-        options = replace(
-            options, named=selection.named_for_arguments(workspace.projects, self._wanted.names)
-        )
         first = replace(options, request=Request(affected=True, failed=True))
         outcomes = matrix.run(workspace, cells, first, self._screen)
         if any(result.partial for result in outcomes) and not narrowing.pytest_narrows(options.arguments):

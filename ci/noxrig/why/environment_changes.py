@@ -107,6 +107,8 @@ def unrestorable(good: Baseline, now: OpenCell) -> Iterator[Unproven]:
         if (was := getattr(old, part)) != getattr(new, part):
             name = {"gpu": "the GPU", "noxrig": "noxrig's version", "version": "the version from git"}[kind]
             yield Unproven(kind, name, f"it was {was or 'none'}")
+    if old.distribution and new.distribution and old.distribution != new.distribution:
+        yield Unproven("system", "the operating system", f"it was {old.distribution}")
     for path in fingerprint.changed_keys(old.outside, new.outside):
         yield Unproven("source", path, "it is outside the project, so its old files were not kept")
     if old.arguments != new.arguments:

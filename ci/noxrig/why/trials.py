@@ -87,7 +87,8 @@ class Trials:
     @contextmanager
     def _staged(self, setup: Setup, tests: Sequence[str]) -> Iterator[OpenCell]:
         now, entries = self._now, self._old_files.entries(setup.files)
-        cell = replace(now.cell, job=self._job(setup, entries.get(config.PATH)))
+        # A test can move between shares, so a trial has them all.
+        cell = replace(now.cell.whole, job=self._job(setup, entries.get(config.PATH)))
         if config.PATH not in now.manifest.entries and now.cell.job.inputs:
             entries.pop(config.PATH, None)
         interpreter = setup.place and setup.place.interpreter

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,9 +21,17 @@ if TYPE_CHECKING:
 class Workspace:
     """Wires the lower layers together for one command. Each of them is given only the parts that it uses."""
 
-    def __init__(self, config: Config, assume_metadata: bool = False, offline: bool = False) -> None:
-        self.config, self.root = config, config.root
-        self.machine, self.checkout = Machine(self.root), Checkout(self.root)
+    def __init__(
+        self,
+        config: Config,
+        assume_metadata: bool = False,
+        offline: bool = False,
+        checkout: Checkout | None = None,
+        variables: Mapping[str, str] = os.environ,
+    ) -> None:
+        """`variables` are the caller's, from which a cell gets its own."""
+        self.config, self.root, self.variables = config, config.root, variables
+        self.machine, self.checkout = Machine(self.root), checkout or Checkout(self.root)
         backends = MetadataCache(config, self.checkout, self.machine, assume_metadata, offline)
         self.projects = Projects(config, self.machine.interpreters, backends)
         self.executors = Executors(self.checkout, self.machine.interpreters)

@@ -6,11 +6,13 @@
     GIT_DEPTH: "0"
     GIT_SUBMODULE_STRATEGY: recursive
   before_script:
+    # Only the default branch's tests may write to the shared cache. Mark this variable as protected too.
+    - if [ "${CI_COMMIT_BRANCH:-}" != "${CI_DEFAULT_BRANCH:-?}" ] || [ -n "${NOXRIG_UPGRADE:-}" ]; then unset NOXRIG_CACHE_PRIVATE_KEY; fi
     - mkdir -p .noxrig/parts && echo '*' > .noxrig/.gitignore
     # A runner with the shell executor has no image, and its own Python must stay as it is.
     - python3 -m venv .noxrig/tools
     - export PATH="$PWD/.noxrig/tools/bin:$PATH"
-    - python -m pip install --quiet -r ci/noxrig.txt
+    - python -m pip install --quiet -r ci/noxrig.txt ${NOXRIG_SHARED_CACHE:+"noxrig[cache]"}
     - for name in ${PYTHONS:-}; do command -v "python$name" || uv python install "$name"; done
 
 .noxrig:
@@ -71,11 +73,13 @@
 .noxrig-test-windows:
   extends: [.noxrig-setup, .noxrig-cells]
   before_script:
+    - if (-not $env:CI_COMMIT_BRANCH -or $env:CI_COMMIT_BRANCH -cne $env:CI_DEFAULT_BRANCH) { $env:NOXRIG_CACHE_PRIVATE_KEY = $null }
     - New-Item -ItemType Directory -Force ".noxrig/parts/$env:CI_JOB_ID" | Out-Null
     - Set-Content .noxrig/.gitignore '*'
     - python -m venv .noxrig/tools
     - $env:PATH = (Join-Path $PWD .noxrig/tools/Scripts) + [IO.Path]::PathSeparator + $env:PATH
     - python -m pip install --quiet -r ci/noxrig.txt
+    - if ($env:NOXRIG_SHARED_CACHE) { python -m pip install --quiet -r ci/noxrig.txt 'noxrig[cache]' }
     - foreach ($name in -split $env:PYTHONS) { uv python find $name; if ($LASTEXITCODE) { uv python install $name } }
   script:
     - $words = @(-split $env:CELLS)

@@ -89,6 +89,8 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 120
+    # Keep the shared cache's private key in this environment, and limit that to the default branch.
+    environment: ${{ vars.NOXRIG_SHARED_CACHE && (github.event_name == 'push' || github.event_name == 'schedule') && github.ref == format('refs/heads/{0}', github.event.repository.default_branch) && 'noxrig-cache' || '' }}
     steps:
       - uses: actions/checkout@PIN
         with: {fetch-depth: 0, submodules: recursive, persist-credentials: false}
@@ -97,6 +99,8 @@ jobs:
           python-version: ${{ matrix.pythons }}
           allow-prereleases: true
       - run: python -m pip install --quiet -r ci/noxrig.txt
+      - if: ${{ vars.NOXRIG_SHARED_CACHE }}
+        run: python -m pip install --quiet -r ci/noxrig.txt "noxrig[cache]"
       # What a pull request saves here, only that pull request can restore.
       - uses: actions/cache@PIN
         with:
@@ -110,6 +114,12 @@ jobs:
           noxrig test --locked "${words[@]}"
         env:
           CELLS: ${{ matrix.cells }}
+          NOXRIG_SHARED_CACHE: ${{ vars.NOXRIG_SHARED_CACHE }}
+          NOXRIG_CACHE_PUBLIC_KEY: ${{ vars.NOXRIG_CACHE_PUBLIC_KEY }}
+          NOXRIG_CACHE_PRIVATE_KEY: ${{ (github.event_name == 'push' || github.event_name == 'schedule') && github.ref == format('refs/heads/{0}', github.event.repository.default_branch) && secrets.NOXRIG_CACHE_PRIVATE_KEY || '' }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.NOXRIG_CACHE_ACCESS_KEY_ID }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.NOXRIG_CACHE_SECRET_ACCESS_KEY }}
+          AWS_ENDPOINT_URL: ${{ vars.NOXRIG_CACHE_ENDPOINT_URL }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@PIN
         with:

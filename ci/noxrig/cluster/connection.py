@@ -1,0 +1,170 @@
+"""The connection to a Dask scheduler, for use from many threads. Every wait can be interrupted."""
+
+import asyncio
+import concurrent.futures
+import ipaddress
+import logging
+import threading
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from noxrig.cluster import worker
+from noxrig.errors import MachineError, UsageError
+from noxrig.system import interrupts
+from noxrig_bot import mask_secrets
+
+T = TypeVar("T")
+CONNECT_SECONDS = 10
+# The scheduler, or a worker, that takes longer than this to answer has been lost.
+ANSWER_SECONDS = 60
+
+
+class Lost(Exception):
+    """A worker has gone, with the cell that it had."""
+
+
+def is_private(address: str) -> bool:
+    """Whether what is sent to this address is encrypted, or stays on one machine."""
+    parts = urlsplit(address)
+    with suppress(ValueError):
+        if parts.scheme in ("tls", "wss") or parts.hostname == "localhost":
+            return True
+        return ipaddress.ip_address(parts.hostname or "").is_loopback
+    return False
+
+
+class Connection:
+    def __init__(self, address: str) -> None:
+        try:
+            import dask.config
+            import distributed  # noqa: F401
+        except ImportError:
+            raise MachineError("a cluster needs Dask", "install noxrig with its extra `cluster`") from None
+        scheme = "" if "://" in address else f"{dask.config.get('distributed.comm.default-scheme')}://"
+        self.address = scheme + address
+        try:
+            if not urlsplit(self.address).port:
+                raise ValueError
+        except ValueError:
+            hint = "write it like tcp://scheduler:8786, or tls://scheduler:8786"
+            raise UsageError(
+                f"`{mask_secrets(address)}` is not the address of a Dask scheduler", hint
+            ) from None
+        self._loop = asyncio.new_event_loop()
+        self._client: Any = None
+        self._tasks: dict[str, Any] = {}
+        self._taken: dict[str, concurrent.futures.Future[str]] = {}
+        self._failure: MachineError | None = None
+
+    def open(self) -> None:
+        from distributed import Client
+
+        async def connect() -> None:
+            self._client = Client(
+                self.address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+            await self._client
+            self._client.subscribe_topic(worker.TOPIC, self._on_taken)
+
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each failure gets a message of ours
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        try:
+            self._wait(connect, CONNECT_SECONDS + 5)
+        except Exception as error:  # Dask has no class of its own for these
+            said = mask_secrets(str(error.__cause__ or error).partition("\n")[0])[:300] or "it did not answer"
+            hint = "check the address, and for TLS Dask's settings under `distributed.comm.tls`"
+            raise MachineError(f"cannot reach the cluster at {self.address}: {said}", hint) from None
+
+    def close(self) -> None:
+        """The scheduler then cancels what is left."""
+        if self._client is not None and not self._failure:
+
+            async def close() -> None:
+                await self._client.close()
+
+            with suppress(Exception):
+                asyncio.run_coroutine_threadsafe(close(), self._loop).result(2)
+
+    def workers(self) -> Collection[str]:
+        if self._failure is None:
+            with suppress(Exception):
+                return list(self._wait(self._client.nthreads, 15))
+            self._failure = MachineError(f"the cluster at {self.address} stopped answering")
+        raise self._failure
+
+    def run(
+        self, addresses: Collection[str], function: Callable[..., Any], *arguments: Any
+    ) -> Mapping[str, Any]:
+        """Returns each worker's answer, or the exception that came in its place."""
+
+        async def ask(address: str) -> Any:
+            request = self._client.run(function, *arguments, workers=[address])
+            return (await asyncio.wait_for(request, ANSWER_SECONDS))[address]
+
+        async def ask_all() -> list[Any]:
+            return await asyncio.gather(*map(ask, addresses), return_exceptions=True)
+
+        return dict(zip(addresses, self._wait(ask_all, 2 * ANSWER_SECONDS), strict=True))
+
+    def call(self, address: str, ticket: str, method: str, *arguments: Any) -> Any:
+        """Calls a method of the try that a worker has for this ticket."""
+        answer = self.run([address], worker.call, ticket, method, arguments)[address]
+        if isinstance(answer, BaseException) or answer[0] == "lost":
+            raise Lost
+        if answer[0] == "failed":
+            raise MachineError(f"the worker {address} failed: {answer[1]}")
+        return answer[1]
+
+    def submit(self, ticket: str, addresses: Collection[str]) -> None:
+        """Asks Dask to give the ticket to one of these workers."""
+
+        async def submit() -> None:
+            self._tasks[ticket] = self._client.submit(
+                worker.serve, ticket, key=ticket, workers=list(addresses)
+            )
+
+        self._taken[ticket] = concurrent.futures.Future()
+        try:
+            self._wait(submit, ANSWER_SECONDS)
+        except Exception:
+            raise Lost from None
+
+    def taken_by(self, ticket: str, seconds: float) -> str | None:
+        """Waits a while for a worker to take the ticket, and returns its address."""
+        with suppress(concurrent.futures.TimeoutError):
+            return self._taken[ticket].result(seconds)
+        interrupts.check()
+        if (task := self._tasks[ticket]).status not in ("error", "cancelled", "finished"):
+            return None
+        error = self._wait(task.exception, ANSWER_SECONDS) if task.status == "error" else None
+        if error is None or type(error).__name__ == "KilledWorker":
+            raise Lost
+        hint = "install the same noxrig on the scheduler and on every worker"
+        raise MachineError(f"the cluster could not start a cell: {error.__cause__ or error}", hint)
+
+    def cancel(self, ticket: str) -> None:
+        """Dask cancels a task that no client holds any more."""
+        self._taken.pop(ticket, None)
+        self._loop.call_soon_threadsafe(lambda: (task := self._tasks.pop(ticket, None)) and task.release())
+
+    def _on_taken(self, event: tuple[float, Mapping[str, str]]) -> None:
+        taken = self._taken.get(event[1].get("ticket", ""))
+        if taken and not taken.done():
+            taken.set_result(event[1]["address"])
+
+    def _wait(self, start: Callable[[], Awaitable[T]], seconds: float) -> T:
+        async def body() -> T:
+            return await start()
+
+        future, deadline = asyncio.run_coroutine_threadsafe(body(), self._loop), time.monotonic() + seconds
+        try:
+            while not concurrent.futures.wait([future], 0.1).done:
+                interrupts.check()
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            return future.result()
+        finally:
+            future.cancel()

@@ -36,7 +36,10 @@ class Fields:
 
 
 def read_fields(body: str, product: Product) -> Fields:
-    """Read the fields from a `noxrig env` block, else from form answers, else from prose and logs."""
+    """Read the fields from a `noxrig env` block, else from form answers, else from prose and logs.
+
+    In prose the first mention wins. Unticked boxes, URLs and wheel tags are not evidence.
+    """
     dumped, body = split_env_block(body, product)
     answers, rest = read_answers(_URL.sub("", body), product)
 

@@ -1,3 +1,4 @@
+# A path over Windows' 260 characters. Not an ordinary missing file, or a command line that is too long.
 terms:
   prose_path: '\b(paths?|pathnames?|file ?paths?|file ?names?|(folder|directory) names?|names of (\w+ ){1,3}(files|folders))\b'
   prose_writes_files: '\b(pip|conda|git|(un)?install\w*|upgrad\w+|extract\w*|unpack\w*|unzip\w*|clon\w+|check(ing|ed)? ?out|buil[dt]\w*|compil\w+|download\w*|sav(e|es|ing)|writ\w+|creat\w+|cop(y|ied)\w*)\b'

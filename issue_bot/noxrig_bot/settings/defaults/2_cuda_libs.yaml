@@ -1,3 +1,5 @@
+# A missing or mismatched CUDA library. Not the loader's warning in a report about something else, or on a
+# machine with no GPU.
 terms:
   prose_cuda_part:
     - '\b(lib)?(cudnn|cublas|cudart|cufft|curand|cusolver|cusparse|nccl|nvrtc|nvcuda)[\w.]*|\blib(cuda|device)\b[\w.]*'

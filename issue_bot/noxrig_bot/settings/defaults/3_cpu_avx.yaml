@@ -1,3 +1,4 @@
+# A build that needs AVX. Not the notice that AVX is faster, an ARM board, or a GPU's illegal instruction.
 terms:
   prose_avx: '\b(avx2?|(advanced )?vector extensions)\b'
   # The opposite case: the processor has instructions that the build leaves unused.

@@ -1,3 +1,4 @@
+# A module compiled for another NumPy. Not the "size changed" warning, or a removed alias such as np.float.
 terms:
   prose_numpy_api_change: '\b(alias(es)?|deprecat\w+|removed|attributes?|renamed|pickl\w+|np\.(float|int|bool|object)\w*|resolver|undefined symbol|glibcxx|cxx11|conflict\w*)\b'
   prose_abi: '\b(abi|version of (\w+''s |the )?c[ -]api|api (version|mismatch)|binar(y|ies)[ -](is |are )?(incompat\w*|not compat\w*|(is|are)n''t compat\w*))\b|(not|n''t) binary[ -]compat'

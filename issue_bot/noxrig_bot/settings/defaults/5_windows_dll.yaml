@@ -1,3 +1,4 @@
+# A DLL or Visual C++ runtime that does not load. Not a small paging file, or the CUDA loader's warning.
 terms:
   prose_vc_runtime: '\b((msvc[pr]|vcruntime|vcomp|concrt)\d[\w.]*|api-ms-win-[\w.-]*|(visual (studio )?c\+\+|vc\+\+|msvc|vc)( \d{4})?[ _-](runtime|redist\w*))'
   prose_other_dll_fault: '\b((loads?|loaded) (fine|ok)|and loads|licen[cs]e|download link|wrong (folder|path)|pag(e|ing)[ -]?file|virtual memory|anti-?virus|defender|quarantin\w+|blocked|access (is )?denied|permission|in use|locked|policy|unsigned|linker|unresolved|exports?|uninstall\w*)\b'

@@ -1,3 +1,5 @@
+# No wheel for this interpreter. Not a network failure, a mistyped name, or an add-on with no build for the
+# system.
 terms:
   prose_installer: '\b(pip[3x]?|pipenv|poetry|uv|conda|install\w*|package manager)\b'
   prose_no_release:

@@ -1,3 +1,4 @@
+# A GPU out of memory. Not host or TPU memory, or the allocator's "not a failure" warning.
 terms:
   prose_gpu_memory: '\b(vram|(gpu|cuda|video|graphics|device|card)(''s)? (memory|ram)|memory (of|on) (the |my |our |a )?({gpu}|device))'
   prose_short_of: '\b((runs?|ran|running|is|are|goes|went) (out|short) of|out of|lack of|not (have )?enough|insufficient|too little|no (more|free))|n''t (have )?enough'

@@ -93,6 +93,8 @@ def _attach(
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     """Decorate a function that returns `(result, gradient_function)`.
 
+    In a traced function the gradient function is traced at once, so it must not need tensors' values.
+
     >>> @tl.custom_gradient
     ... def clip_gradient(x):
     ...     return x, lambda upstream: tl.clip_by_value(upstream, -1.0, 1.0)

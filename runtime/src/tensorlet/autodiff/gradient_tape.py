@@ -42,6 +42,11 @@ def _identity_of(value: Any, role: str) -> Tensor:
 class GradientTape(Tape):
     """Records this thread's ops on trainable variables and watched tensors, to differentiate them.
 
+    Leaving the `with` block only stops the recording. A tape around a call of a `tl.function` runs one
+    compiled function each way, unless it is persistent or nested, in which case it runs op by op. It also
+    runs op by op through a `cond`, a `while_loop` or a call by name. If the tape is inside a traced function,
+    a source that enters one of those three and is not used gets zeros, not None.
+
     >>> x = tl.Variable(3.0)
     >>> with tl.GradientTape() as outer:
     ...     with tl.GradientTape() as inner:

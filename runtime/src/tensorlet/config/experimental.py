@@ -19,6 +19,10 @@ def _find(name: str) -> Device:
 def get_memory_info(device: str) -> dict[str, int]:
     """Return the bytes that tensors and variables hold on a device: `current`, and `peak`.
 
+    A buffer counts once, until its last view is gone. A compiled function's intermediate results count
+    towards the peak if their shapes were known in the trace. Scalars, the text of strings, a graph's
+    constants and a kernel's temporaries are not counted.
+
     >>> before = tl.config.experimental.get_memory_info("CPU:0")["current"]
     >>> x = tl.from_numpy(np.zeros(1000, np.float32))
     >>> tl.config.experimental.get_memory_info("CPU:0")["current"] - before

@@ -31,6 +31,12 @@ def _tuned(least: int, name: str, value: Any) -> int:
 class Dataset(Stage):
     """A lazy sequence of elements. It can be iterated many times, and pickled.
 
+    A list in an element is one tensor, and a tuple is spread over a function's parameters. A stage holds at
+    most its buffer, its batch or its parallel calls. Threads end when their iterator ends, is closed or is
+    dropped. Without a seed, `shuffle` draws one from `tl.random`. To find `element_spec`, a map's function is
+    called on symbolic tensors. If it needs real values it gets the first element, and all its sizes count as
+    unknown.
+
     >>> evens = tl.data.Dataset.range(10).filter(lambda x: x % 2 == 0).map(lambda x: x * x).batch(3)
     >>> [batch.tolist() for batch in evens.as_numpy_iterator()]
     [[0, 4, 16], [36, 64]]

@@ -122,6 +122,11 @@ def connect(
     Its workers become this context's server definition. `workers`, a number or one for each job, and `host`
     apply to a new cluster, which is a tenant of its own unless it is given `credentials`. A worker that is
     silent for `timeout` seconds is taken for dead.
+
+    A context has one cluster at a time, and closing the context closes it. A worker that does not answer is
+    left out with a warning. A remote tensor is freed within a second of its last handle, or when its client
+    disconnects. Ctrl-C stops a remote op at its next collective or pass through a loop. `tl.random.set_seed`
+    gives every worker the same numbers, but affects neither other clients nor the data service.
     """
     context, names, processes = eager_context(), _worker_names(workers), None
     context._check_open()

@@ -63,6 +63,11 @@ class ParallelTensor(Tensor):
 class ParallelDevice(Device):
     """Runs each op on all its components. `with device:` is its scope, and leaves it open.
 
+    It does not need Dask. Every component gets a copy of a plain input, whose gradient then has one term for
+    each component. A variable from outside the scope is assigned once, with a value on which the components
+    must agree. Collectives have gradients, and pass values directly between workers through host memory.
+    Components that reach different collectives get an `InvalidArgumentError`.
+
     >>> with tl.EagerContext(), tl.distribute.ParallelDevice(["CPU:0", "CPU:1"]) as device:
     ...     x = device.pack([[1.0], [2.0, 3.0]])
     ...     x.shape, [part.numpy().tolist() for part in device.unpack(x * 10.0)]

@@ -190,7 +190,10 @@ class EagerContext(ExecutionContext):
         self._connect_tasks(server_def, credentials, timeout)
 
     def update_server_def(self, server_def: Any) -> None:
-        """Change the server definition. A live task whose address stays the same keeps its tensors."""
+        """Change the server definition. A live task whose address stays the same keeps its tensors.
+
+        If a new task does not answer, nothing changes. The same holds for `set_server_def`.
+        """
         if self._tasks is None:
             raise errors.FailedPreconditionError("there is no server definition yet: call set_server_def")
         self._tasks.update(server_def)

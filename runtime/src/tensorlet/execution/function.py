@@ -250,6 +250,13 @@ def function(
 
     The keywords are TensorFlow's hints. They are accepted, and change nothing.
 
+    Nested arguments share a trace if their structures and leaves do. A variable, or an object that is not
+    hashed by value, is matched by identity, and its traces are dropped with it. A method has separate traces
+    for each object. An argument that does not fit `input_signature` is a `TypeError`.
+
+    Nested functions are inlined, unused ops are dropped, repeated ops are merged, and constants of up to
+    2**20 elements are folded. A function that spans several devices runs op by op.
+
     >>> @tl.function
     ... def norm(x):
     ...     print("tracing", x.shape)

@@ -21,6 +21,10 @@ from tensorlet.core.tensor import Tensor
 class Operation:
     """Runs at once in an eager context, and becomes a node in a graph. `create_operation` makes one.
 
+    Op types, the order of inputs and attribute names are TensorFlow's, so axes and shapes are inputs. Inside
+    a `tl.function`, an eager operation joins the trace if any input is traced. Changing or resetting an
+    operation that is already in a graph is a `FailedPreconditionError`.
+
     >>> operation = tl.eager_context().create_operation("MatMul", device="CPU:0")
     >>> operation.add_input([[1, 2]]).add_input([[3, 4]]).set_attr("transpose_b", True).execute()
     [<tl.Tensor: shape=(1, 1), dtype=int32, numpy=array([[11]], dtype=int32)>]

@@ -34,6 +34,8 @@ def from_numpy(array: Any) -> Tensor:
 def from_dlpack(source: Any) -> Tensor:
     """Return a tensor that shares the memory of anything with `__dlpack__`, on the CPU or a GPU.
 
+    `bfloat16` can be shared this way too, although NumPy itself refuses it.
+
     >>> array = np.arange(3.0)
     >>> np.shares_memory(tl.from_dlpack(array).numpy(), array)
     True

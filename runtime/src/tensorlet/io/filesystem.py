@@ -67,6 +67,9 @@ class FileSystem:
     """A plug-in. It sets `interface_version`, and overrides the operations that it has.
 
     Each takes whole paths, scheme included, and raises `tl.errors` classes.
+
+    An operation that is missing is an `UnimplementedError`. A plug-in is loaded when its scheme is first
+    used, and is refused if it has another interface version.
     """
 
     interface_version: int

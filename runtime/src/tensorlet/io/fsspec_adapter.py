@@ -122,7 +122,13 @@ class _Writer(WritableFile):
 
 
 class FsspecFileSystem(FileSystem):
-    """Wraps an fsspec file system, such as `fsspec.filesystem("s3", anon=True)`."""
+    """Wraps an fsspec file system, such as `fsspec.filesystem("s3", anon=True)`.
+
+    The default cache keeps 64 MiB in blocks of 256 KiB, with no limit on age. A file's blocks are dropped
+    when it is written, or is opened with a new size, ETag or time. A read of more than 16 blocks bypasses the
+    cache. An HTTP server should honour ranges, and 60 seconds of silence from it is an error. Errors leave
+    out a URL's password and query.
+    """
 
     interface_version = 1
 

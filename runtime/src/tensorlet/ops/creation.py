@@ -162,6 +162,9 @@ def one_hot(
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
     """Return a tensor that holds a copy of `value`, filled out or reshaped to `shape`.
 
+    A NumPy array keeps its dtype, and a Python `complex` becomes `complex128`. A value that cannot take
+    `dtype` is a `TypeError`, and a ragged list or None is a `ValueError`.
+
     >>> tl.constant([1, 2, 3])
     <tl.Tensor: shape=(3,), dtype=int32, numpy=array([1, 2, 3], dtype=int32)>
     >>> tl.constant(0.5, shape=[2]).numpy()

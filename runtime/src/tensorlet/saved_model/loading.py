@@ -180,6 +180,15 @@ def load(
     With `engine="onnxruntime"`, the ops that lower to ONNX run on ONNX Runtime. The path may also be a frozen
     GraphDef, whose `inputs` and `outputs` are by default its placeholders and its last nodes.
 
+    A few rare settings of supported ops, such as pooling over channels, raise `UnimplementedError` only when
+    they run. `tf.print` prints nothing. Singular vectors and eigenvectors may differ from TensorFlow's in
+    sign, and the results of `eig` on a real matrix in order. An asset that links outside `assets/` is
+    refused.
+
+    `serving_default`, or a lone signature, is compiled now, and any other on its first call. Variables that
+    it only reads are folded in as constants; if one is assigned later, it is compiled again. On NumPy, up to
+    256 MiB of idle buffers are kept between calls.
+
     >>> w = tl.Variable(3.0)
     >>> tl.saved_model.save(tl.function(lambda x: {"y": w * x}, [tl.TensorSpec([None])]), "ram://triple")
     >>> tl.saved_model.load("ram://triple").signatures["serving_default"](x=[1.0, 2.0])["y"].numpy()

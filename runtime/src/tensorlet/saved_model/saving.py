@@ -176,6 +176,10 @@ def save(obj: Any, export_dir: paths.PathLike, signatures: Any = None) -> None:
     """Write a traced function, or an object with its `signatures`: one function, or a dictionary of them.
 
     A function is a concrete one, or a `tl.function` with an `input_signature`.
+
+    Inputs are named by their specs, or else their parameters. Outputs are named by a dictionary's keys, or
+    else from `output_0` onwards. The graph is tagged `serve`. A new folder becomes a model only once it is
+    complete.
     """
     chosen = _only_function(obj) if signatures is None else signatures
     exporter, folder = _Exporter(), paths.text(export_dir)

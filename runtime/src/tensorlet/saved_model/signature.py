@@ -69,7 +69,11 @@ def _batch_hint(name: str, spec: TensorSpec, x: Tensor) -> str:
 
 
 class Signature:
-    """Takes its inputs by name, or by position in the order of their names, and returns a dictionary."""
+    """Takes its inputs by name, or by position in the order of their names, and returns a dictionary.
+
+    An input whose shape differs from the declared one is tried, with a warning. A signature can be called
+    inside `tl.function` and under a `GradientTape`.
+    """
 
     def __init__(
         self,

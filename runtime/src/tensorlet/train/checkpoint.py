@@ -90,6 +90,10 @@ def _checked_value(variable: Variable, reader: CheckpointReader, key: str) -> An
 class Checkpoint:
     """Saves and restores the variables that can be reached from its keyword arguments.
 
+    Variables are found through attributes, lists, tuples and dictionaries, and stored under TensorFlow's
+    keys. A checkpoint with no object graph, as from TF1, is matched by the variables' names. To stay atomic,
+    writing over an existing prefix writes the data twice.
+
     >>> step = tl.Variable(7)
     >>> checkpoint = tl.train.Checkpoint(step=step)
     >>> prefix = checkpoint.save("ram://run/ckpt")

@@ -53,6 +53,11 @@ class CheckpointReader:
 def load_checkpoint(ckpt_dir_or_file: paths.PathLike) -> CheckpointReader:
     """Open a checkpoint, given its prefix, one of its files, its folder or a SavedModel.
 
+    A folder needs a `checkpoint` file unless it holds just one checkpoint, and over HTTP it always needs one.
+    A V1 path may be a pattern, such as `model-?????-of-00004`. Shards, partitioned variables and Snappy
+    blocks are read. Quantized tensors come as plain integers, and variants are listed but cannot be read.
+    Only the requested tensor's bytes (in V1, its blocks) are read, and their CRC32C is checked.
+
     >>> prefix = tl.train.Checkpoint(w=tl.Variable([1, 2])).write("ram://example/model")
     >>> tl.train.load_checkpoint(prefix).get_tensor("w/.ATTRIBUTES/VARIABLE_VALUE")
     array([1, 2], dtype=int32)

@@ -72,7 +72,10 @@ def register_dataset(
     dataset_id: str | None = None,
     credentials: Folder | None = None,
 ) -> str:
-    """Keep a dataset on a cluster, for any of its clients to read, and return its id."""
+    """Keep a dataset on a cluster, for any of its clients to read, and return its id.
+
+    The scheduler keeps it for as long as it runs, under `dataset_id` or else a hash.
+    """
     serialized, place = SerializedDataset.of(dataset), _service(service, credentials)
     key = _key(
         hashlib.sha256(serialized.head + serialized.tail).hexdigest()[:32]
@@ -118,7 +121,13 @@ def distribute(
     target_workers: str = "AUTO",
     credentials: Folder | None = None,
 ) -> Callable[[Dataset], Dataset]:
-    """Return the transformation, for `Dataset.apply`, that moves a pipeline to the workers."""
+    """Return the transformation, for `Dataset.apply`, that moves a pipeline to the workers.
+
+    Each iterator is a new epoch, on the workers that are alive when it starts. In a shared epoch, maps,
+    batches and filters are divided among the workers. After a filter, the consumer runs everything from the
+    first stage that is not a map, a filter or a prefetch. Every worker runs a filter in full if it is inside
+    a `zip`, or if no map precedes it and the consumer would otherwise be left with one.
+    """
     place = _service(service, credentials)
     reading = _reading(processing_mode, place, target_workers, max_outstanding_requests)
     return lambda dataset: Dataset(ServiceDataset(SerializedDataset.of(dataset), reading, None))

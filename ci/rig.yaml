@@ -24,7 +24,7 @@ jobs:
     project: runtime
     requirements: requirements/distributed.in
     command: pytest runtime/cluster_tests
-    inputs: [runtime/, docs/tensorlet-distributed.md]
+    inputs: [runtime/, docs/tensorlet/distributed.md]
     python: "3.12"
     platforms: [linux, macos]
     runs_on: [linux, macos]

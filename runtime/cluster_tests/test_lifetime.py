@@ -155,7 +155,7 @@ def test_wrong_requests_are_explained(cluster):
 
 
 def test_the_manuals_examples_hold(tmp_path, monkeypatch):
-    page = Path(__file__).parents[2] / "docs" / "tensorlet-distributed.md"
+    page = Path(__file__).parents[2] / "docs" / "tensorlet" / "distributed.md"
     monkeypatch.chdir(tmp_path)
     with tl.EagerContext():
         result = doctest.testfile(str(page), False, globs={"tl": tl, "np": np}, encoding="utf-8")

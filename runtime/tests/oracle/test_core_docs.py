@@ -10,11 +10,15 @@ import pytest
 import tensorlet as tl
 
 ROOT = Path(__file__).parents[3]
+PAGES = [
+    *(f"tensorlet/{topic}" for topic in ("index", "graphs", "gradients", "devices", "data")),
+    "contributing/tensorlet",
+]
 
 
-@pytest.mark.parametrize("topic", ["", "-graphs", "-gradients", "-devices", "-internals"])
-def test_the_manuals_examples_hold(topic):
-    page = ROOT / "docs" / f"tensorlet{topic}.md"
+@pytest.mark.parametrize("name", PAGES)
+def test_the_manuals_examples_hold(name):
+    page = ROOT / "docs" / f"{name}.md"
     result = doctest.testfile(str(page), module_relative=False, globs={"tl": tl, "np": np}, encoding="utf-8")
     assert result.attempted
     assert not result.failed

@@ -1,5 +1,6 @@
 """`noxrig bot triage` on events of every shape, and the examples in the docs."""
 
+import argparse
 import json
 import re
 import shutil
@@ -10,6 +11,10 @@ from pathlib import Path
 import pytest
 
 import noxrig_bot
+from noxrig.commands import bot
+from noxrig_bot import settings
+from noxrig_bot.plans.actions import ActionKind
+from noxrig_bot.settings.rule_parser import RULE_KEYS
 
 DOCS = Path(__file__).parents[2] / "docs"
 OOM = "RuntimeError: CUDA out of memory."
@@ -92,10 +97,45 @@ def test_a_live_run_says_which_variable_is_wrong(cli, opened, environ, message):
 
 
 def test_the_rules_files_in_the_docs_pass_the_check(cli):
-    pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("bot*.md"))
+    pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*/bot.md"))
     files = re.findall(r"```yaml\n(# \.github/bot\.yaml\n.*?)```", pages, re.DOTALL)
-    assert len(files) >= 2
+    assert len(files) >= 3
     assert [cli("check", rules=rules).status for rules in files] == [0] * len(files)
+
+
+def reference_section(heading):
+    page = (DOCS / "reference/bot.md").read_text(encoding="utf-8")
+    return page.partition(f"# {heading}\n")[2].partition("\n#")[0]
+
+
+def keys_in_table(heading):
+    cells = re.findall(r"(?m)^\| (.*?) \|", reference_section(heading))
+    return set(re.findall(r"`(.+?)`", " ".join(cells)))
+
+
+def test_the_reference_has_exactly_the_keys_that_are_read():
+    nested = {name: keys for name, keys in settings._SECTIONS.items() if keys}
+    dotted = {f"{name}.{key}" for name, keys in nested.items() for key in keys}
+    assert keys_in_table("Settings") == (set(settings._KEYS) - set(nested)) | dotted
+    assert keys_in_table("Rules") == set(RULE_KEYS)
+
+
+def test_the_reference_has_exactly_the_commands_and_options_that_exist():
+    parser = argparse.ArgumentParser()
+    bot.add_arguments(parser)
+    usages = re.findall(r"(?m)^noxrig bot (\w+)(.*)", reference_section("Commands"))
+    assert "Each takes `--rules FILE`" in " ".join(reference_section("Commands").split())
+    assert {name: {"--rules", *re.findall(r"--[\w-]+", usage)} for name, usage in usages} == {
+        name: set(command._option_string_actions) - {"-h", "--help"}
+        for name, command in parser._subparsers._group_actions[0].choices.items()
+    }
+
+
+def test_the_reference_has_exactly_the_action_types_that_exist():
+    section = " ".join(reference_section("Commands").split())
+    shown = re.findall(r'"type": "(\w+)"', section)
+    others = re.findall(r"(?<!with )`(\w+)`", re.search(r"other action types are (.*?)\.", section)[1])
+    assert {*shown, *others} == {kind.value for kind in ActionKind}
 
 
 def test_every_exported_name_can_be_imported():
@@ -106,7 +146,7 @@ def test_every_exported_name_can_be_imported():
 def test_the_workflow_in_the_docs_passes_actionlint():
     if not shutil.which("actionlint"):
         pytest.skip("actionlint is not on the PATH")
-    page = (DOCS / "bot-actions.md").read_text(encoding="utf-8")
+    page = (DOCS / "how-to/bot.md").read_text(encoding="utf-8")
     (workflow,) = re.findall(r"```yaml\n(# \.github/workflows/.*?)```", page, re.DOTALL)
     linted = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout

@@ -74,6 +74,9 @@ def measure(requirement: str, folder: Path, rounds: int, busy: bool) -> None:
             "testmon": lambda: run(suite.scripts / "pytest", "-q", *TESTMON, cwd=suite.peer, env=BARE),
             "bare pytest": lambda: run(suite.scripts / "pytest", "-q", cwd=suite.peer, env=BARE),
             "collecting": lambda: run(suite.scripts / "pytest", "-qqq", "--co", cwd=suite.peer, env=BARE),
+            "starting pytest": lambda: run(
+                suite.scripts / "pytest", "--version", "--version", cwd=suite.peer, env=BARE
+            ),
             "whole": lambda: run(SCRIPTS / "noxrig", "test", cwd=plain),
             "watch": lambda: (edit(watched), until("Passed so far")),
             "the rest": lambda: until("The whole suite has passed"),
@@ -85,7 +88,7 @@ def measure(requirement: str, folder: Path, rounds: int, busy: bool) -> None:
             times = medians(sides, rounds, lambda side: side in places and edit(places[side]), clock)
         finally:
             watch.send_signal(signal.SIGINT)
-    peers = {name: times[name] for name in ("bare pytest", "testmon", "collecting")}
+    peers = {name: times[name] for name in ("bare pytest", "testmon", "collecting", "starting pytest")}
     compare(f"{requirement}, --affected", {"noxrig": times["noxrig"], **peers}, {"bare pytest": 0.5})
     compare(f"{requirement}, watch", {"noxrig": times["watch"], **peers}, {"bare pytest": 0.3})
     whole = {"noxrig": times["recording"], "without": times["whole"]}

@@ -58,6 +58,7 @@ class Connection:
         self._tasks: dict[str, Any] = {}
         self._taken: dict[str, concurrent.futures.Future[str]] = {}
         self._failure: MachineError | None = None
+        self._asked: tuple[float, asyncio.Future[Mapping[str, int]]] | None = None
 
     def open(self) -> None:
         from distributed import Client
@@ -91,7 +92,7 @@ class Connection:
     def workers(self) -> Collection[str]:
         if self._failure is None:
             with suppress(Exception):
-                return list(self._wait(self._client.nthreads, 15))
+                return self._wait(self._addresses, 15)
             self._failure = MachineError(f"the cluster at {self.address} stopped answering")
         raise self._failure
 
@@ -101,13 +102,25 @@ class Connection:
         """Returns each worker's answer, or the exception that came in its place."""
 
         async def ask(address: str) -> Any:
-            request = self._client.run(function, *arguments, workers=[address])
-            return (await asyncio.wait_for(request, ANSWER_SECONDS))[address]
+            request = asyncio.ensure_future(self._client.run(function, *arguments, workers=[address]))
+            deadline = time.monotonic() + ANSWER_SECONDS
+            try:
+                # The scheduler would keep trying to connect to a worker that it knows to have gone.
+                while not (await asyncio.wait([request], timeout=0.5))[0]:
+                    if time.monotonic() > deadline or address not in await self._addresses():
+                        raise ConnectionError
+                return request.result()[address]
+            finally:
+                request.cancel()
 
         async def ask_all() -> list[Any]:
             return await asyncio.gather(*map(ask, addresses), return_exceptions=True)
 
-        return dict(zip(addresses, self._wait(ask_all, 2 * ANSWER_SECONDS), strict=True))
+        try:
+            answers = self._wait(ask_all, ANSWER_SECONDS + 5)
+        except TimeoutError as error:  # of the scheduler, which `workers` will report
+            answers = [error] * len(addresses)
+        return dict(zip(addresses, answers, strict=True))
 
     def call(self, address: str, ticket: str, method: str, *arguments: Any) -> Any:
         """Calls a method of the try that a worker has for this ticket."""
@@ -149,6 +162,12 @@ class Connection:
         """Dask cancels a task that no client holds any more."""
         self._taken.pop(ticket, None)
         self._loop.call_soon_threadsafe(lambda: (task := self._tasks.pop(ticket, None)) and task.release())
+
+    async def _addresses(self) -> Collection[str]:
+        """The workers. The scheduler is asked for them five times a second at most."""
+        if self._asked is None or (self._asked[1].done() and time.monotonic() - self._asked[0] > 0.2):
+            self._asked = time.monotonic(), asyncio.ensure_future(self._client.nthreads())
+        return list(await asyncio.shield(self._asked[1]))
 
     def _on_taken(self, event: tuple[float, Mapping[str, str]]) -> None:
         taken = self._taken.get(event[1].get("ticket", ""))

@@ -3,13 +3,12 @@
 
 import argparse
 import gc
-import io
 import os
 import sys
 from importlib import import_module
 
 from noxrig.errors import INTERRUPTED, RigError, from_os_error
-from noxrig.system import private_key
+from noxrig.system import private_key, streams
 from noxrig.system.version import __version__
 
 COMMANDS = {
@@ -75,18 +74,17 @@ def _complain(error: RigError) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(50_000)  # start-up makes many objects and little garbage
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
-        sys.stdout.reconfigure(errors="backslashreplace")
+    streams.prepare()
     try:
         with private_key.withheld():
             return _dispatch(sys.argv[1:] if argv is None else argv)
     except RigError as error:
         return _complain(error)
-    except BrokenPipeError:
+    except OSError as error:
+        if not streams.is_reader_gone(error):
+            return _complain(from_os_error(error))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141  # what a shell reports for SIGPIPE
-    except OSError as error:
-        return _complain(from_os_error(error))
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED

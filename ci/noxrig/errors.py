@@ -1,5 +1,8 @@
 """One error class for each exit status."""
 
+import errno
+import sys
+
 INTERRUPTED = 130
 
 
@@ -45,9 +48,19 @@ class Unavailable(MachineError):
 
 def from_os_error(error: OSError) -> MachineError:
     where = f"{error.filename}: " if error.filename else ""
-    full = error.errno in (28, 122)  # ENOSPC and EDQUOT
-    hint = "free some space; `noxrig clean` removes noxrig's own state" if full else None
-    return MachineError(f"{where}{error.strerror or error}", hint)
+    return MachineError(f"{where}{error.strerror or error}", _remedy(error))
+
+
+def _remedy(error: OSError) -> str | None:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "free some space; `noxrig clean` removes noxrig's own state"
+    if sys.platform == "win32":
+        if isinstance(error, PermissionError):
+            return "close any program that has it open, and run this again"
+        # Unless long paths are on, a folder's path may have 247 characters, and a file's 259.
+        if error.errno == errno.ENAMETOOLONG or len(str(error.filename)) > 247:
+            return "move the project to a shorter path, or turn on LongPathsEnabled in Windows' registry"
+    return None
 
 
 def did_you_mean(word: str, known: list[str]) -> str:

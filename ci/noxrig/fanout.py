@@ -13,7 +13,7 @@ from pathlib import Path
 from noxrig.adoption import runners
 from noxrig.adoption.runner_assignment import Listed, Runner, Shard, Unassigned, assign
 from noxrig.errors import MachineError, UsageError
-from noxrig.system import state, storage
+from noxrig.system import state, storage, streams
 
 __all__: list[str] = []
 
@@ -143,4 +143,5 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
+    streams.prepare()
     sys.exit(_main())

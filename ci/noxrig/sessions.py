@@ -12,11 +12,12 @@ from noxrig.adoption.noxfile import clashes
 from noxrig.config import Cell, Tier
 from noxrig.errors import RigError
 from noxrig.run import selection
-from noxrig.system import private_key
+from noxrig.system import private_key, streams
 from noxrig.workspace import Workspace
 
 
 def register(noxfile: Path) -> None:
+    streams.prepare()
     start = noxfile.parent
     try:
         found = selection.select(

@@ -56,7 +56,12 @@ class Cache:
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", encoding="ascii", dir=self._folder, delete=False) as file:
             file.write(text)
-        os.replace(file.name, path)
+        try:
+            os.replace(file.name, path)
+        except PermissionError:
+            os.unlink(file.name)
+            if not path.is_file():  # on Windows, another run is reading the same answer
+                raise
 
 
 def _to_json(release: Release) -> dict[str, object]:

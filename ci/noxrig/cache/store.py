@@ -54,7 +54,7 @@ class Cache:
             storage.write_record(scratch / "entry.json", record)
             self.drop(key)
             with suppress(OSError):  # another run stored it first
-                os.rename(scratch, entry)
+                storage.patiently(lambda: os.rename(scratch, entry))
             self._fresh.add(key)
         finally:
             storage.remove(scratch)
@@ -85,7 +85,7 @@ class Cache:
     def drop(self, key: str) -> None:
         gone = storage.scratch_name(self._entries / f"old-{key}")
         with suppress(FileNotFoundError):
-            os.rename(self._entries / key, gone)
+            storage.replace(self._entries / key, gone)
             storage.remove(gone)
 
     def trim(self) -> None:

@@ -73,7 +73,7 @@ def run(context: CheckContext) -> Outcome:
     new = {**old, **new}  # what is still in its place counts, whatever has come to lie beside it
     then = _contents(root, {path: blob for path, blob in blobs.items() if public_names.module_of(path, old)})
     files = (path for path in context.paths if public_names.module_of(path, new) and (root / path).is_file())
-    with tempfile.TemporaryDirectory(prefix="noxrig-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="noxrig-", ignore_cleanup_errors=True) as scratch:
         tops = [Path(scratch).resolve() / side for side in ("old", "new")]
         before = public_names.read(then, old, tops[0])
         after = public_names.read({path: (root / path).read_bytes() for path in files}, new, tops[1])
@@ -95,7 +95,7 @@ def _blobs(root: Path, commit: str) -> dict[str, str]:
 
 def _contents(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
     """Reads blobs from git. `git archive` would obey `export-ignore`, and a work tree writes to .git."""
-    data = os.fsencode(git.output(root, "cat-file", "--batch", feed="\n".join(blobs.values()).encode()))
+    data = git.raw_output(root, "cat-file", "--batch", feed="\n".join(blobs.values()).encode())
     at, found = 0, {}
     for path in blobs:
         start = data.index(b"\n", at) + 1

@@ -1,11 +1,9 @@
 """Warns that the branch is behind its base."""
 
-import shlex
-
 from noxrig.checks.context import CheckContext
 from noxrig.checks.outcomes import Finding, Outcome, judged, skipped
 from noxrig.console.terminal import counted
-from noxrig.system import git
+from noxrig.system import command_lines, git
 
 
 def run(context: CheckContext) -> Outcome:
@@ -16,8 +14,8 @@ def run(context: CheckContext) -> Outcome:
     if not behind:
         return judged([], f"up to date with {base.revision}")
     remote = base.revision.partition("/")[0]
-    fetch = (
-        f"git fetch {shlex.quote(remote)} && " if remote in git.output(root, "remote").splitlines() else ""
-    )
+    known = remote in git.output(root, "remote").splitlines()
+    fetch = f"git fetch {command_lines.quote(remote)} && " if known else ""
     message = f"this branch is {counted(behind, 'commit')} behind {base.revision}"
-    return judged([Finding("", 0, message, f"run `{fetch}git rebase {shlex.quote(base.revision)}`", True)])
+    fix = f"run `{fetch}git rebase {command_lines.quote(base.revision)}`"
+    return judged([Finding("", 0, message, fix, True)])

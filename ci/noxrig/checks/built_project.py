@@ -1,6 +1,7 @@
 """Builds each project's wheel for the checks, and runs check scripts against the installed wheel."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ class BuiltProject:
         with opened.executor.session(None) as more:
             env = {**opened.command_variables(environment), **more}
             ended = opened.executor.run(Command(argv, cwd, env, timeout), keep)
-        masked = Rewriter({f"{environment.site}/": "", **spellings(opened.variables.passed)})
+        masked = Rewriter({f"{environment.site}{os.sep}": "", **spellings(opened.variables.passed)})
         if ended.status or not (folder / "answer.json").is_file():
             how = (
                 f"took over {timeout:g} s" if ended.timed_out else f"ended Python with status {ended.status}"

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from noxrig.console.terminal import counted
 from noxrig.errors import ProjectError
 from noxrig.locks import lockfile
 from noxrig.locks.lockfile import Lock, Pin
-from noxrig.system import git, state, storage
+from noxrig.system import command_lines, git, state, storage
 
 # Paths to a command line, which Windows limits to 32,767 characters.
 _BATCH = 150
@@ -91,7 +90,7 @@ def _format(ruff: _Ruff, files: Sequence[str]) -> Iterator[Finding]:
 
 
 def _word(path: str) -> str:
-    return shlex.quote(f"./{path}" if path.startswith("-") else path)
+    return command_lines.quote(f"./{path}" if path.startswith("-") else path)
 
 
 def _rules_changed(context: CheckContext) -> bool:

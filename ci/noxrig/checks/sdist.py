@@ -1,8 +1,9 @@
 """Checks that a project's source distribution builds the same wheel as its checkout does."""
 
+import os
 import tarfile
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
 from noxrig.builds.backend import BuildFailed
 from noxrig.checks.built_project import BuiltProject
@@ -28,7 +29,7 @@ def findings(built: BuiltProject, settings: Settings) -> Iterator[Finding]:
             parts = PurePosixPath(member.name).parts[1:]
             if (
                 (member.isfile() or member.islnk())
-                and ".." not in parts
+                and not any(part == ".." or PurePath(part).name != part for part in parts)
                 and (data := source.extractfile(member))
             ):
                 storage.write_atomically(path := folder.joinpath(*parts), data.read())
@@ -36,7 +37,7 @@ def findings(built: BuiltProject, settings: Settings) -> Iterator[Finding]:
     try:
         wheel = Wheel.read(backend.isolated().call_in(folder, "wheel", Project(folder, ".")).artifact)
     except BuildFailed as error:
-        reason = error.message.partition("\n")[2].replace(f"{folder}/", "")
+        reason = error.message.partition("\n")[2].replace(f"{folder}{os.sep}", "")
         yield Finding(built.build_file, 1, f"the wheel cannot be built from the sdist:\n{reason}", fix)
         return
     for name in sorted(set(built.wheel.members) - set(wheel.members))[:10]:

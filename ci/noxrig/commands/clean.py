@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
                 raise MachineError(f"another noxrig is using {lock.name}", "let it finish, then clean again")
             processes.kill_orphans(owner_tag(state.cell_folder(root, lock.name)))
         containers = _remove_containers(root)
-        state.remove(root)
+        state.remove(root, stack.close)
     if containers:
         print(f"Removed {containers} stray container{'s' if containers > 1 else ''}.")
     print("Removed .noxrig/." if existed else "There is no state to remove.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 import os
 import threading
 import time
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, TextIO
 from noxrig.config import Cell
 from noxrig.console import summary, terminal
 from noxrig.results import Result
-from noxrig.system import interrupts, state
+from noxrig.system import interrupts, state, streams
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -31,7 +32,8 @@ class Display:
         self._phases: dict[str, tuple[str, float]] = {}
         self._stopped: list[Cell] = []
         self._done = self._total = 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        # It holds back a final `\r`, which may be half of a line's end.
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), False)
 
     def follow(self, asked: Collection[str]) -> None:
         """Shows the output of a cell that alone was asked for, even if others run because it needs them."""
@@ -68,7 +70,7 @@ class Display:
 
     def output(self, cell: Cell, chunk: bytes) -> None:
         if cell.id == self.streamed:
-            self._write(self._decoder.decode(chunk))
+            self._write(self._decoder.decode(chunk).replace(os.linesep, "\n"))  # the stream puts it back
 
     def finished(self, result: Result) -> None:
         self._phases.pop(result.cell.id, None)
@@ -86,7 +88,9 @@ class Display:
             try:
                 self.stream.write(text)
                 self.stream.flush()
-            except BrokenPipeError:
+            except OSError as error:
+                if not streams.is_reader_gone(error):
+                    raise
                 interrupts.requested.set()
 
     def _paint(self, over: threading.Event) -> None:

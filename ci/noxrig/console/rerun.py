@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from noxrig.results import Result
 from noxrig.run.narrowing import pytest_narrows
+from noxrig.system import command_lines
 from noxrig_bot import mask_secrets
 
 # unittest's command line, and Django's.
@@ -27,7 +27,7 @@ def command(verb: str, result: Result, typed: Typed, arguments: Sequence[str], *
     rest = ["--", *arguments] if arguments else []
     # A test that is named may have moved to another share by then.
     cell = result.cell.whole if verb == "test" and arguments else result.cell
-    return mask_secrets(shlex.join(["noxrig", verb, cell.id, *typed.options, *options, *rest]))
+    return mask_secrets(command_lines.join(["noxrig", verb, cell.id, *typed.options, *options, *rest]))
 
 
 def for_failure(root: Path, result: Result, typed: Typed) -> str:

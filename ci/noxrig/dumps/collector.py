@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -23,7 +22,7 @@ from noxrig.errors import MachineError, UsageError
 from noxrig.machine import gpus
 from noxrig.project.declarations import normalise
 from noxrig.scripts import environment_probe
-from noxrig.system import processes, storage
+from noxrig.system import command_lines, processes, storage
 from noxrig.system.processes import Command, Exit
 from noxrig.system.version import __version__
 
@@ -122,18 +121,18 @@ def _ask_git(folder: Path) -> Answers:
 def _commands(env: Mapping[str, str]) -> dict[str, list[str]]:
     def compiler(variable: str, usual: str) -> list[str]:
         with suppress(ValueError):
-            return [*(shlex.split(env.get(variable, "")) or [usual]), "--version"]
+            return [*(command_lines.split(env.get(variable, "")) or [usual]), "--version"]
         return [usual, "--version"]
 
     homes = filter(None, [env.get("CUDA_HOME"), env.get("CUDA_PATH")])
-    nvcc = next((path for home in homes if os.path.isfile(path := os.path.join(home, "bin", "nvcc"))), "nvcc")
+    nvcc = next((path for home in homes if (path := command_lines.which("nvcc", Path(home, "bin")))), "nvcc")
     commands = {
         "cc": compiler("CC", "cc"),
         "cxx": compiler("CXX", "c++"),
         "fc": compiler("FC", "gfortran"),
         "rustc": ["rustc", "--version"],
         "nvcc": [nvcc, "--version"],
-        "unlisted nvcc": ["/usr/local/cuda/bin/nvcc", "--version"],
+        **({} if os.name == "nt" else {"unlisted nvcc": ["/usr/local/cuda/bin/nvcc", "--version"]}),
         "gpus": ["nvidia-smi", *gpus.QUERY],
         "gpu list": ["nvidia-smi", *gpus.LIST],
         "driver": ["nvidia-smi"],

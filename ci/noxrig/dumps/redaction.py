@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -31,7 +32,7 @@ SHOWN = frozenset(
 # It matters that these are set, so they are named.
 _NAMED = re.compile(r"(?i)(PYTHON|PYTEST_|PIP_|UV_|CUDA_|NCCL_|TF_|XLA_|JAX_|TORCH_|CUPY_|HF_)|\w+_PROXY$")
 _OURS = ("PYTEST_PLUGINS", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
-_HOMES = r"(?:/home/|/Users/|\\Users\\)"
+_HOMES = r"(?:/home/|/Users/|(?i:\\Users\\))"
 # The other facts of these parts are fixed words, such as `linux`, which a user may be named after.
 _FREE_FACTS = {"cell": ("images",), "python": ("build", "executable"), "os": ("kernel",)}
 
@@ -96,11 +97,12 @@ def _any(texts: Collection[str]) -> str:
 def _identity() -> tuple[set[str], set[str]]:
     homes = {os.path.expanduser("~")}
     names = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")}
-    with suppress(ImportError, KeyError):
+    if sys.platform != "win32":
         import pwd
 
-        account = pwd.getpwuid(os.getuid())
-        homes.add(account.pw_dir)
-        names.add(account.pw_name)
+        with suppress(KeyError):
+            account = pwd.getpwuid(os.getuid())
+            homes.add(account.pw_dir)
+            names.add(account.pw_name)
     homes = {normal_key.rstrip("/\\") for home in homes for normal_key in (home, os.path.realpath(home))}
     return homes - {"", "~"}, names - {""}

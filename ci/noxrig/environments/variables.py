@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
+from pathlib import Path
 
 from noxrig.config import Job
 from noxrig.executors import Executor
@@ -23,8 +24,10 @@ VOLATILE = """
     TMPDIR TEMP TMP USER LOGNAME HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY SSL_CERT_FILE SSL_CERT_DIR
     REQUESTS_CA_BUNDLE CURL_CA_BUNDLE CARGO_HOME RUSTUP_HOME
     SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT PROGRAMFILES* PROGRAMW6432 PROGRAMDATA COMMONPROGRAM*
-    ALLUSERSPROFILE APPDATA LOCALAPPDATA USERPROFILE USERNAME PROCESSOR_* NUMBER_OF_PROCESSORS MSYSTEM
+    ALLUSERSPROFILE USERNAME OS PROCESSOR_* NUMBER_OF_PROCESSORS MSYSTEM
 """.split()
+# On Windows, these too lead into the user's home.
+_WINDOWS_HOME = ("USERPROFILE", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,26 @@ class Variables:
     @property
     def for_build(self) -> dict[str, str]:
         """The variables for a build, with the real HOME, where compilers keep their tool chains."""
-        return {"HOME": os.path.expanduser("~"), **self.passed} if self.on_host else self.passed
+        return {**real_home(), **self.passed} if self.on_host else self.passed
+
+
+def real_home() -> dict[str, str]:
+    names = _WINDOWS_HOME if os.name == "nt" else ()
+    return {
+        "HOME": os.path.expanduser("~"),
+        **{name: os.environ[name] for name in names if name in os.environ},
+    }
+
+
+def home_in(folder: Path) -> dict[str, str]:
+    """The variables that make this folder the home. On Windows, its usual subfolders are made too."""
+    if os.name != "nt":
+        return {"HOME": str(folder)}
+    data = [folder / "AppData" / name for name in ("Roaming", "Local")]
+    for each in data:
+        each.mkdir(parents=True, exist_ok=True)
+    values = [str(folder), *os.path.splitdrive(folder), *map(str, data)]
+    return {"HOME": str(folder), **dict(zip(_WINDOWS_HOME, values, strict=True))}
 
 
 @cache
@@ -88,4 +110,6 @@ def for_job(job: Job, executor: Executor, caller: Mapping[str, str] = os.environ
         volatile.pop(name, None)
     if fingerprinted.pop("PATH", None) and executor.on_host:
         fingerprinted["PATH"] = executor.inherited["PATH"]
-    return Variables(executor.inherited, {**fingerprinted, **job.env}, volatile, executor.on_host)
+    # Windows ignores the case of a name, so two spellings of one would both be set.
+    own = {name.upper() if os.name == "nt" else name: value for name, value in job.env.items()}
+    return Variables(executor.inherited, {**fingerprinted, **own}, volatile, executor.on_host)

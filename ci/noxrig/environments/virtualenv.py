@@ -18,7 +18,7 @@ from noxrig.machine import uv
 from noxrig.machine.indexes import Indexes
 from noxrig.machine.interpreters import scripts_folder, site_packages
 from noxrig.project.resolver_settings import INSTALLING
-from noxrig.system import manifests, storage
+from noxrig.system import command_lines, file_status, manifests, storage
 from noxrig.system.version import code_digest
 
 
@@ -62,8 +62,11 @@ class Environment:
         """Finds a command's program. A Python tool must be in this environment; others may be on `path`."""
         if os.path.dirname(name):
             return name
+        interpreter = self.executor.interpreter
+        if interpreter.system == "windows" and name in ("python3", f"python{interpreter.python.version}"):
+            name = "python"  # the only one of these names that an environment has there
         link = self.scripts / name  # to a container's Python, which the host may not have
-        own = shutil.which(name, path=self.scripts) or (str(link) if link.is_symlink() else None)
+        own = command_lines.which(name, self.scripts) or (str(link) if link.is_symlink() else None)
         return own or self.executor.program(name, path)
 
     def prepare(
@@ -205,12 +208,9 @@ class Environment:
             except PermissionError:
                 return "unreadable"
             for item in items:
-                if item.name != "__pycache__":
-                    is_folder = item.is_dir(follow_symlinks=False)
+                if item.name not in ("__pycache__", ".DS_Store"):
+                    is_folder = file_status.is_folder(item)
                     waiting += [item.path] if is_folder else []
-                    found.update(
-                        ascii(
-                            (item.path, is_folder or manifests.stamp(item.stat(follow_symlinks=False)))
-                        ).encode()
-                    )
+                    stamp = is_folder or manifests.stamp(file_status.lstat(item.path))
+                    found.update(ascii((item.path, stamp)).encode())
         return found.hexdigest()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,11 +48,11 @@ class Executors:
                 "move or rename the folder",
             )
         if cell.job.executor is ExecutorKind.DOCKER:
-            if os.name == "nt":
-                raise MachineError("containers cannot share a Windows path", "run noxrig in WSL")
-            from noxrig.executors.container.executor import ContainerExecutor
+            if sys.platform != "win32":
+                from noxrig.executors.container.executor import ContainerExecutor
 
-            return ContainerExecutor(cell, folder, self.images(), self._interpreters, progress, in_place)
+                return ContainerExecutor(cell, folder, self.images(), self._interpreters, progress, in_place)
+            raise MachineError("containers cannot share a Windows path", "run noxrig in WSL")
         from noxrig.executors.host import HostExecutor
 
         if cell.job.services:

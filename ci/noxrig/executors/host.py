@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import signal
-import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +19,9 @@ from noxrig.system.processes import Command, Exit, Sink
 if TYPE_CHECKING:
     from noxrig.machine.gpus import Gpu
 
+# Logs are UTF-8. On Windows, Python would write to a pipe in a code page that lacks most characters.
+_ENCODING = {"PYTHONIOENCODING": "utf-8"} if os.name == "nt" else {}
+
 
 class HostExecutor:
     on_host = True
@@ -28,7 +29,8 @@ class HostExecutor:
     def __init__(self, interpreter: Interpreter, folder: Path) -> None:
         self.interpreter = interpreter
         self.images: Mapping[str, str] = {}
-        self.inherited: Mapping[str, str] = {"PATH": programs.search_path(os.environ.get("PATH", os.defpath))}
+        path = programs.search_path(os.environ.get("PATH", os.defpath))
+        self.inherited: Mapping[str, str] = {"PATH": path, **_ENCODING}
         self.tags: Mapping[str, str] = {processes.OWNER: processes.owner_tag(folder)}
 
     def kill_orphans(self) -> None:
@@ -43,16 +45,7 @@ class HostExecutor:
 
     def interact(self, command: Command) -> int:
         with _starting(command):
-            process = subprocess.Popen(command.argv, cwd=command.cwd, env=command.env)
-        # The terminal sends Ctrl-C to the command itself.
-        handlers = {signal.SIGINT: lambda *_: None, signal.SIGTERM: lambda *_: process.terminate()}
-        previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
-        try:
-            status = process.wait()
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
-        return status if status >= 0 else 128 - status
+            return processes.interact(command)
 
     @contextmanager
     def session(self, gpu: Gpu | None) -> Iterator[Mapping[str, str]]:
@@ -87,6 +80,8 @@ def _starting(command: Command) -> Iterator[None]:
         if error.filename != command.argv[0]:
             raise
         hint = "make it executable, with a `#!` line that names an installed program"
+        if os.name == "nt":
+            hint = "Windows starts only .exe and .bat files; name a script's interpreter, as in `python x.py`"
         if error.errno == errno.E2BIG:
             hint = "shorten the command, or pass the long text in a file"
         raise ProjectError(

@@ -81,7 +81,13 @@ def local_folder(url: str) -> Path | None:
         return None
     from urllib.parse import unquote
 
-    path = unquote(urlsplit(url).path)
+    parts = urlsplit(url)
+    path = unquote(parts.path)
+    if os.name == "nt" and parts.netloc not in (
+        "",
+        "localhost",
+    ):  # a share, or `file://C:/`
+        return Path(parts.netloc + path if parts.netloc.endswith(":") else f"//{parts.netloc}{path}")
     return Path(path.lstrip("/") if re.match(r"/\w:", path) else path)
 
 

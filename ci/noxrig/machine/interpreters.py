@@ -1,4 +1,4 @@
-"""Finds Python interpreters on PATH and among those that pyenv and uv have installed."""
+"""Finds Python interpreters: on PATH, those of pyenv and uv, and those that the system knows of."""
 
 from __future__ import annotations
 
@@ -18,9 +18,16 @@ from pathlib import Path
 from noxrig import scripts
 from noxrig.errors import MachineError, UsageError
 from noxrig.machine.python_versions import Python
-from noxrig.system import storage
+from noxrig.system import file_status, manifests, storage
 
 PROGRAM = re.compile(r"(?:python|pypy)(?:3(?:\.(\d+)t?)?)?(?:\.exe)?")
+# On macOS, the Pythons of python.org and of Homebrew need not be on PATH.
+_MACOS_FOLDERS = (
+    "/Library/Frameworks/Python*.framework/Versions/3.*/bin",
+    "/opt/homebrew/opt/python@3.*/bin",
+    "/usr/local/opt/python@3.*/bin",
+)
+_APPLE_TOOLS = ("/Library/Developer/CommandLineTools", "/Applications/Xcode.app", "/var/db/xcode_select_link")
 
 
 @dataclass(frozen=True)
@@ -101,11 +108,18 @@ class Interpreters:
         found: dict[str, tuple[int | None, str]] = {}
         for folder in dict.fromkeys(map(os.path.realpath, _folders())):
             with suppress(OSError):
-                names = (name for name in os.listdir(folder) if name.startswith("py"))
+                names = (name for name in map(os.path.normcase, os.listdir(folder)) if name.startswith("py"))
                 for match in filter(None, map(PROGRAM.fullmatch, sorted(names, reverse=True))):
                     path = os.path.join(folder, match[0])
                     if match[1] or not re.search(r"/[23]\.\d\.\d+/bin$", folder):
                         found.setdefault(os.path.realpath(path), (int(match[1]) if match[1] else None, path))
+        if sys.platform == "win32":
+            from noxrig.system.windows import registry
+
+            for minor, path in registry.pythons():
+                found.setdefault(os.path.realpath(path), (minor, path))
+        elif sys.platform == "darwin" and not any(map(os.path.exists, _APPLE_TOOLS)):
+            found.pop("/usr/bin/python3", None)  # it would only open a dialog that offers to install them
         return [*found.values(), (sys.version_info.minor, sys.executable)]
 
     def _probe(self, path: str) -> Interpreter | None:
@@ -128,7 +142,8 @@ def site_packages(folder: Path, system: str, python: str) -> Path:
 
 
 def pyenv_root() -> Path:
-    return Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
+    usual = "~/.pyenv/pyenv-win" if os.name == "nt" else "~/.pyenv"
+    return Path(os.environ.get("PYENV_ROOT") or os.path.expanduser(usual))
 
 
 def _folders() -> Iterator[str]:
@@ -141,6 +156,10 @@ def _folders() -> Iterator[str]:
         os.environ.get("XDG_DATA_HOME") or os.environ.get("APPDATA") or os.path.expanduser("~/.local/share")
     )
     yield from _installations(Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or Path(data, "uv", "python")))
+    if sys.platform == "darwin":
+        from glob import glob
+
+        yield from (folder for pattern in _MACOS_FOLDERS for folder in sorted(glob(pattern)))
 
 
 def _installations(parent: Path) -> Iterator[str]:
@@ -152,32 +171,39 @@ def _installations(parent: Path) -> Iterator[str]:
             yield str(parent / name if os.name == "nt" else parent / name / "bin")
 
 
+def _stamp(*programs: str) -> str:
+    # A Python built as a shared library can be replaced with its launcher left as it was; so can libc.
+    beside = ("../pyvenv.cfg", "python3.dll") if os.name == "nt" else ("../lib",)
+    others = (Path(program).parent / name for program in sorted(set(programs)) for name in beside)
+    statuses = [*map(file_status.lstat, programs), *map(file_status.stat, filter(Path.exists, others))]
+    return storage.digest(list(map(manifests.stamp, statuses)), scripts.source("interpreter_probe"))
+
+
 def _probe(path: str) -> Interpreter:
     real = os.path.realpath(path)
-    # A Python built as a shared library can be replaced with its launcher left as it was; so can libc.
-    library = Path(real).parent.parent / "lib"
-    stamps = [
-        (s.st_ino, s.st_size, s.st_ctime_ns)
-        for s in map(os.stat, [Path(real), *filter(Path.exists, [library])])
-    ]
-    script = scripts.source("interpreter_probe")
-    stamp = storage.digest(stamps, script)
     memo = storage.user_cache() / "interpreters" / f"{storage.digest(real)[:16]}.json"
     with suppress(OSError):
-        if (record := storage.read_record(memo)) and record["stamp"] == stamp:
+        record = storage.read_record(memo)
+        if record and record["stamp"] == _stamp(real, record["interpreter"]["executable"]):
             return Interpreter(**record["interpreter"])
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    # A framework build on macOS takes the second for its own path.
+    withheld = ("PYTHON", "__PYVENV_LAUNCHER__")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(withheld)}
     done = subprocess.run(
-        [path, "-s", "-c", script],
+        [path, "-s", "-c", scripts.source("interpreter_probe")],
         cwd=os.path.dirname(real),
         env=env,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         timeout=10,
         check=True,
     )
-    found = Interpreter.from_probe(done.stdout.decode())
-    if found.executable == real:  # a wrapper or shim may start another Python next time
+    found = Interpreter.from_probe(done.stdout.decode(errors="replace"))
+    # A wrapper or shim may start another Python next time. An environment's launcher on Windows does not.
+    is_launcher = os.name == "nt" and (Path(real).parent.parent / "pyvenv.cfg").exists()
+    if found.executable == real or is_launcher:
         with suppress(OSError):
+            stamp = _stamp(real, found.executable)
             storage.write_record(memo, {"stamp": stamp, "interpreter": asdict(found)})
     return found

@@ -23,6 +23,8 @@ _KEPT = re.compile(
     r"UV_(CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|REQUEST_TIMEOUT|CONCURRENT_.*"
     r"|KEYRING_PROVIDER|CREDENTIALS_DIR|INDEX_.*_(USERNAME|PASSWORD))"
 )
+# A framework build of Python on macOS takes the last for its own path.
+_WITHHELD = ("UV_", "PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX", "__PYVENV_LAUNCHER__")
 _UNREACHABLE = re.compile(
     r"error sending request|Request failed after|could not be queried|\b(401 Unauthorized|403 Forbidden)"
     r"|HTTP status (server error|client error \(429)|[Nn]etwork (connectivity is|was) disabled"
@@ -64,9 +66,10 @@ def with_keyring_login(url: str, indexes: Indexes) -> str:
     """Adds the password that uv would get from the keyring, for requests that noxrig makes itself."""
     provider = os.environ.get("UV_KEYRING_PROVIDER") or indexes.connection.get("keyring-provider")
     parts = urlsplit(url)
-    if provider == "subprocess" and parts.username and not parts.password and shutil.which("keyring"):
+    keyring = shutil.which("keyring") if provider == "subprocess" else None
+    if keyring and parts.username and not parts.password:
         for service in (without_login(url), parts.netloc.rpartition("@")[2]):
-            argv = ["keyring", "get", service, unquote(parts.username)]
+            argv = [keyring, "get", service, unquote(parts.username)]
             done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if not done.returncode and done.stdout.strip():
                 return with_login(url, None, done.stdout.rstrip("\n"))
@@ -76,7 +79,7 @@ def with_keyring_login(url: str, indexes: Indexes) -> str:
 @contextmanager
 def scratch() -> Iterator[Path]:
     """Makes a temporary folder to run uv in, so that it finds no project of its own accord."""
-    with tempfile.TemporaryDirectory(prefix="noxrig-") as folder:
+    with tempfile.TemporaryDirectory(prefix="noxrig-", ignore_cleanup_errors=True) as folder:
         Path(folder, "pyproject.toml").write_text("[tool.uv]\n", encoding="utf-8")
         yield Path(folder).resolve()
 
@@ -132,7 +135,7 @@ def failure(doing: str, output: str) -> RigError:
     aside = r" for split \(markers: [^)]*\)|\s*hint: While the active Py.*|warning: The requested Py.*\n"
     output = re.sub(aside, "", output)
     reason = "\n".join(f"  {line}" for line in output.removeprefix("error: ").splitlines())
-    if "No space left on device" in output or "Disk quota exceeded" in output:
+    if re.search("No space left on device|Dis[ck] quota exceeded|not enough space on the disk", output):
         return MachineError(f"could not {doing}:\n{reason}", "free some space")
     if _UNREACHABLE.search(output):
         hint = "check the network, and the index and credentials that you set for pip or uv"
@@ -160,7 +163,7 @@ def _variables(indexes: Indexes) -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if _KEPT.fullmatch(name) or not name.startswith(("UV_", "PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX"))
+        if _KEPT.fullmatch(name) or not name.startswith(_WITHHELD)
     }
     ours = {
         "UV_PYTHON_DOWNLOADS": "never",

@@ -55,7 +55,7 @@ def enter(workspace: Workspace, report: Dump, choices: Choices, argv: Sequence[s
             path = passed["PATH"]
             if executor.on_host:
                 path = programs.with_tools_hidden(folder / "refused", path)
-            env = environment.activate({**passed, "HOME": str(home), "PATH": path})
+            env = environment.activate({**passed, **variables.home_in(home), "PATH": path})
             env.update(stack.enter_context(executor.session(gpu)))
             here = collector.within(environment, folder, env)
         count, total = len(reported.packages.keys() & (here.packages or {}).keys()), len(reported.packages)

@@ -47,13 +47,14 @@ def judge(
 
 
 def runs_pytest(argv: Sequence[str]) -> bool:
-    return argv[0] in ("pytest", "py.test") or ("-m", "pytest") in pairwise(argv)
+    return argv[0] in ("pytest", "py.test", "pytest.exe") or ("-m", "pytest") in pairwise(argv)
 
 
 def _ending(status: int) -> str:
     if -status in signal.valid_signals():
         return f"was killed by {getattr(signal.Signals(-status), 'name', -status)}"
-    return f"exited with {status}"
+    # Windows reports a crash as such a status, and documents it in hexadecimal.
+    return f"exited with {status:#x}" if status >= 1 << 31 else f"exited with {status}"
 
 
 def ran_no_test(reports: Sequence[Report], output_end: bytes) -> str | None:

@@ -29,7 +29,7 @@ class Relay:
         while not self._over.wait(0.02):
             if (self._notes / REQUEST).exists():
                 self.used.set()
-                (self._notes / REQUEST).unlink()
+                storage.remove(self._notes / REQUEST)
                 line = self._read_line()
                 if not self._over.is_set():
                     storage.write_atomically(self._notes / LINE, line)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -291,16 +290,14 @@ class OpenCell:
         return Backend(self.folder / "build", self.environment("build/env"), env, timeout)
 
     def command_variables(self, environment: Environment) -> dict[str, str]:
-        ours = {"HOME": str(self.folder / "home"), "PYTHONUNBUFFERED": "1"}
+        ours = {**variables.home_in(self.folder / "home"), "PYTHONUNBUFFERED": "1"}
         ours["HYPOTHESIS_STORAGE_DIRECTORY"] = str(self.tree / hypothesis_examples.STORAGE)
         env = {**self.variables.inherited, **ours, **self.variables.volatile, **self.variables.fingerprinted}
         if self.executor.on_host:
             env["PATH"] = programs.with_tools_hidden(self.folder / "refused", env["PATH"])
         if self.in_place:
             del env["HYPOTHESIS_STORAGE_DIRECTORY"]
-            return environment.activate(
-                {**env, "HOME": os.path.expanduser("~")} if self.executor.on_host else env
-            )
+            return environment.activate({**env, **variables.real_home()} if self.executor.on_host else env)
         return environment.activate({**env, "GIT_CEILING_DIRECTORIES": str(self.folder)})
 
     def resolve(self, argv: Sequence[str]) -> list[str]:

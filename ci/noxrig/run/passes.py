@@ -103,7 +103,7 @@ def place(folder: Path, made_in: str, root: Path, cell: Cell) -> None:
     clear(results, out)
     out.parent.mkdir(exist_ok=True)
     for name in (name for name in (*_FILES, "out") if (folder / name).exists()):
-        os.replace(folder / name, out if name == "out" else results / name)
+        storage.replace(folder / name, out if name == "out" else results / name)
 
 
 class CachedPasses:

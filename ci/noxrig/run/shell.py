@@ -13,12 +13,13 @@ from noxrig.locks.refresh import ensure_one
 from noxrig.machine import gpus
 from noxrig.run import gpu_check
 from noxrig.run.open_cell import OpenCell, open_cell
-from noxrig.system import interrupts
+from noxrig.system import command_lines, interrupts
 from noxrig.system.processes import Command
 from noxrig.workspace import Workspace, runner_hooks
 
 # What a person at a terminal needs, and a test must not depend on.
 _INTERACTIVE = ("TERM", "COLORTERM", "TERMINFO", "NO_COLOR", "EDITOR", "PAGER", "DISPLAY", "SSH_AUTH_SOCK")
+_NO_STARTUP_FILES = {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"], "cmd.exe": ["/d"]}
 
 
 def _say(text: str) -> None:
@@ -73,8 +74,8 @@ def hand_over(executor: Executor, name: str, cwd: Path, env: dict[str, str], arg
     env = {**env, **{key: os.environ[key] for key in _INTERACTIVE if key in os.environ}}
     if argv:
         return executor.interact(Command(argv, cwd, env))
-    usual = os.environ.get("COMSPEC", "cmd") if os.name == "nt" else os.environ.get("SHELL", "/bin/sh")
-    shell = [usual if executor.on_host else "/bin/sh"]
+    shell = [command_lines.user_shell() if executor.on_host else "/bin/sh"]
     # Start-up files would put the user's own Python back in front.
-    shell += {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"]}.get(os.path.basename(shell[0]), [])
-    return executor.interact(Command(shell, cwd, {**env, "PS1": f"({name}) $ "}))
+    shell += _NO_STARTUP_FILES.get(os.path.basename(shell[0]).lower(), [])
+    prompt = {"PROMPT": f"({name}) $P$G"} if os.name == "nt" else {"PS1": f"({name}) $ "}
+    return executor.interact(Command(shell, cwd, {**env, **prompt}))

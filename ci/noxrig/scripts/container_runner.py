@@ -8,8 +8,12 @@ from __future__ import annotations
 import _signal as signal  # type: ignore[import-not-found]
 import os
 import select
+import sys
 
 RUN, SIGNAL, OUTPUT, ENDED, UNSTARTED = range(1, 6)
+
+assert sys.platform != "win32"
+
 # Where each version of cgroups counts the kills for memory, and the processes that it refused.
 KILLS = b"oom_kill", ("memory.events", "memory/memory.oom_control")
 REFUSALS = b"max", ("pids.events", "pids/pids.events")

@@ -26,7 +26,7 @@ class _Typed(io.TextIOBase):
             try:
                 with io.FileIO(self._line) as file:
                     line = file.readall()
-            except FileNotFoundError:
+            except (FileNotFoundError, PermissionError):  # on Windows, while it is being put in place
                 sleep(0.01)
             else:
                 unlink(self._line)

@@ -101,7 +101,10 @@ def tools(commands: dict[str, list[str]]) -> dict[str, dict[str, Any]]:
         except subprocess.TimeoutExpired:
             status = None
             with suppress(OSError):
-                process.kill() if sys.platform == "win32" else os.killpg(process.pid, 9)
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, 9)
         with output:
             output.seek(0)
             answers[name] = {"status": status, "output": output.read(1 << 14).decode(errors="replace")}

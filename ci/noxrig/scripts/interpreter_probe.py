@@ -14,7 +14,7 @@ def describe() -> dict[str, object]:
     prefix = "pypy" if sys.implementation.name == "pypy" else ""
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     libc = ""
-    if system == "linux":
+    if sys.platform == "linux":
         try:
             libc = os.confstr("CS_GNU_LIBC_VERSION") or "musl"
         except (OSError, ValueError):

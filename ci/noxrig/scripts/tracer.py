@@ -345,7 +345,7 @@ def _absolute(path: Any) -> str | None:
 
 def _has_children() -> bool:
     try:
-        if hasattr(os, "waitid"):
+        if sys.platform != "win32" and hasattr(os, "waitid"):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False

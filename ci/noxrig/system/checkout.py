@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noxrig.errors import UsageError, did_you_mean
-from noxrig.system import git, interrupts, revisions, state, storage
+from noxrig.system import file_status, git, interrupts, revisions, state, storage
 from noxrig.system.manifests import LINK, Manifest, Scope, entry, load_stat_cache, stamp
 from noxrig.system.memo import once
 
@@ -103,7 +103,8 @@ class Checkout:
         record = load_stat_cache(summary)
         paths, base = record.get("paths", "").split("\0"), os.path.join(self.root, "")
         with suppress(OSError):
-            if record and record["stamps"] == _digest(map(stamp, map(os.lstat, map(base.__add__, paths)))):
+            statuses = map(file_status.lstat, map(base.__add__, paths))
+            if record and record["stamps"] == _digest(map(stamp, statuses)):
                 return dict(zip(paths, record["entries"].split("\0"), strict=True))
         return {}
 
@@ -115,10 +116,10 @@ class Checkout:
         base = os.path.join(self.root, "")
         for path in waiting:  # grows, where a path leads to a folder
             try:
-                status = os.lstat(full := base + path)
+                status = file_status.lstat(full := base + path)
                 target = self._inner_target(path) if stat.S_ISLNK(status.st_mode) else None
                 if stat.S_ISLNK(status.st_mode) and not target:
-                    status = os.stat(full)
+                    status = file_status.stat(full)
                 before = known.get(path)
                 if before and before[0] == stamp(status):
                     seen[path], entries[path] = before, before[1]
@@ -137,14 +138,16 @@ class Checkout:
         return entries, {path: before[0] for path, before in seen.items()}
 
     def _inner_target(self, path: str) -> str | None:
-        """Returns a link's relative target, or None if it is outside the root."""
+        """Returns a link's relative target, or None if what it leads to is to be copied in its place."""
+        if not file_status.KEEPS_LINKS:
+            return None
         link = self.root / path
         target = Path(os.path.normpath(link.parent / os.readlink(link)))
         return os.path.relpath(target, link.parent) if target.is_relative_to(self.root) else None
 
     def _beyond(self, path: str) -> list[str]:
-        """The files of a linked folder outside, or of a repository that was added with no `.gitmodules`."""
-        if not (self.root / path).is_symlink():
+        """The files of a linked folder, or of a repository that was added with no `.gitmodules`."""
+        if not file_status.is_link(self.root / path):
             return sorted(_in_repository(self.root / path, f"{path}/"))
         above = {self.root, *((self.root / parent).resolve() for parent in Path(path).parents)}
         if any(folder.is_relative_to((self.root / path).resolve()) for folder in above):
@@ -156,10 +159,10 @@ def _digest(stamps: Iterable[Any]) -> bytes:
     return hashlib.sha256(marshal.dumps(list(stamps), 2)).digest()  # later versions depend on object identity
 
 
-def _settled(status: os.stat_result, now: int) -> bool:
+def _settled(status: file_status.Status, now: int) -> bool:
     """Whether the file is old enough that a further write would change its timestamp."""
     tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000 == 0 else 20_000_000
-    return os.name != "nt" and status.st_ctime_ns < now - tick  # Windows has no change time
+    return 0 < status.st_ctime_ns < now - tick
 
 
 def _listing(folder: Path, prefix: str) -> Iterable[str]:
@@ -186,7 +189,7 @@ def _in_repository(folder: Path, prefix: str) -> Iterable[str]:
 
 
 def _everything(root: Path, path: str) -> Iterator[str]:
-    if (root / path).is_symlink() or not (root / path).is_dir():
+    if file_status.is_link(root / path) or not (root / path).is_dir():
         yield path
     else:
         for name in set(os.listdir(root / path)) - NEVER:
@@ -202,7 +205,7 @@ def _walk(folder: Path, prefix: str, rules: list[tuple[str, GitIgnoreSpec]]) -> 
         lines = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
         rules = [(prefix, GitIgnoreSpec.from_lines(lines)), *rules]
     for item in list(os.scandir(folder)):
-        is_folder = item.is_dir(follow_symlinks=False)
+        is_folder = file_status.is_folder(item)
         path = prefix + item.name + ("/" if is_folder else "")
         verdicts = (spec.check_file(path[len(start) :]).include for start, spec in rules)
         if item.name in NEVER or item.name in CACHES or item.name.endswith(".noxrig-tmp"):

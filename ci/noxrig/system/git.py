@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from noxrig.system import storage
 
 # A hook sets these for its own repository and its half-made commit.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+# Or git would leave the files in a long path out of its lists.
+_SETTINGS = ("-c", "core.longpaths=true") if os.name == "nt" else ()
+_ENCODING = sys.getfilesystemencoding()
 
 
 def _run(
@@ -20,21 +24,30 @@ def _run(
     env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     env.update({"GIT_INDEX_FILE": str(index)} if index else {})
     apart = ["-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"] if index else []
-    argv = ["git", "--no-optional-locks", *apart, *arguments]
+    argv = ["git", "--no-optional-locks", *_SETTINGS, *apart, *arguments]
     return subprocess.run(argv, cwd=folder, env=env, input=feed, capture_output=True)
 
 
 def attempt(folder: Path, *arguments: str) -> str | None:
     """The command's output, or None where it fails."""
     done = _run(folder, *arguments)
-    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+    return None if done.returncode else _text(done.stdout)
 
 
 def output(folder: Path, *arguments: str, feed: bytes = b"", index: Path | None = None) -> str:
+    return _text(raw_output(folder, *arguments, feed=feed, index=index))
+
+
+def _text(data: bytes) -> str:
+    """Not `os.fsdecode`, which on Windows raises for bytes that are not UTF-8."""
+    return data.decode(_ENCODING, "surrogateescape").removesuffix("\n")
+
+
+def raw_output(folder: Path, *arguments: str, feed: bytes = b"", index: Path | None = None) -> bytes:
     done = _run(folder, *arguments, feed=feed, index=index)
     if done.returncode:
         raise MachineError(f"`git {arguments[0]}` failed: {done.stderr.decode(errors='replace').strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return done.stdout
 
 
 def paths(folder: Path, command: str, *arguments: str) -> list[str]:

@@ -24,7 +24,8 @@ def sleep(seconds: float) -> None:
 
 def signals() -> list[signal.Signals]:
     """The signals that ask noxrig to stop."""
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         numbers.remove(signal.SIGHUP)  # under nohup
     return numbers
@@ -50,7 +51,16 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], limit: int = 8) -> l
     """Maps `work` over `items` in threads. The first error is raised once all have ended."""
     if min(len(items), limit) < 2:
         return [work(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor, wait
 
     with ThreadPoolExecutor(limit) as pool:
-        return list(pool.map(work, items))
+        futures = [pool.submit(work, item) for item in items]
+        try:
+            for future in futures:
+                while wait([future], 0.1).not_done:  # on Windows, no signal is handled during a wait
+                    pass
+                future.result()
+        finally:
+            for future in futures:
+                future.cancel()
+        return [future.result() for future in futures]

@@ -51,7 +51,7 @@ class Rewriter:
             while block := reading.read(1 << 18):
                 writing.write(self.feed(block))
             writing.write(self.feed(b"", last=True))
-        os.replace(scratch, target)
+        storage.replace(scratch, target)
 
     def _unfinished(self, data: bytes) -> int:
         """Where the data ends in the start of a text to replace; its length where it does not."""

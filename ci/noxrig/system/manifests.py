@@ -12,7 +12,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from noxrig.system import storage
+from noxrig.system import file_status, storage
 
 # An entry is one of these letters, then the SHA-256 of the bytes or the target of the link.
 PLAIN, EXECUTABLE, LINK = "f", "x", "l"
@@ -51,18 +51,18 @@ class Scope:
         return list(filter(re.compile("|".join([*globs, *tops, *literal])).match, paths))
 
 
-# Changes with every write: no program can set a file's change time back.
+# Of a status from `file_status`. It changes with every write: no program can set a file's change time back.
 stamp = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
 
 
 def entry(mode: int, digest: str) -> str:
     """Returns the manifest entry of a regular file with this mode and digest."""
-    return (EXECUTABLE if mode & stat.S_IXUSR else PLAIN) + digest
+    return (EXECUTABLE if mode & stat.S_IXUSR and file_status.HAS_EXECUTABLE_BIT else PLAIN) + digest
 
 
 def load_stat_cache(path: Path) -> dict[str, Any]:
     try:
-        return dict(marshal.loads(path.read_bytes()))
+        return dict(marshal.loads(storage.patiently(path.read_bytes)))
     except FileNotFoundError:
         return {}
     except (EOFError, ValueError, TypeError):

@@ -6,26 +6,19 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from noxrig.system import interrupts, storage
 
-# Marks a cell's processes, so that one which left its process group can still be found.
-OWNER = "NOXRIG_OWNER"
-# Seconds to wait after each signal. nox gives an interrupted session two in all.
-GRACE = ((signal.SIGINT, 1.0), (signal.SIGTERM, 0.5))
-# Waits for a process group's number and then for "done". If noxrig dies first, its input just ends.
-_WATCHDOG = """
-read group; read done && exit
-[ -z "$group" ] || kill -s KILL -- "-$group"
-[ -z "$1" ] || for _ in 1 2 3; do
-  kill -s KILL $(grep -lzxF -e "$1" /proc/[0-9]*/environ | cut -d/ -f3)
-done
-"""
+if sys.platform == "win32":
+    from noxrig.system.windows.launching import launch
+    from noxrig.system.windows.process_tree import OWNER, kill_orphans, started
+else:
+    from noxrig.system.process_group import OWNER, kill_orphans, launch, started
 
+__all__ = ["OWNER", "Command", "Exit", "Sink", "capture", "interact", "kill_orphans", "owner_tag", "run"]
 
 Sink = Callable[[bytes], None]
 
@@ -58,68 +51,46 @@ def owner_tag(folder: Path) -> str:
 
 def run(command: Command, sink: Sink) -> Exit:
     interrupts.check()
-    if OWNER in command.env:  # a late watchdog must not take the next run's processes for this one's
-        command = replace(command, env={**command.env, OWNER: f"{command.env[OWNER]}-{os.getpid()}"})
-    with _watchdog(command.env.get(OWNER)) as watch:
-        return _run(command, sink, watch)
-
-
-@contextmanager
-def _watchdog(owner: str | None) -> Iterator[Callable[[int], object]]:
-    """Ends a command's processes if noxrig is killed. Yields a function that is told of their group."""
-    if sys.platform == "win32":
-        yield lambda _: None
-        return
-    argv = ["/bin/sh", "-c", _WATCHDOG, "watchdog", f"{OWNER}={owner}" if owner else ""]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        argv, 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
-    ) as shell:
-
-        def tell(line: object) -> None:
-            assert shell.stdin is not None
-            with suppress(BrokenPipeError):
-                shell.stdin.write(f"{line}\n".encode())
-
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with started(command.argv, command.cwd, command.env, **streams) as tree:
+        failures: list[OSError] = []
+        waiter = threading.Thread(target=tree.process.wait, daemon=True)
+        reader = threading.Thread(target=_pump, args=(tree.process, sink, failures, waiter), daemon=True)
+        deadline = time.monotonic() + (float("inf") if command.timeout is None else command.timeout)
+        waiter.start()
+        reader.start()
         try:
-            yield tell
+            while waiter.is_alive() and not failures and command.has_time(deadline):
+                waiter.join(0.05)
+                interrupts.check()
+            timed_out = waiter.is_alive()
         finally:
-            tell("\ndone")
-
-
-def _run(command: Command, sink: Sink, watch: Callable[[int], object]) -> Exit:
-    process = subprocess.Popen(
-        command.argv,
-        cwd=command.cwd,
-        env=command.env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    )
-    watch(process.pid)
-    assert process.stdout is not None
-    pipe = f"pipe:[{os.fstat(process.stdout.fileno()).st_ino}]"
-    failures: list[OSError] = []
-    waiter = threading.Thread(target=process.wait, daemon=True)
-    reader = threading.Thread(target=_pump, args=(process, sink, failures, waiter), daemon=True)
-    deadline = time.monotonic() + (float("inf") if command.timeout is None else command.timeout)
-    waiter.start()
-    reader.start()
-    try:
-        while waiter.is_alive() and not failures and command.has_time(deadline):
-            waiter.join(0.05)
-            interrupts.check()
-        timed_out = waiter.is_alive()
-    finally:
-        _end(process, waiter, command.env.get(OWNER))
-        reader.join(0.2)
-        if reader.is_alive():  # a process with no mark may still hold the output
-            _end_all(lambda pid: _writes_to(pid, pipe))
-            reader.join(5)
+            tree.end(waiter)
+            waiter.join()
+            reader.join(0.2)
+            if reader.is_alive():
+                tree.end_writers()
+                reader.join(5)
     if failures:
         raise failures[0]
-    return Exit(process.returncode, timed_out)
+    return Exit(tree.process.returncode, timed_out)
+
+
+def interact(command: Command) -> int:
+    """Runs a command on the caller's own input and output. Returns the status for noxrig to exit with."""
+    process = launch(command.argv, command.cwd, command.env)
+    # The terminal sends these keys to the command itself.
+    keys = [getattr(signal, name) for name in ("SIGINT", "SIGBREAK") if hasattr(signal, name)]
+    previous = {number: signal.signal(number, lambda *_: None) for number in keys}
+    previous[signal.SIGTERM] = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if status >= 1 << 31:  # a crash on Windows, which `sys.exit` takes only as a signed number
+        return status - (1 << 32)
+    return status if status >= 0 else 128 - status
 
 
 def capture(
@@ -128,7 +99,7 @@ def capture(
     """A short command's status, and its output and errors as text."""
     chunks: list[bytes] = []
     ended = run(Command(argv, cwd, env, timeout), chunks.append)
-    return ended.status, b"".join(chunks).decode(errors="replace")
+    return ended.status, b"".join(chunks).decode(errors="replace").replace("\r\n", "\n")
 
 
 def _pump(
@@ -143,52 +114,3 @@ def _pump(
                     waiter.join(0.04)
         except OSError as error:
             failures.append(error)
-
-
-def _end(process: subprocess.Popen[bytes], waiter: threading.Thread, owner: str | None) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
-    else:
-        for number, seconds in GRACE:
-            if waiter.is_alive():
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, number)
-                waiter.join(seconds)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        if owner:
-            kill_orphans(f"{owner}\0")
-    waiter.join()
-
-
-def kill_orphans(owner: str) -> None:
-    """Kills every process whose `OWNER` variable starts with this text."""
-    mark = f"{OWNER}={owner}".encode()
-    _end_all(lambda pid: mark in _variables_of(pid))
-
-
-def _end_all(is_stray: Callable[[str], bool]) -> None:
-    if sys.platform != "linux":  # no other system shows them
-        return
-    for _ in range(100):  # again, for those that forked meanwhile
-        strays = [int(name) for name in os.listdir("/proc") if name.isdigit() and is_stray(name)]
-        if not strays:
-            return
-        for stray in strays:
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(stray, signal.SIGKILL)
-        time.sleep(0.005)
-
-
-def _writes_to(pid: str, pipe: str) -> bool:
-    for descriptor in (1, 2):
-        with suppress(OSError):
-            if os.readlink(f"/proc/{pid}/fd/{descriptor}") == pipe:
-                return True
-    return False
-
-
-def _variables_of(pid: str) -> bytes:
-    with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-        return file.read()
-    return b""

@@ -29,17 +29,17 @@ def head(root: Path) -> str | None:
         return None
     with suppress(OSError, ValueError):
         if folder.is_file():
-            folder = folder.parent / folder.read_text().removeprefix("gitdir:").strip()
-        name = (folder / "HEAD").read_text().strip()
+            folder = folder.parent / folder.read_text("utf-8").removeprefix("gitdir:").strip()
+        name = (folder / "HEAD").read_text("utf-8").strip()
         if not name.startswith("ref: "):
             return name
         if (folder / "commondir").is_file():
-            folder = folder / (folder / "commondir").read_text().strip()
+            folder = folder / (folder / "commondir").read_text("utf-8").strip()
         if (folder / name[5:]).is_file():
-            if (found := (folder / name[5:]).read_text().strip()).isalnum():
+            if (found := (folder / name[5:]).read_text("utf-8").strip()).isalnum():
                 return found
         elif not (folder / "reftable").exists():
-            packed = (folder / "packed-refs").read_text() if (folder / "packed-refs").is_file() else ""
+            packed = (folder / "packed-refs").read_text("utf-8") if (folder / "packed-refs").is_file() else ""
             before, found, _ = packed.partition(f" {name[5:]}\n")
             return before.rpartition("\n")[2] if found else None
     return git.attempt(root, "rev-parse", "--verify", "--quiet", "HEAD") if git.is_checkout(root) else None

@@ -4,11 +4,12 @@ import hashlib
 import marshal
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from noxrig.system import interrupts, manifests, storage
+from noxrig.errors import MachineError
+from noxrig.system import file_status, interrupts, manifests, storage
 from noxrig.system.manifests import LINK, Manifest
 
 # The source's stem, which may hold dots, then the tags of the interpreter, pytest and `-O`.
@@ -31,7 +32,7 @@ def sync(
     `elsewhere` has, by their entry, the files whose bytes are not in `source`.
     """
     known = manifests.load_stat_cache(record)
-    if tree.is_symlink() or not tree.is_dir():
+    if file_status.is_link(tree) or not tree.is_dir():
         storage.empty_folder(tree)
     kept: dict[str, Any] = {}
     _prune(os.fspath(tree), "", manifest.entries, known, kept)
@@ -39,14 +40,35 @@ def sync(
     for path, entry in manifest.entries.items():
         if path not in kept:
             interrupts.check()
-            copied[path] = actual = _copy((elsewhere or {}).get(entry) or source / path, tree / path, entry)
+            original = (elsewhere or {}).get(entry) or source / path
+            try:
+                copied[path] = actual = _copy(original, tree / path, entry)
+            except FileExistsError:
+                _refuse_clash(path, kept)
+                storage.remove(tree / path)  # bytecode that was committed
+                copied[path] = actual = _copy(original, tree / path, entry)
             if actual:
-                kept[path] = manifests.stamp(os.lstat(tree / path)), actual
+                kept[path] = manifests.stamp(file_status.lstat(tree / path)), actual
     if kept != known:
         storage.write_atomically(record, marshal.dumps(kept))
     if all(manifest.entries[path] == actual for path, actual in copied.items()):
         return manifest
     return Manifest({path: kept[path][1] for path in manifest.entries if path in kept})
+
+
+def _refuse_clash(path: str, present: Iterable[str]) -> None:
+    """git lists both of two names that this file system takes for one, and only one file's bytes are here."""
+    import unicodedata
+
+    def folded(name: str) -> str:
+        return unicodedata.normalize("NFC", name).casefold() + "/"
+
+    for other in present:
+        if folded(path).startswith(folded(other)) or folded(other).startswith(folded(path)):
+            raise MachineError(
+                f"{other} and {path} differ only in letter case, which this file system ignores",
+                "rename one of them with `git mv`, or leave it out with the job's `inputs`",
+            )
 
 
 def _prune(
@@ -59,11 +81,11 @@ def _prune(
     bytecode, edited = None, set()
     for item in list(os.scandir(folder)):
         path = prefix + item.name
-        if not item.is_dir(follow_symlinks=False):
-            if known.get(path) == (manifests.stamp(item.stat(follow_symlinks=False)), wanted.get(path)):
+        if not file_status.is_folder(item):
+            if known.get(path) == (manifests.stamp(file_status.lstat(item.path)), wanted.get(path)):
                 kept[path] = known[path]
             else:
-                os.unlink(item.path)
+                storage.remove(item.path)
             if path not in kept or item.is_symlink():  # what a link leads to may have been edited
                 edited.add(item.name.partition(".")[0])
         elif item.name == "__pycache__":
@@ -86,13 +108,14 @@ def _copy(source: Path, copy: Path, entry: str) -> str | None:
         return entry
     digest = hashlib.sha256()
     try:
-        with open(source, "rb", buffering=0) as reading, open(copy, "wb") as writing:
-            status = os.fstat(reading.fileno())
-            while block := reading.read(1 << 18):
-                digest.update(block)
-                writing.write(block)
+        reading = open(source, "rb", buffering=0)  # noqa: SIM115
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
+    with reading, open(copy, "xb") as writing:
+        status = os.fstat(reading.fileno())
+        while block := reading.read(1 << 18):
+            digest.update(block)
+            writing.write(block)
     actual = manifests.entry(status.st_mode, digest.hexdigest())
     os.chmod(copy, 0o755 if actual.startswith(manifests.EXECUTABLE) else 0o644)
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -1,9 +1,10 @@
 """Names every path under a project's `.noxrig/`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from noxrig.system import storage
+from noxrig.system import file_status, storage
 
 NAME = ".noxrig"
 # The results of whole commands, at the top.
@@ -70,11 +71,12 @@ def containers(root: Path) -> Path:
     return root / NAME / "containers"
 
 
-def remove(root: Path) -> None:
+def remove(root: Path, release_locks: Callable[[], object]) -> None:
     """Removes the state. If it is a link, only noxrig's own files behind it go, and the link stays."""
-    if not (root / NAME).is_symlink():
-        storage.remove(root / NAME)
-        return
+    top, is_link = root / NAME, file_status.is_link(root / NAME)
     subfolders = [item.name for item in globals().values() if isinstance(item, _Subfolder)]
     for name in (*subfolders, CELLS, "containers", "locks", RUN, PLAN, CHECK, LICENSES, REPORT, JUNIT):
-        storage.remove(root / NAME / name)
+        if name != cell_lock.name and top.is_dir():
+            storage.remove(top / name)
+    release_locks()  # Windows deletes no file that is open
+    storage.remove(top / cell_lock.name if is_link else top)

@@ -7,14 +7,46 @@ import shutil
 import stat
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from noxrig.system import interrupts
+from noxrig.system import file_status, interrupts
 
 SCHEMA = 1
+# Seconds to wait for another program, such as a virus scanner or a second run, to close a file.
+PATIENCE = 3.0
+_NOT_EMPTY = 145  # Windows' error for a folder whose deleted files are still open
+
+T = TypeVar("T")
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Retries on Windows, where a file that is open cannot be deleted or replaced, and at times not read."""
+    if sys.platform == "win32":
+        deadline, pause = time.monotonic() + PATIENCE, 0.002
+        while time.monotonic() < deadline:
+            try:
+                return action()
+            except OSError as error:
+                if not isinstance(error, PermissionError) and error.winerror != _NOT_EMPTY:
+                    raise
+            time.sleep(pause := min(2 * pause, 0.2))
+    return action()
+
+
+def replace(source: Path, target: Path) -> None:
+    patiently(lambda: os.replace(source, target))
+
+
+def shown(path: Path | str) -> str:
+    """The path from the current folder, or in full where it is on another drive."""
+    try:
+        return os.path.relpath(path)
+    except ValueError:
+        return str(path)
 
 
 def digest(*parts: object) -> str:
@@ -53,12 +85,13 @@ def write_together(files: Mapping[Path, bytes]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             scratch_name(path).write_bytes(data)
         for path in files:
-            os.replace(scratch_name(path), path)
+            replace(scratch_name(path), path)
     except OSError as error:
         for written in files:
             with suppress(OSError):
                 scratch_name(written).unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        error.filename, error.filename2 = str(path), None
+        raise
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
@@ -68,7 +101,7 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
 def read_record(path: Path) -> dict[str, Any] | None:
     """Reads a JSON record. Returns None if it is missing, damaged or of another schema."""
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(patiently(path.read_bytes))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except ValueError:
@@ -80,7 +113,7 @@ def read_record(path: Path) -> dict[str, Any] | None:
 
 
 def discard_damaged(path: Path) -> None:
-    print(f"warning: {os.path.relpath(path)} is damaged, so its work is done again", file=sys.stderr)
+    print(f"warning: {shown(path)} is damaged, so its work is done again", file=sys.stderr)
     with suppress(OSError):
         remove(path)
 
@@ -91,18 +124,32 @@ def listing(folder: Path) -> dict[str, Path]:
 
 def remove(path: Path | str) -> None:
     """Removes a file, a link or a tree, read-only folders included. An absent one is no error."""
-    if os.path.islink(path) or not os.path.isdir(path):
+    if file_status.is_link(path) or not os.path.isdir(path):
         with suppress(FileNotFoundError):
-            os.unlink(path)
+            patiently(lambda: _remove_file(path))
         return
     shutil.rmtree(path, ignore_errors=True)
     if os.path.lexists(path):
-        os.chmod(path, stat.S_IRWXU)
-        for folder, folders, files in os.walk(path):
-            for name in folders + files:
-                if not os.path.islink(inner := os.path.join(folder, name)):
-                    os.chmod(inner, stat.S_IRWXU)
-        shutil.rmtree(path)
+        _make_writable(path)
+        patiently(lambda: shutil.rmtree(path))
+
+
+def _remove_file(path: Path | str) -> None:
+    try:
+        os.unlink(path)
+    except PermissionError:
+        if sys.platform != "win32" or file_status.is_link(path):
+            raise
+        os.chmod(path, stat.S_IWRITE)  # there, a read-only file cannot be deleted
+        os.unlink(path)
+
+
+def _make_writable(top: Path | str) -> None:
+    waiting = [top]
+    while waiting:
+        os.chmod(path := waiting.pop(), stat.S_IRWXU)
+        if os.path.isdir(path):
+            waiting += [item.path for item in os.scandir(path) if not file_status.is_link(item.path)]
 
 
 def empty_folder(path: Path) -> Path:
@@ -119,8 +166,9 @@ def try_file_lock(path: Path) -> Iterator[bool]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDONLY if path.exists() else os.O_RDWR | os.O_CREAT, 0o666)
+    held = False
     try:
-        try:
+        with suppress(BlockingIOError, PermissionError):
             if sys.platform == "win32":
                 import msvcrt
 
@@ -130,10 +178,10 @@ def try_file_lock(path: Path) -> Iterator[bool]:
 
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             held = True
-        except (BlockingIOError, PermissionError):
-            held = False
         yield held
     finally:
+        if sys.platform == "win32" and held:  # closing frees it too, but not always at once
+            msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
         os.close(descriptor)
 
 

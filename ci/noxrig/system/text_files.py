@@ -1,22 +1,22 @@
 """Reads the text and TOML files that users keep, and names the file when one cannot be read."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from noxrig.errors import RigError, UsageError
+from noxrig.system.storage import shown
 
 MAX_BYTES = 32 << 20
 
 
 def read_text(path: Path, error: type[RigError] = UsageError) -> str:
     if path.stat().st_size > MAX_BYTES:
-        raise error(f"{os.path.relpath(path)} is larger than the limit of 32 MiB")
+        raise error(f"{shown(path)} is larger than the limit of 32 MiB")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise error(f"{os.path.relpath(path)} is not UTF-8 text", "save it as UTF-8") from None
+        raise error(f"{shown(path)} is not UTF-8 text", "save it as UTF-8") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return dict(tomllib.loads(read_text(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{os.path.relpath(path)} is not valid TOML: {error}") from None
+        raise UsageError(f"{shown(path)} is not valid TOML: {error}") from None
 
 
 def table(document: Any, *keys: str) -> dict[str, Any]:

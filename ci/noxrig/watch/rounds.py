@@ -1,7 +1,6 @@
 """Starts a round of runs for each save, and stops the round before it."""
 
 import re
-import shlex
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +17,7 @@ from noxrig.results import Result, Status
 from noxrig.run import matrix, narrowing, selection, whole_results
 from noxrig.run.plans import Request
 from noxrig.run.selection import Selection
-from noxrig.system import interrupts
+from noxrig.system import command_lines, interrupts
 from noxrig.system.manifests import Scope
 from noxrig.watch import saves
 from noxrig.watch.screen import Screen
@@ -137,7 +136,7 @@ def _verdict(outcomes: Sequence[Result], arguments: Sequence[str]) -> tuple[str,
     if results.exit_status(outcomes):
         return "Failed. Waiting for a save.", "red"
     if arguments or any(result.partial for result in outcomes):
-        typed = mask_secrets(shlex.join(["--", *arguments]))
+        typed = mask_secrets(command_lines.join(["--", *arguments]))
         return f"Passed {f'with {typed}' if arguments else 'in part'}. Waiting for a save.", "green"
     if others := sum(not result.status.good for result in outcomes):
         return f"Passed, but for {terminal.counted(others, 'cell')}. Waiting for a save.", "green"

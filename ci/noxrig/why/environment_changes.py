@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 
@@ -11,7 +10,7 @@ from noxrig.config import ExecutorKind, Job
 from noxrig.dumps.redaction import Redactor
 from noxrig.machine.interpreters import Interpreter
 from noxrig.run.open_cell import OpenCell
-from noxrig.system import masking
+from noxrig.system import command_lines, masking
 from noxrig.why.baselines import Baseline
 from noxrig.why.model import Change, Kind, Place, Setup, Step, Transition, Unproven
 from noxrig_bot import MASK
@@ -51,7 +50,9 @@ def of_place(good: Baseline, now: OpenCell, then: Job) -> Transition:
     if now.executor.on_host:
         key = next(key for key in ("version", *old) if old[key] != new[key])
         change = Change(Kind.INTERPRETER, "python", old[key], new[key])
-        remedy = f'PATH={shlex.quote(os.path.dirname(found.executable))}:"$PATH" noxrig test {now.cell.id}'
+        remedy = command_lines.with_first_on_path(
+            os.path.dirname(found.executable), f"noxrig test {now.cell.id}"
+        )
     else:
         images = _by_role(now.fingerprint.images, now.cell.job, now)
         change, remedy = Change(Kind.IMAGE, images[""][0], "host", images[""][1]), "executor: host"

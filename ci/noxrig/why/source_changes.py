@@ -1,11 +1,10 @@
 """Turns source changes into steps for the search: commits first, then uncommitted files."""
 
 import os
-import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from noxrig.cache import fingerprint
-from noxrig.system import manifests, revisions
+from noxrig.system import command_lines, manifests, revisions
 from noxrig.why import commits
 from noxrig.why.model import Change, Content, Kind, Setup, Step, Transition, Unproven
 from noxrig.why.old_files import OldFiles
@@ -65,4 +64,5 @@ def _comparison(old_files: OldFiles, path: str, old: str | None) -> tuple[str, .
     if old and old.startswith(manifests.LINK):
         return ()
     before = os.path.relpath(old_files.place(path, old)) if old else os.devnull
-    return (shlex.join(["diff", "-uN", before, os.path.relpath(old_files.root / path)]),)
+    program = ["git", "diff", "--no-index"] if os.name == "nt" else ["diff", "-uN"]
+    return (command_lines.join([*program, before, os.path.relpath(old_files.root / path)]),)

@@ -6,18 +6,22 @@ from collections.abc import Mapping, Sequence
 from noxrig.config import Job
 from noxrig.machine.host import Machine
 from noxrig.machine.interpreters import Interpreter
-from noxrig.machine.programs import system_program
-from noxrig.system import storage
+from noxrig.machine.programs import digest, system_program
+from noxrig.system import command_lines
 from noxrig.system.manifests import Manifest
 
 
 def programs(job: Job, search_path: str) -> dict[str, str]:
     """A digest of each program of the machine's that a command starts, such as `make`."""
     names = {argv[0] for argv in job.commands()}
-    found = {name: name if os.path.isabs(name) else system_program(name, search_path) for name in names}
-    return {
-        name: storage.file_digest(path)[:16] for name, path in found.items() if path and os.path.isfile(path)
+    found = {
+        name: _located(name) if os.path.isabs(name) else system_program(name, search_path) for name in names
     }
+    return {name: digest(path)[:16] for name, path in found.items() if path and os.path.isfile(path)}
+
+
+def _located(path: str) -> str:
+    return command_lines.which(path, "") or path  # on Windows, the name may lack its `.exe`
 
 
 def compilers(

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import socket
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def peek(host: str, path: str) -> dict[str, Any] | None:
 
     This is all that a cached run asks, and importing the SDK would double its time.
     """
-    if not host.startswith("unix:///"):
+    if sys.platform == "win32" or not host.startswith("unix:///"):
         return None
     try:
         with socket.socket(socket.AF_UNIX) as connection:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -22,6 +23,8 @@ from noxrig.machine import programs
 from noxrig.machine.interpreters import Interpreters
 from noxrig.system import git, processes, state, storage
 from noxrig.system.processes import Command, Exit, Sink, owner_tag
+
+assert sys.platform != "win32"
 
 if TYPE_CHECKING:
     from noxrig.executors.container.runner_client import RunnerClient
@@ -161,7 +164,9 @@ class ContainerExecutor:
         # Outside the cell's folder, so that no command can swap one for a link to a file of the host's.
         folder = state.mounted(self.root, owner_tag(self.folder))
         for name, text in {**texts, "runner.py": scripts.source("container_runner")}.items():
-            storage.write_atomically(folder / name, os.fsencode(text))
+            # Docker Desktop may go on showing a mounted file as it was, or as gone, once it is replaced.
+            if not (folder / name).is_file() or (folder / name).read_bytes() != os.fsencode(text):
+                storage.write_atomically(folder / name, os.fsencode(text))
             mounts.append(Mount(str(folder / name), targets[name], writable=False))
         if self._refused:
             write_stubs = programs.write_stubs(folder / "refused", self._refused)

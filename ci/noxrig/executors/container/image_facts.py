@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any
 
 from noxrig import scripts
 from noxrig.errors import MachineError
+from noxrig.executors.container.isolation import caller
 from noxrig.executors.container.ownership import Owner
 from noxrig.machine.interpreters import Interpreter
 from noxrig.machine.python_versions import Python
@@ -52,7 +52,7 @@ class ImageFacts:
 
 def of(owner: Owner, image: Image, python: Python) -> ImageFacts:
     sources = [scripts.source("image_probe"), scripts.source("interpreter_probe")]
-    key = storage.digest(image.id, str(python), os.getuid(), sources)
+    key = storage.digest(image.id, str(python), caller()[0], sources)
     memo = storage.user_cache() / "images" / f"{key[:24]}.json"
     with suppress(OSError, TypeError, KeyError):
         if record := storage.read_record(memo):

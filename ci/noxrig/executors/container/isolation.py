@@ -1,6 +1,7 @@
 """Builds the engine settings that isolate a container: user, mounts, network and limits."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,13 @@ PROCESSES = 4096
 MEMORY_SHARE = 0.75
 HOST_NAME = "noxrig"
 HOSTS = f"127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n"
+
+
+def caller() -> tuple[int, int]:
+    """The ids of the user who runs noxrig, and of their group."""
+    if sys.platform == "win32":
+        raise Unavailable("containers cannot share a Windows path", "run noxrig in WSL")
+    return os.getuid(), os.getgid()
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Isolation:
 
     @property
     def user(self) -> tuple[int, int]:
-        return (0, 0) if self.capabilities.rootless else (os.getuid(), os.getgid())
+        return (0, 0) if self.capabilities.rootless else caller()
 
     @property
     def memory_limit(self) -> int:

@@ -1,5 +1,6 @@
 """Removes the containers and networks that a killed run of this checkout left behind."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,8 @@ def abandoned_markers(root: Path) -> list[Path]:
 
 def remove(engine: Engine, root: Path) -> int:
     """Removes the orphaned containers and networks, and returns the number of containers."""
+    if sys.platform == "win32":  # noxrig starts none there
+        return 0
     markers = abandoned_markers(root)
 
     def is_stray(labels: dict[str, str]) -> bool:
@@ -45,6 +48,8 @@ def sweep(root: Path) -> None:
 
 
 def _is_held(marker: Path) -> bool:
+    if sys.platform == "win32":  # it is from a run in WSL, whose lock cannot be seen
+        return True
     import fcntl
 
     try:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 
@@ -10,10 +11,12 @@ from noxrig.executors.container.engine import Engine
 from noxrig.executors.container.isolation import PROCESSES
 from noxrig.executors.container.streams import OUT, Frames, Streams, frame
 from noxrig.scripts.container_runner import ENDED, OUTPUT, RUN, SIGNAL, UNSTARTED
-from noxrig.system import interrupts
-from noxrig.system.processes import GRACE, Command, Exit, Sink
+from noxrig.system import interrupts, process_group
+from noxrig.system.processes import Command, Exit, Sink
 
-_STOPPING = (*GRACE, (signal.SIGKILL, 2.0))
+assert sys.platform != "win32"
+
+_STOPPING = (*process_group.GRACE, (signal.SIGKILL, 2.0))
 
 
 class RunnerClient:

@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from noxrig.executors.container import streams
 from noxrig.executors.container.engine import Engine
 
+assert sys.platform != "win32"
+
 
 def is_terminal() -> bool:
     return os.isatty(0) and os.isatty(1)

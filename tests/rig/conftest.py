@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -23,6 +24,14 @@ from noxrig.machine.interpreters import Interpreters
 from .loopback_index import Handler, Index, download_tools
 
 HERE = f"3.{sys.version_info.minor}"
+# Windows sends Ctrl-C only to the sender's own console.
+CTRL_C = """
+import ctypes, sys
+kernel = ctypes.windll.kernel32
+kernel.FreeConsole()
+assert kernel.AttachConsole(int(sys.argv[1])) and kernel.SetConsoleCtrlHandler(None, True)
+assert kernel.GenerateConsoleCtrlEvent(0, 0)
+"""
 PYPROJECT = """
 [build-system]
 requires = ["flit_core"]
@@ -126,7 +135,7 @@ class Project:
     def pins(self, name=lock_name):
         return {pin.name: pin.version for pin in lockfile.parse(self.read(name), name).pins}
 
-    def start(self, *words, env=None, cwd=".", program="noxrig", **options):
+    def start(self, *words, env=None, cwd=".", program="noxrig", interruptible=False, **options):
         variables = {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
         streams = {
             "stdin": subprocess.DEVNULL,
@@ -135,9 +144,21 @@ class Project:
             **options,
         }
         argv = [sys.executable, "-m", program, *words]
+        if interruptible and os.name == "nt":
+            import ctypes
+
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)  # or it may inherit that it is ignored
+            streams["creationflags"] = subprocess.CREATE_NO_WINDOW  # a console of its own
         return subprocess.Popen(
-            argv, cwd=self.root / cwd, env=variables, text=True, errors="replace", **streams
+            argv, cwd=self.root / cwd, env=variables, encoding="utf-8", errors="replace", **streams
         )
+
+    def press_ctrl_c(self, process):
+        """The process must have been started as `interruptible`."""
+        if os.name == "nt":
+            subprocess.run([sys.executable, "-c", CTRL_C, str(process.pid)], check=True, capture_output=True)
+        else:
+            process.send_signal(signal.SIGINT)
 
     def run(self, *words, expect=0, **options):
         """Runs noxrig, and checks its exit status (unless None) and that it printed no traceback."""
@@ -147,7 +168,7 @@ class Project:
             finally:
                 process.kill()
         done = Done(process.returncode, out, err)
-        assert not re.search(r'File ".*/noxrig\w*/.*\.py", line', done.text), done.text
+        assert not re.search(r'File ".*[/\\]noxrig\w*[/\\].*\.py", line', done.text), done.text
         assert expect in (None, done.status), done.text
         return done
 
@@ -155,10 +176,12 @@ class Project:
         return self.run("test", "--json", *words, **options)
 
     def git(self, *words):
+        if not shutil.which("git"):
+            pytest.skip("git is not on the PATH")
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
         argv = ["git", *identity, "-c", "protocol.file.allow=always", *words]
         return subprocess.run(
-            argv, cwd=self.root, env=self.env, check=True, capture_output=True, text=True
+            argv, cwd=self.root, env=self.env, check=True, capture_output=True, encoding="utf-8"
         ).stdout
 
     def commit(self):
@@ -202,6 +225,8 @@ def new_project(tmp_path, index, caches):
         "UV_PYTHON_DOWNLOADS": "never",
         "PIP_RETRIES": "0",
     }
+    if os.name == "nt":  # where uv has its cache and its settings there
+        env |= {"LOCALAPPDATA": str(caches), "APPDATA": str(tmp_path / "settings")}
     env |= {"XDG_CACHE_HOME": str(caches), "XDG_CONFIG_HOME": str(tmp_path / "settings")}
     # No test reaches the engine or the registry logins of whoever runs it, unless DOCKER_HOST offers one.
     env = {"DOCKER_HOST": f"unix://{tmp_path}/none", **env, "DOCKER_CONFIG": str(tmp_path / "settings")}
@@ -264,6 +289,8 @@ def libcuda(compiler):
 @pytest.fixture
 def tool(tmp_path, project):
     """Puts a shell script first on the project's PATH."""
+    if os.name == "nt":
+        pytest.skip("not on Windows: a shell script stands in for a program")
     folder = tmp_path / "bin"
     folder.mkdir()
     project.env["PATH"] = f"{folder}{os.pathsep}{project.env['PATH']}"

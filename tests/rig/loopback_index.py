@@ -94,7 +94,8 @@ class Index:
         files[f"{stem}.dist-info/RECORD"] = "".join(f"{p},,\n" for p in [*files, f"{stem}.dist-info/RECORD"])
         with zipfile.ZipFile(wheel, "w") as archive:
             for path, text in files.items():
-                archive.writestr(zipfile.ZipInfo(path), text)
+                (member := zipfile.ZipInfo(path)).create_system = 3  # the same bytes on Windows
+                archive.writestr(member, text)
         if self.listed_hashes:
             self._list(wheel, wheel.name, year)
         return wheel

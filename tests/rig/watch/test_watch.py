@@ -1,7 +1,6 @@
 """`noxrig watch`, driven by real saves."""
 
 import os
-import signal
 import threading
 from contextlib import contextmanager
 
@@ -24,7 +23,7 @@ def test_slow():
 def watching(project, wait_until, *words):
     """Yields a function that waits for a text, and returns all that was printed up to it since the last."""
     lines = []
-    with project.start("watch", *words) as process:
+    with project.start("watch", *words, interruptible=True) as process:
         reader = threading.Thread(target=lambda: lines.extend(iter(process.stdout.readline, "")))
         reader.start()
 
@@ -37,7 +36,7 @@ def watching(project, wait_until, *words):
 
         try:
             yield until
-            process.send_signal(signal.SIGINT)
+            project.press_ctrl_c(process)
             assert (process.wait(60), process.stderr.read()) == (130, "")
         finally:
             process.kill()

@@ -44,6 +44,16 @@ jobs:
     timeout: 2400
     tier: nightly
 
+  docs:
+    description: Build the manual as a site
+    project: null
+    requirements: requirements/docs.in
+    command: zensical build --strict
+    inputs: [docs/, zensical.toml]
+    outputs: [site]
+    python: "3.12"
+    args: false
+
   # noxrig's own tests on every Python. `ci/dev` installs this job's lock.
   harness:
     project: [., runtime]

@@ -14,7 +14,9 @@ from noxrig.errors import UsageError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Secrets, your name and your home folder are masked, so the output is safe to paste."
-    parser.add_argument("cell", nargs="?", metavar="CELL", help="dump what this cell sees, and the outside")
+    parser.add_argument(
+        "cell", nargs="?", metavar="CELL", help="dump the environment that this cell's commands see"
+    )
     parser.add_argument("--python", metavar="PATH", help="inspect this interpreter, 3.8 or later")
     options.add_executor(parser)
     form = parser.add_mutually_exclusive_group()

@@ -17,7 +17,7 @@ from noxrig.workspace import Workspace
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="JOB-OR-CELL", help="whose locks (default: all); takes globs"
+        "names", nargs="*", metavar="JOB-OR-CELL", help="names or globs of what to lock (default: everything)"
     )
     options.add_python(parser)
     parser.add_argument("--check", action="store_true", help="exit 1 if a lock is stale; needs no index")
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="move this pin; takes NAME==1.2 too",
+        help="upgrade one package, or move it to a version with NAME==1.2",
     )
     parser.add_argument("--pre", action="store_true", help="move to pre-releases where they are newer")
     parser.add_argument("--prune", action="store_true", help="remove the locks that no job uses")

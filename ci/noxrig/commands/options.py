@@ -37,12 +37,18 @@ def _workers(text: str) -> int:
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-j", dest="workers", type=_workers, metavar="N", help="cells at once (default: by the cores)"
+        "-j",
+        dest="workers",
+        type=_workers,
+        metavar="N",
+        help="how many cells to run at once (default: one for each core)",
     )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object; all else goes to stderr")
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object, and send other output to stderr"
+    )
 
 
 def add_python(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +58,7 @@ def add_python(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_python,
         metavar="X.Y",
-        help="only this Python; may be repeated",
+        help="use only this Python; may be repeated",
     )
 
 
@@ -65,10 +71,10 @@ def _tier(text: str) -> Tier:
 
 
 def add_tier(parser: argparse.ArgumentParser, default: str) -> None:
-    text = f"presubmit, continuous or nightly, each with those before it (default: {default})"
+    text = f"presubmit, continuous or nightly; each includes those before it (default: {default})"
     parser.add_argument("--tier", type=_tier, metavar="T", help=text)
 
 
 def add_executor(parser: argparse.ArgumentParser) -> None:
-    text = "host or docker, in place of each job's own"
+    text = "run on the host or in docker, whatever the job says"
     parser.add_argument("--executor", type=_member_of(ExecutorKind), metavar="E", help=text)

@@ -31,17 +31,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.set_defaults(rest=[])
     parser.add_argument(
-        "names", nargs="*", metavar="JOB-OR-CELL", help="what to run, whatever its tier; takes globs"
+        "names",
+        nargs="*",
+        metavar="JOB-OR-CELL",
+        help="names or globs of what to run (default: the whole tier)",
     )
     options.add_python(parser)
     options.add_tier(parser, "presubmit")
     options.add_executor(parser)
     options.add_workers(parser)
-    parser.add_argument("--locked", action="store_true", help="fail on a missing or stale lock; write none")
-    parser.add_argument("--no-cache", action="store_true", help="use no earlier result or wheel")
+    parser.add_argument(
+        "--locked", action="store_true", help="fail if a lock is missing or stale, instead of writing it"
+    )
+    parser.add_argument("--no-cache", action="store_true", help="build and run everything again")
     parser.add_argument("--fail-fast", action="store_true", help="stop at the first cell that fails")
-    parser.add_argument("--shard", type=_shard, metavar="I/N", help="run the Ith of N even parts, from 1")
-    parser.add_argument("--changed-since", metavar="REV", help="run only cells that changes since REV affect")
+    parser.add_argument(
+        "--shard", type=_shard, metavar="I/N", help="divide the cells into N parts, and run part I (from 1)"
+    )
+    parser.add_argument(
+        "--changed-since", metavar="REV", help="run only the cells affected by changes since REV"
+    )
     parser.add_argument(
         "--cluster",
         metavar="ADDRESS",
@@ -50,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     part = parser.add_mutually_exclusive_group()
     part.add_argument(
-        "--affected", action="store_true", help="run only tests that edits since a pass can reach"
+        "--affected", action="store_true", help="run only the tests affected by edits since the last pass"
     )
     part.add_argument("--failed", action="store_true", help="run only the tests that failed last time")
     options.add_json(parser)

@@ -123,7 +123,7 @@ def test_a_git_tag_is_pinned_to_its_commit_until_it_is_upgraded(project, new_pro
 
 
 def test_each_job_takes_torch_from_its_own_index_and_nothing_else(project, index, new_index):
-    """The recipe of docs/sources.md."""
+    """The recipe of docs/how-to/pytorch.md."""
     cpu, cuda = new_index(), new_index()
     index.add("torch", "3.0")
     for own, version in ((cpu, "2.0+cpu"), (cuda, "2.0+cu130")):

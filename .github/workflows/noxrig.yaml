@@ -117,9 +117,9 @@ jobs:
           NOXRIG_SHARED_CACHE: ${{ vars.NOXRIG_SHARED_CACHE }}
           NOXRIG_CACHE_PUBLIC_KEY: ${{ vars.NOXRIG_CACHE_PUBLIC_KEY }}
           NOXRIG_CACHE_PRIVATE_KEY: ${{ (github.event_name == 'push' || github.event_name == 'schedule') && github.ref == format('refs/heads/{0}', github.event.repository.default_branch) && secrets.NOXRIG_CACHE_PRIVATE_KEY || '' }}
-          AWS_ACCESS_KEY_ID: ${{ secrets.NOXRIG_CACHE_ACCESS_KEY_ID }}
-          AWS_SECRET_ACCESS_KEY: ${{ secrets.NOXRIG_CACHE_SECRET_ACCESS_KEY }}
-          AWS_ENDPOINT_URL: ${{ vars.NOXRIG_CACHE_ENDPOINT_URL }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.NOXRIG_CACHE_ACCESS_KEY_ID || env.AWS_ACCESS_KEY_ID }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.NOXRIG_CACHE_SECRET_ACCESS_KEY || env.AWS_SECRET_ACCESS_KEY }}
+          AWS_ENDPOINT_URL: ${{ vars.NOXRIG_CACHE_ENDPOINT_URL || env.AWS_ENDPOINT_URL }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:

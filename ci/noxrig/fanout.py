@@ -133,6 +133,9 @@ def _main() -> int:
         name = f"{each.cell.id} on {each.platform}" if each.platform else each.cell.id
         fate = "cannot run, so the report will fail" if _is_required(each) else "is left out"
         print(f"{name} {fate}: {each.reason}", file=sys.stderr)
+    for shard in shards:
+        if split := next((cell for cell in shard.cells if cell.is_share and shard.cells[1:]), None):
+            print(f"All shares of {split.job} run on one runner, as `needs` joins them.", file=sys.stderr)
     if not 0 < len(shards) <= MAX_SHARDS:
         fault = f"a pipeline takes {MAX_SHARDS} jobs at most" if shards else "no runner can run any cell"
         print(f"error: {fault}", file=sys.stderr)

@@ -21,12 +21,13 @@ class Listed:
     platforms: tuple[str, ...]
     needs: tuple[str, ...]
     runs_on: tuple[str, ...] = ()
+    is_share: bool = False  # of a split job
 
     @classmethod
     def from_json(cls, cell: Mapping[str, Any]) -> Listed:
         kinds = cell["device"] == "gpu", cell["executor"] == "docker", cell["optional"]
         lists = (*cell["platforms"],), (*cell["needs"],), (*cell.get("runs_on", ()),)
-        return cls(cell["id"], cell["job"], cell["python"], *kinds, *lists)
+        return cls(cell["id"], cell["job"], cell["python"], *kinds, *lists, bool(cell.get("split")))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,9 @@ class RemoteFiles:
 
         return self._request(name, size, request)
 
+    def exists(self, name: str) -> bool:
+        return self._request(name, 0, lambda store, path: bool(store.exists(path)))
+
     def write(self, name: str, source: Path) -> None:
         def request(store: Any, path: str) -> None:
             if not getattr(store, "local_file", False):

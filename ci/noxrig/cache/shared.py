@@ -21,6 +21,7 @@ from noxrig.cache.remote_files import RemoteFiles, StoreFailure
 from noxrig.cache.signing import PUBLIC_VARIABLE, Keys
 from noxrig.system import archives, storage
 from noxrig.system.archives import BadArchive
+from noxrig.system.memo import once
 
 FOLDER = "v1"
 # An entry's files may total this many bytes, before they are compressed.
@@ -58,11 +59,25 @@ class SharedCache:
                 return dict(header["facts"])
         return None
 
+    def has_lost(self, name: str) -> bool:
+        """Whether the store answers, and has no trusted entry of this name."""
+        try:
+            return self.get(name) is None and self._can["read"]
+        except BadArchive:
+            return True
+
+    @once
+    def is_empty(self) -> bool:
+        with self._using("read") as usable:
+            return usable and not self._files.exists(FOLDER)
+        return False
+
     def put(self, name: str, facts: Mapping[str, Any], files: Mapping[str, Path]) -> bool:
         """Returns whether the entry was stored."""
         with self._using("write") as usable:
             if not usable:
                 return False
+            self._check_own_key()
             if len(files) > archives.MAX_FILES or sum(p.stat().st_size for p in files.values()) > MAX_BYTES:
                 print("warning: a pass is not shared, as its files are over the limit", file=sys.stderr)
                 return False
@@ -81,6 +96,13 @@ class SharedCache:
         with self._using("write") as usable:
             if usable:
                 self._files.remove(f"{FOLDER}/{name}")
+
+    @once
+    def _check_own_key(self) -> None:
+        if not self._keys.trust(b"", self._keys.sign(b"")):
+            print(
+                f"warning: passes are signed with a key that {PUBLIC_VARIABLE} does not list", file=sys.stderr
+            )
 
     def _verified(self, name: str, start: bytes) -> tuple[dict[str, Any], bytes]:
         try:

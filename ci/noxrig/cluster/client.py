@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from noxrig.cluster import checkout_copy, placement, worker
-from noxrig.cluster.connection import Connection, Lost, is_private
+from noxrig.cluster import checkout_copy, placement
+from noxrig.cluster.connection import Connection, Lost
 from noxrig.cluster.messages import Order
 from noxrig.cluster.placement import Worker
 from noxrig.cluster.remote_cell import RemoteCell
+from noxrig.cluster.roster import Roster
 from noxrig.cluster.uploads import Changed, Uploads
-from noxrig.config import Cell, Device, ExecutorKind
+from noxrig.config import Cell
 from noxrig.environments import variables
 from noxrig.errors import MachineError, RigError, Unavailable, UsageError, from_os_error
 from noxrig.machine.indexes import is_index_variable
 from noxrig.results import Result, Status, history
 from noxrig.run import passes, pipeline
 from noxrig.system import interrupts, masking, memo, state, storage
-from noxrig.system.version import build_id
 
 # A cell is given up once this many tries have lost their worker.
 MAX_TRIES = 25
@@ -40,30 +39,19 @@ class DaskCluster:
     def __init__(self, connection: Connection) -> None:
         self.uploads = Uploads()
         self._connection = connection
-        self._guard = threading.Lock()
-        self._workers: dict[str, Worker] = {}
-        self._looked = float("-inf")
-        self._questions: tuple[object, ...] = ()
+        self.roster = Roster(connection, [])
 
     def survey(self, cells: Sequence[Cell], arguments: Sequence[str]) -> Mapping[str, Result]:
-        self._questions = (
-            sorted({str(cell.python) for cell in cells}),
-            any(cell.job.executor is ExecutorKind.DOCKER for cell in cells),
-            any(cell.job.device is Device.GPU for cell in cells),
-        )
-        refused = {}
+        self.roster, refused = Roster(self._connection, cells), {}
+        deadline = time.monotonic() + REPLACEMENT_SECONDS
         for cell in cells:
             try:
-                self._able(cell, arguments if cell.job.args else ())
+                given = arguments if cell.job.args else ()
+                self._able(cell, given, lambda: bool(self.roster.silent()) and time.monotonic() < deadline)
             except Unavailable as error:
-                refused[cell.id] = pipeline.from_error(
-                    cell, error, Status.SKIPPED if cell.job.optional else None
-                )
+                status = Status.SKIPPED if cell.job.optional else None
+                refused[cell.id] = pipeline.from_error(cell, error, status)
         return refused
-
-    def refused_workers(self) -> list[str]:
-        """The addresses of those with another version of noxrig."""
-        return [each.address for each in self._workers.values() if each.version != build_id()]
 
     def run_cell(self, run: pipeline.Run, task: pipeline.Task) -> Result:
         root, cell = run.workspace.root, task.cell
@@ -91,7 +79,6 @@ class DaskCluster:
                     self.uploads.send(listing, taker.storage, remote.call)
                     return remote.run(_order(run, task, listing.entry, taker))
             except Lost:
-                self._looked = float("-inf")
                 run.observer.phase(cell, "lost its worker, and starts again")
             except Changed:
                 memo.forget(run.workspace.checkout)
@@ -107,10 +94,14 @@ class DaskCluster:
                 self._connection.submit(ticket, offered)
                 while not (address := self._connection.taken_by(ticket, 0.2)):
                     # Dask knows the workers by address, so it has to be asked anew once there are others.
-                    if not self._replacements(task).keys() <= offered.keys():
+                    if self._replacements(task).keys() != offered.keys():
                         break
                 if address:
-                    yield offered[address], ticket
+                    try:
+                        yield offered[address], ticket
+                    except Lost:
+                        self.roster.doubt(address)
+                        raise
                     return
             finally:
                 self._connection.cancel(ticket)
@@ -118,35 +109,19 @@ class DaskCluster:
     def _replacements(self, task: pipeline.Task) -> dict[str, Worker]:
         """The workers for a cell that had some when the run began."""
         deadline = time.monotonic() + REPLACEMENT_SECONDS
-        while True:
-            try:
-                return {each.address: each for each in self._able(task.cell, task.arguments)}
-            except Unavailable:
-                if time.monotonic() > deadline:
-                    raise
-            interrupts.sleep(0.2)
+        found = self._able(task.cell, task.arguments, lambda: time.monotonic() < deadline)
+        return {each.address: each for each in found}
 
-    def _able(self, cell: Cell, arguments: Sequence[str]) -> list[Worker]:
+    def _able(self, cell: Cell, arguments: Sequence[str], may_wait: Callable[[], bool]) -> list[Worker]:
         passed = variables.asked_for(cell.job).items()
         secret = any(masking.is_secret(name, value) for name, value in (*passed, ("", " ".join(arguments))))
-        return placement.able(self._present(), cell, secret)
-
-    def _present(self) -> list[Worker]:
-        """The cluster's workers. The scheduler is asked twice a second at most, and each worker once."""
-        with self._guard:
-            if time.monotonic() - self._looked > 0.5:
-                addresses = self._connection.workers()
-                new = [address for address in addresses if address not in self._workers]
-                for address, answer in self._connection.run(new, worker.describe, *self._questions).items():
-                    private = is_private(address) and is_private(self._connection.address)
-                    if isinstance(answer, dict) and answer.get("version") == build_id():
-                        self._workers[address] = Worker(address, private, **answer)
-                    elif not isinstance(answer, (OSError, TimeoutError)):  # those are asked again
-                        version = answer.get("version", "") if isinstance(answer, dict) else ""
-                        self._workers[address] = Worker(address, private, version)
-                self._workers = {each: self._workers[each] for each in addresses if each in self._workers}
-                self._looked = time.monotonic()
-            return list(self._workers.values())
+        while True:
+            try:
+                return placement.able(self.roster.present(), cell, secret)
+            except Unavailable:
+                if not may_wait():
+                    raise
+            interrupts.sleep(0.1)
 
 
 def _order(run: pipeline.Run, task: pipeline.Task, listing: str, taker: Worker) -> Order:

@@ -96,12 +96,12 @@ class Connection:
             self._failure = MachineError(f"the cluster at {self.address} stopped answering")
         raise self._failure
 
-    def run(
-        self, addresses: Collection[str], function: Callable[..., Any], *arguments: Any
-    ) -> Mapping[str, Any]:
-        """Returns each worker's answer, or the exception that came in its place."""
+    def ask(
+        self, address: str, function: Callable[..., Any], *arguments: Any
+    ) -> concurrent.futures.Future[Any]:
+        """Starts a call on a worker. It ends in an OSError if the worker has gone, or does not answer."""
 
-        async def ask(address: str) -> Any:
+        async def ask() -> Any:
             request = asyncio.ensure_future(self._client.run(function, *arguments, workers=[address]))
             deadline = time.monotonic() + ANSWER_SECONDS
             try:
@@ -113,19 +113,15 @@ class Connection:
             finally:
                 request.cancel()
 
-        async def ask_all() -> list[Any]:
-            return await asyncio.gather(*map(ask, addresses), return_exceptions=True)
-
-        try:
-            answers = self._wait(ask_all, ANSWER_SECONDS + 5)
-        except TimeoutError as error:  # of the scheduler, which `workers` will report
-            answers = [error] * len(addresses)
-        return dict(zip(addresses, answers, strict=True))
+        return asyncio.run_coroutine_threadsafe(ask(), self._loop)
 
     def call(self, address: str, ticket: str, method: str, *arguments: Any) -> Any:
         """Calls a method of the try that a worker has for this ticket."""
-        answer = self.run([address], worker.call, ticket, method, arguments)[address]
-        if isinstance(answer, BaseException) or answer[0] == "lost":
+        try:
+            answer = _result(self.ask(address, worker.call, ticket, method, arguments), ANSWER_SECONDS + 5)
+        except Exception:
+            raise Lost from None
+        if answer[0] == "lost":
             raise Lost
         if answer[0] == "failed":
             raise MachineError(f"the worker {address} failed: {answer[1]}")
@@ -178,12 +174,16 @@ class Connection:
         async def body() -> T:
             return await start()
 
-        future, deadline = asyncio.run_coroutine_threadsafe(body(), self._loop), time.monotonic() + seconds
-        try:
-            while not concurrent.futures.wait([future], 0.1).done:
-                interrupts.check()
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-            return future.result()
-        finally:
-            future.cancel()
+        return _result(asyncio.run_coroutine_threadsafe(body(), self._loop), seconds)
+
+
+def _result(future: concurrent.futures.Future[T], seconds: float) -> T:
+    deadline = time.monotonic() + seconds
+    try:
+        while not concurrent.futures.wait([future], 0.1).done:
+            interrupts.check()
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return future.result()
+    finally:
+        future.cancel()

@@ -27,7 +27,7 @@ def able(workers: Collection[Worker], cell: Cell, has_secrets: bool) -> list[Wor
     contained = job.executor is ExecutorKind.DOCKER
     others = ", ".join(sorted({worker.version or "none" for worker in workers}))
     needs: list[tuple[Callable[[Worker], bool], str, str]] = [
-        (lambda worker: True, "is connected", "start one with `dask worker ADDRESS`"),
+        (lambda worker: True, "is connected and answering", "start one with `dask worker ADDRESS`"),
         (
             lambda worker: worker.version == build_id(),
             f"has this version of noxrig, {build_id()} (they have {others})",

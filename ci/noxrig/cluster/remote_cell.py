@@ -13,7 +13,7 @@ from noxrig.cluster.messages import Finished, Order
 from noxrig.cluster.worker import BLOCK, RESULT_FILES
 from noxrig.errors import INTERRUPTED, MachineError, RigError
 from noxrig.results import Phase, Result, Status, failed_tests, history
-from noxrig.run import cell_dump, passes, pipeline
+from noxrig.run import cell_dump, last_pass, passes, pipeline
 from noxrig.run.passes import Miss
 from noxrig.system import archives, interrupts, state, storage
 from noxrig.system.logs import Log, Rewriter
@@ -24,7 +24,7 @@ class RemoteCell:
     def __init__(
         self, run: pipeline.Run, task: pipeline.Task, connection: Connection, address: str, ticket: str
     ) -> None:
-        self._run, self._cell, self._root = run, task.cell, run.workspace.root
+        self._run, self._task, self._cell, self._root = run, task, task.cell, run.workspace.root
         self._connection, self._address, self._ticket = connection, address, ticket
         self._results = state.results(self._root, self._cell.id)
         self._manifest = run.workspace.checkout.manifest(checkout_copy.scope_of(run.workspace, self._cell))
@@ -129,5 +129,8 @@ class RemoteCell:
 
     def _saved(self, result: Result) -> Result:
         result = passes.with_paths(result, self._root, self._results)
+        if result.fingerprint and result.fingerprint.files == self._manifest.digest:
+            given = self._run.workspace.checkout, self._manifest, self._task.locks, self._task.arguments
+            last_pass.store(last_pass.Inputs(*given, "", self._root), result)
         history.save(self._root, result, self._manifest)
         return result

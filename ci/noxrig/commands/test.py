@@ -143,7 +143,9 @@ def _on_cluster(
 
     with client.connect(address) as cluster:
         outcomes = matrix.run(workspace, cells, replace(settings, cluster=cluster), display)
-    if refused := cluster.refused_workers():
+    if silent := cluster.roster.silent():
+        display.note(f"warning: no answer came from the worker {fingerprint.some(silent)}")
+    if refused := cluster.roster.of_other_versions():
         display.note(f"warning: not used, as it lacks this version of noxrig: {fingerprint.some(refused)}")
     if sizes := cluster.uploads.sent.values():
         display.note(f"Sent {terminal.counted(len(sizes), 'file')} to the cluster ({sum(sizes):,} bytes).")

@@ -2,10 +2,12 @@
 
 import argparse
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 from noxrig import config
 from noxrig.commands import options
-from noxrig.config import ExecutorKind
+from noxrig.config import Cell, ExecutorKind
 from noxrig.console import terminal
 from noxrig.results import history
 from noxrig.run import selection
@@ -27,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
     workspace = Workspace(config.load())
     with interrupts.deferred():
         cell = selection.one(workspace.projects, args.cell, args.executor)
+        if cell.job.split > 1:
+            cell = _failed_share(workspace.root, cell)
         latest = history.latest(workspace.root, cell.id)
         # The question is about the run that failed, which `--executor` may have moved.
         if not args.executor and latest and latest["status"] != "passed":
@@ -38,6 +42,12 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         terminal.print_json(output.to_json(finding))
     return 0 if finding.conclusion.faults else 1
+
+
+def _failed_share(root: Path, cell: Cell) -> Cell:
+    """Trials run the tests of all shares, so the question is about whichever failed."""
+    shares = [replace(cell, share=share) for share in (cell.share or 1, *cell.job.shares)]
+    return min(shares, key=lambda share: history.passed_last_time(root, share.id))
 
 
 def _say(text: str) -> None:

@@ -25,8 +25,7 @@ class Typed(NamedTuple):
 
 def command(verb: str, result: Result, typed: Typed, arguments: Sequence[str], *options: str) -> str:
     rest = ["--", *arguments] if arguments else []
-    # A test that is named may have moved to another share by then.
-    cell = result.cell.whole if verb == "test" and arguments else result.cell
+    cell = result.cell.whole  # by then, a test may be in another share
     return mask_secrets(command_lines.join(["noxrig", verb, cell.id, *typed.options, *options, *rest]))
 
 

@@ -49,6 +49,8 @@ def fault(shares: Sequence[Share | None], passed: Iterable[int]) -> str | None:
         return f"the shares collected different tests, {detail}"
     collected = known[0].collected
     ran = Tally(sum(share.ran.tests for share in known), sum(share.ran.checksum for share in known))
+    if not ran.tests:
+        return "no test ran"
     if ran != collected:
         return f"the shares did not run each test exactly once: {collected.tests} collected, {ran.tests} ran"
     return None if sum(passed) else "no test ran: every test was skipped"

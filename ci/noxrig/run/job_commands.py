@@ -70,9 +70,17 @@ def _as_share(opened: OpenCell, result: Result, reports: Sequence[Report], resul
     """Adds what one share of a split job collected and ran, and keeps its tests' durations."""
     collected = [key for report in reports for key in report.collected]
     ran = [pair for report in reports for pair in report.seconds.items()]
-    if result.status.good and not collected:
+    if result.status.good and (not collected or any(report.runner == "unittest" for report in reports)):
+        reason = (
+            "unittest ran the same tests in every share" if collected else "pytest collected no test to split"
+        )
         hint = f"only pytest's tests can be split, so give `{opened.cell.job.declared_name}` `split: 1`"
-        return replace(result, status=Status.FAILED, reason="pytest collected no test to split", hint=hint)
+        return replace(result, status=Status.FAILED, reason=reason, hint=hint)
+    log = logs.tail(results / state.LOG, 4000) if not (result.status.good or result.failures) else b""
+    if b"fail-under" in log or b"Required test coverage" in log:
+        result = replace(
+            result, hint="a share runs only some tests, so check coverage in a job that needs them all"
+        )
     if not opened.arguments:
         storage.write_record(results / state.DURATIONS, {"seconds": {k: round(s, 4) for k, s in ran}})
     return replace(result, share=Share(Tally.of(collected), Tally.of([key for key, _ in ran])))

@@ -2,18 +2,19 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from noxrig import config
 from noxrig.errors import MachineError
+from noxrig.locks.lockfile import Locks
 from noxrig.results import Result, history
-from noxrig.run.open_cell import OpenCell
 from noxrig.system import manifests, revisions, state, storage
 from noxrig.system.checkout import Checkout
+from noxrig.system.manifests import Manifest
 from noxrig_bot import mask_secrets
 
 # A larger file is not kept with a pass, so `why` lists a change to it as unproven.
@@ -22,19 +23,33 @@ LARGEST_KEPT = 32 << 20
 _FEW = 50
 
 
-def store(opened: OpenCell, result: Result) -> None:
-    root, key, commit = opened.root, opened.fingerprint, opened.workspace.checkout.head()
-    before = history.last_pass(root, opened.cell.id) or {}
+class Inputs(NamedTuple):
+    """What a run was given."""
+
+    checkout: Checkout
+    manifest: Manifest
+    locks: Locks
+    arguments: Sequence[str]
+    # Empty, and the root, for a run on another machine.
+    executable: str
+    snapshot: Path
+
+
+def store(inputs: Inputs, result: Result) -> None:
+    root, key, commit = inputs.checkout.root, result.fingerprint, inputs.checkout.head()
+    if key is None:
+        return
+    before = history.last_pass(root, result.cell.id) or {}
     # A pass of some tests does not stand in for a pass of all.
-    partial = bool(opened.arguments) and before.get("whole")
+    partial = bool(inputs.arguments) and before.get("whole")
     if (
         not result.status.good
         or partial
         or (before.get("fingerprint"), before.get("commit")) == (key.digest, commit)
     ):
         return
-    _keep_files(opened, commit, before)
-    for digest, lock in ((key.lock, opened.locks.tests), (key.build_lock, opened.locks.build)):
+    _keep_files(inputs, commit, before)
+    for digest, lock in ((key.lock, inputs.locks.tests), (key.build_lock, inputs.locks.build)):
         if not state.kept(root, digest).exists():
             storage.write_atomically(state.kept(root, digest), lock.render().encode())
     record = {
@@ -42,23 +57,23 @@ def store(opened: OpenCell, result: Result) -> None:
         "parts": asdict(key),
         "commit": commit,
         "time": round(time.time()),
-        "whole": not opened.arguments,
-        "executor": opened.cell.job.executor.value,
-        "executable": opened.executor.interpreter.executable,
-        "config": opened.manifest.entries.get(config.PATH) or _keep_config(root),
+        "whole": not inputs.arguments,
+        "executor": result.cell.job.executor.value,
+        "executable": inputs.executable,
+        "config": inputs.manifest.entries.get(config.PATH) or _keep_config(root),
     }
-    storage.write_record(state.results(root, opened.cell.id) / state.LAST_PASS, record)
+    storage.write_record(state.results(root, result.cell.id) / state.LAST_PASS, record)
 
 
-def _keep_files(opened: OpenCell, commit: str | None, before: Mapping[str, Any]) -> None:
-    root, entries, folder = opened.root, opened.manifest.entries, state.kept(opened.root)
+def _keep_files(inputs: Inputs, commit: str | None, before: Mapping[str, Any]) -> None:
+    root, entries, folder = inputs.checkout.root, inputs.manifest.entries, state.kept(inputs.checkout.root)
     try:
-        paths = _unkept(opened.workspace.checkout, entries, commit, before)
+        paths = _unkept(inputs.checkout, entries, commit, before)
     except MachineError:  # a repository that git cannot read holds nothing for `why`
         paths = list(entries)
     for path in paths:
         if not entries[path].startswith(manifests.LINK):
-            _keep_file(folder / entries[path], opened.tree / path, root / path)
+            _keep_file(folder / entries[path], inputs.snapshot / path, root / path)
 
 
 def _unkept(

@@ -84,9 +84,9 @@ def _run(
             workspace.locks, [cell for cell in cells if cell.id not in done], options.locked, observer.note
         )
         shared = pipeline.Run(workspace, cache, passes, observer, options.use_cache)
-        # A run of `watch` that follows a partial one must divide the tests as the results that it keeps did.
-        narrowed = narrowed or bool(options.arguments or options.known)
-        assignments = splits.assignments(workspace.checkout, cells, narrowed, options.use_cache)
+        assignments = splits.assignments(
+            workspace.checkout, cells, _division(options, narrowed), passes.is_shared
+        )
 
         def work(cell: Cell, needed: Sequence[Result]) -> Result:
             own = locks[cell.id]
@@ -125,6 +125,14 @@ def _run(
             cache.trim()
             _prune(workspace.root)
     return [done[cell.id] for cell in cells]
+
+
+def _division(options: Options, may_be_partial: bool) -> splits.Division:
+    if may_be_partial or options.known:
+        return splits.Division.EXACTLY_AS_BEFORE
+    if options.arguments:
+        return splits.Division.AS_BEFORE
+    return splits.Division.IMPROVED_IF_EDITED if options.use_cache else splits.Division.IMPROVED
 
 
 def _ruled_out(workspace: Workspace, cell: Cell) -> Result | None:

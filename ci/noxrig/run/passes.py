@@ -153,10 +153,7 @@ class CachedPasses:
             "share": result.share and result.share.to_json(),
             "examples": self._examples(key.cell),
         }
-        self._cache.put(key.local.digest, facts, files)
-        if self._shared and key.public and self._shared.put(key.shared, facts, files):
-            for files_digest in (key.local.files, ""):
-                self._shared.put(_last_pass(key.cell, files_digest), asdict(key.public), {})
+        self._cache.put(key.local.digest, {**facts, "shared": self._publish(key, facts, files)}, files)
 
     def withdraw(self, key: Key) -> None:
         self._cache.drop(key.local.digest)
@@ -168,9 +165,29 @@ class CachedPasses:
         if key := self._used.get(cell.id):
             self.withdraw(key)
 
+    def _publish(self, key: Key, facts: Mapping[str, Any], files: Mapping[str, Path]) -> bool:
+        if not (self._shared and key.public and self._shared.put(key.shared, facts, files)):
+            return False
+        for files_digest in (key.local.files, ""):
+            self._shared.put(_last_pass(key.cell, files_digest), asdict(key.public), {})
+        return True
+
     def _get(self, source: str, key: Key, into: Path) -> dict[str, Any] | Miss:
-        if source == "local":
-            return self._cache.get(key.local.digest, into) or Miss(None)
+        if source == "shared":
+            return self._fetch(key, into)
+        facts = self._cache.get(key.local.digest, into)
+        if facts is None or self._shared is None:
+            return facts or Miss(None)
+        if not facts.get("shared"):
+            if self._publish(key, facts, files := storage.listing(into)):
+                self._cache.put(key.local.digest, {**facts, "shared": True}, files)
+        elif self._shared.has_lost(key.shared):
+            # It may have been withdrawn, or signed by a key that is no longer trusted.
+            self._cache.drop(key.local.digest)
+            return Miss("its pass has left the shared cache")
+        return facts
+
+    def _fetch(self, key: Key, into: Path) -> dict[str, Any] | Miss:
         if self._shared is None:
             return Miss(None)
         from noxrig.system.archives import BadArchive
@@ -180,7 +197,7 @@ class CachedPasses:
         except BadArchive as fault:
             return Miss(f"its entry in the shared cache {fault}")
         if facts:
-            self._cache.put(key.local.digest, facts, storage.listing(into))
+            self._cache.put(key.local.digest, {**facts, "shared": True}, storage.listing(into))
         return facts or Miss(None)
 
     def _restore(self, key: Key, facts: Mapping[str, Any], restored: Path, source: str) -> Result:
@@ -208,6 +225,8 @@ class CachedPasses:
                 return f"the shared pass differs in {parts}"
             if theirs and masking.HASHED in (*theirs.variables.values(), theirs.arguments):
                 return "the shared pass had another secret, or has left the cache"
+            if not (theirs or files_digest) and self._shared.is_empty():
+                return "the shared cache is empty, or is somewhere else"
         return None
 
     def _examples(self, cell: Cell) -> Sequence[str]:

@@ -227,7 +227,10 @@ class _Attempt:
         if opened:
             cell_dump.store(opened, result)
             if not self.debugged:  # what is typed at a debugger can make a test pass
-                last_pass.store(opened, result)
+                given = opened.workspace.checkout, opened.manifest, opened.locks, opened.arguments
+                last_pass.store(
+                    last_pass.Inputs(*given, opened.executor.interpreter.executable, opened.tree), result
+                )
             if self.log and result.status is Status.PASSED and self.cell.job.cache and not self.debugged:
                 passes.remember(Key.of(opened, passes.is_shared), result)
             elif self.log and result.status is not Status.ERROR:

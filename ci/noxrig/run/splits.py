@@ -3,11 +3,12 @@
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 
 from noxrig.config import Cell
-from noxrig.results import Result, Status, history, shares
-from noxrig.system import state, storage
+from noxrig.results import Result, Status, shares
+from noxrig.system import git, state, storage
 from noxrig.system.checkout import Checkout
 from noxrig.system.manifests import Scope
 
@@ -18,35 +19,46 @@ _GAIN = 0.1
 _HINT = "make the tests' ids the same in every run, and run the shares from the same commit"
 
 
+class Division(Enum):
+    """How a run may divide the tests."""
+
+    AS_BEFORE = auto()  # it has arguments, so its durations are not the suite's
+    EXACTLY_AS_BEFORE = auto()  # it goes by what each share ran last time
+    IMPROVED_IF_EDITED = auto()  # unless a cached pass would be given up
+    IMPROVED = auto()
+
+
 def assignments(
-    checkout: Checkout, cells: Sequence[Cell], narrowed: bool, use_cache: bool
+    checkout: Checkout, cells: Sequence[Cell], division: Division, shared_cache: bool
 ) -> dict[str, Assignment]:
-    """Returns the assignment for each share, by cell id. `narrowed` says that not all tests are asked for."""
+    """Returns the assignment for each share, by cell id."""
     groups: dict[str, list[Cell]] = {}
     for cell in (cell for cell in cells if cell.share):
         groups.setdefault(cell.whole.id, []).append(cell)
+    # Others may test this very commit, and their passes can be used only if all divide it alike.
+    by_hash = bool(groups) and shared_cache and not git.has_edits(checkout.root)
     found = {}
     for group in groups.values():
-        assignment = _choose(checkout, group, narrowed, use_cache)
+        assignment = _choose(checkout, group, division, by_hash and group[0].job.cache)
         found.update({cell.id: assignment for cell in group})
     return found
 
 
-def _choose(checkout: Checkout, group: Sequence[Cell], narrowed: bool, use_cache: bool) -> Assignment:
+def _choose(checkout: Checkout, group: Sequence[Cell], division: Division, by_hash: bool) -> Assignment:
     root, job = checkout.root, group[0].job
     path = state.splits(root, f"{group[0].whole.id}.{job.split}")
     last = storage.read_record(path) or {"assignment": {}, "files": None}
     assignment: Assignment = last["assignment"]
-    if narrowed:
+    if division is Division.EXACTLY_AS_BEFORE:
         return assignment
-    if len(group) < job.split:
-        # The other shares run elsewhere, where these durations are not known, unless this is a rerun.
-        latest = (history.latest(root, cell.id) or {} for cell in group)
-        return assignment if any(each.get("status") in ("failed", "timeout") for each in latest) else {}
     files = checkout.manifest(Scope(job.inputs, job.project_paths)).digest
-    if files != last["files"] or not (use_cache and job.cache):  # so no cached pass is given up
+    if by_hash or len(group) < job.split:  # the other shares run where these durations are not known
+        assignment = {}
+    elif division is Division.AS_BEFORE:
+        return assignment
+    elif files != last["files"] or division is Division.IMPROVED or not job.cache:
         assignment = improved(assignment, _durations(root, group), job.split)
-        storage.write_record(path, {"assignment": assignment, "files": files})
+    storage.write_record(path, {"assignment": assignment, "files": files})
     return assignment
 
 

@@ -35,6 +35,13 @@ class Split:
         self._config.hook.pytest_deselected(items=[item for n, item in enumerate(items) if not ours[n]])
         items[:] = [item for n, item in enumerate(items) if ours[n]]
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Any:
+        """A module that skips itself does so in every share, but is counted in the first alone."""
+        report = (yield).get_result()
+        if report.skipped and self._settings["share"] != 1:
+            report.outcome, report.longrepr = "passed", None
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._collected = getattr(node, "workeroutput", {}).get("noxrig_collected", self._collected)

@@ -84,6 +84,11 @@ def describe(root: Path) -> str | None:
     return f"{described}{dirty} ({storage.digest(commit, tags, branch)[:12]})"
 
 
+def has_edits(root: Path) -> bool:
+    """Whether the folder is in git, and differs from its commit."""
+    return is_checkout(root) and bool(attempt(root, "status", "--porcelain", "."))
+
+
 def prefix(root: Path) -> str:
     """The path from the top of the checkout down to `root`."""
     return output(root, "rev-parse", "--show-prefix")

@@ -93,12 +93,15 @@ def test_a_miss_names_the_part_that_differs(team):
 
 
 def test_a_writers_failure_withdraws_the_pass_and_a_readers_does_not(team, tmp_path):
-    ci = team("ci")
-    ci.test()
-    team("user").test("--no-cache", env={"SICK": "1"}, expect=1)
-    assert stored(tmp_path)
+    ci, user = team("ci"), team("user")
+    assert "is empty" in team("early").test().cell["miss"]
+    ci.test(env={"NOXRIG_SHARED_CACHE": None})
+    assert ci.test().cell["cache_source"] == "local"  # which it now publishes
+    team("sick").test("--no-cache", env={"SICK": "1"}, expect=1)
+    assert user.test().cell["cache_source"] == "shared"
     ci.test("--no-cache", env={"SICK": "1"}, expect=1)
     assert not stored(tmp_path)
+    assert user.test().cell["miss"] == "its pass has left the shared cache"
 
 
 def test_a_store_that_is_down_costs_one_warning(team, tmp_path):

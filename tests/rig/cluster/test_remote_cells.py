@@ -29,6 +29,7 @@ def test_a_package_is_tested_with_its_uncommitted_edits_and_an_edit_sends_one_fi
     assert "1 failed" in remote.run("report", expect=1).out
     assert not list(remote.root.glob(".noxrig/cells/*/env"))
     assert not list(cluster.folder.rglob(".env"))
+    assert f"noxrig why {remote.cell}" in done.err
     local = remote.test("--failed", expect=1)
     assert (local.cell["partial"], "The cluster is not used" in local.err) == (True, True)
 

@@ -53,9 +53,10 @@ def test_over_tls_another_version_is_refused_and_a_lost_cell_runs_again_but_fail
     with start_cluster(tls, "--protocol", "tls") as cluster:
         project.env |= {**tls, "NOXRIG_CLUSTER": cluster.address}
         assert cluster.address.startswith("tls://")
-        cluster.add_worker(PYTHONPATH=str(other.parent))
+        stale = cluster.add_worker(PYTHONPATH=str(other.parent))
         assert "no worker has this version of noxrig" in project.test(expect=3).cell["reason"]
         doomed = cluster.add_worker()
+        psutil.Process(stale.pid).suspend()  # it now holds up nobody
         with project.start("test", "--json") as client:
             wait_until(lambda: starts.exists() and starts.read_text().endswith("\n"))
             doomed.kill()
@@ -64,7 +65,7 @@ def test_over_tls_another_version_is_refused_and_a_lost_cell_runs_again_but_fail
     first, _ = map(int, starts.read_text().split())
     assert (client.returncode, json.loads(out)["cells"][0]["status"]) == (1, "failed")
     assert "lost its worker" in err
-    assert "lacks this version of noxrig" in err
+    assert "no answer came from the worker" in err
     wait_until(lambda: not psutil.pid_exists(first), 30)
 
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noxrig import config
+from noxrig.cache import signing
 from noxrig.errors import UsageError
 from noxrig.results.shares import Share, Tally, fault
 from noxrig.run import selection, splits
@@ -54,8 +55,10 @@ def test_each_test_runs_once_and_a_failure_is_found_again(suite):
 
 
 def test_an_empty_share_passes_but_the_shares_together_need_a_passed_test(suite):
-    cells = suite.test("--", "test_a.py::test_it[3]").cells
+    suite.write({"test_b.py": "import pytest; pytest.importorskip('absent')"})
+    cells = suite.test("--", "test_a.py::test_it[3]", "test_b.py").cells
     assert sorted(cell["tests"]["passed"] for cell in cells.values()) == [0, 1]
+    assert sum(cell["tests"]["skipped"] for cell in cells.values()) == 1
     suite.write({"test_a.py": "import pytest\ndef test_it(): pytest.skip()"})
     reasons = {cell["reason"] for cell in suite.test(expect=1).cells.values()}
     assert reasons == {"no test ran: every test was skipped"}
@@ -81,8 +84,10 @@ def test_durations_even_the_shares_without_giving_up_a_cached_pass(suite):
     assert passed() == [(0, True), (2, True)]
     suite.write({"test_a.py": f"{code}# edited"})
     assert passed() == [(1, False), (1, False)]
-    # The other shard may be on a machine that has no durations.
-    assert passed("--shard", "2/2") == [(2, False)]
+    # The other shard may be on a machine that has no durations, and a shared pass may be from one.
+    shared = {"NOXRIG_SHARED_CACHE": str(suite.root.parent / "store"), **signing.generate()}
+    assert [cell["tests"]["passed"] for cell in suite.test(env=shared).cells.values()] == [0, 2]
+    assert passed("--shard", "2/2") == [(2, True)]
 
 
 def test_the_report_proves_shares_that_ran_apart(suite, tmp_path):
@@ -100,6 +105,12 @@ def test_the_report_proves_shares_that_ran_apart(suite, tmp_path):
     second["cells"][0]["share"] = first["cells"][0]["share"]
     (tmp_path / "parts/2/run.json").write_text(json.dumps(second))
     assert "exactly once" in suite.run("report", "--json", str(tmp_path / "parts"), expect=1).out
+
+
+def test_why_finds_the_share_that_failed(suite):
+    suite.test()
+    suite.write({"test_a.py": SUITE.replace('os.environ.get("BAD")', '"3"')}).test(expect=1)
+    assert "Culprit: file test_a.py" in suite.run("why", "test").out
 
 
 def test_only_pytest_can_be_split(project):

@@ -47,15 +47,26 @@ def _is_test(path: str) -> bool:
     if not os.path.isdir(path):
         return _is_test_file(os.path.basename(path))
     words = os.path.basename(path).lower().replace("-", "_").split("_")
-    if words[-1] in ("test", "tests", "unittests", "testsuite"):
-        return any(_is_test_file(file) for _, _, files in os.walk(path) for file in files)
-    # A name such as `testing` may as well be the project's public interface.
     shipped = os.path.exists(swap(path, INSTALLED.items()) or "")
+    if words[-1] in ("test", "tests", "unittests", "testsuite"):
+        # unittest's names, such as testcases.py, count only where they cannot be the public interface.
+        start = "test" if words == ["tests"] and not shipped else "test_"
+        files = (file for _, _, files in os.walk(path) for file in files if file.endswith(".py"))
+        return any(_is_test_file(file) or file.startswith(start) for file in files)
+    # A name such as `testing` may as well be the project's public interface.
     return not shipped and any(word.startswith("test") for word in words) and _has_test_file(path)
 
 
 def _has_test_file(folder: str) -> bool:
     return os.path.isdir(folder) and any(map(_is_test_file, os.listdir(folder)))
+
+
+def _imports_pytest(path: str) -> bool:
+    """Whether the module always imports pytest or a plug-in, which only code for tests does."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return any(line.startswith((b"import pytest", b"from pytest")) for line in file)
 
 
 def _holds_tests(folder: str, name: str) -> bool:
@@ -117,11 +128,13 @@ class _InRoot(_Finder):
             return False
         words = {word.rstrip("s") for word in name.lower().split("_")}
         usual = any(word.startswith("test") or word in _UNSHIPPED.split() for word in words)
-        if os.path.basename(self.path) == "src":  # all that is there is meant for the wheel
-            return usual and self.path in _allowed
-        return (
-            usual or name == "src" or self.path in _allowed or _has_test_file(os.path.join(self.path, name))
-        )
+        if os.path.basename(self.path) == "src":  # meant for the wheel, unless tests lie there too
+            return usual and (self.path in _allowed or ("test" in words and _has_test_file(self.path)))
+        if usual or name == "src" or self.path in _allowed:
+            return True
+        path = os.path.join(self.path, name)
+        # A plug-in of the project's own is named for pytest, and is meant for the wheel.
+        return _has_test_file(path) or ("pytest" not in name + "".join(OWN) and _imports_pytest(path + ".py"))
 
 
 class _Elsewhere(_Finder):

@@ -101,3 +101,11 @@ def test_a_helper_beside_the_package_is_found_but_pythonpath_excuses_nothing_in_
     assert (
         "src/more is in the project but not in its wheel" in project.test("--", "import more", expect=1).err
     )
+
+
+def test_unshipped_tests_may_have_unittests_names_and_a_module_that_imports_pytest_is_a_helper(project):
+    backend = HATCH + '[tool.hatch.build]\npackages = ["pkg"]\nexclude = ["tests"]'
+    files = {"pkg/__init__.py": "", "pkg/tests/__init__.py": "", "exercises.py": "import pytest"}
+    test = "import exercises\ndef test_it(): pass"
+    project.write({"pyproject.toml": backend, "pkg/tests/testall.py": test, **files})
+    assert project.config("python: HERE").test().cell["tests"]["passed"] == 1

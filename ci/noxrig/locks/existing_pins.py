@@ -1,6 +1,7 @@
 """Finds the pins that a project already has, for its first lock to start from."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +13,9 @@ from noxrig.machine.python_versions import Python
 from noxrig.project import own_lock
 from noxrig.project.declarations import Project, normalise
 from noxrig.system.text_files import read_text, read_toml, table
+
+# noxrig's own locks, and files that hold the oldest releases on purpose.
+_NOT_USUAL = re.compile(r"_lock_|(?<![a-z])(min|minimal|minimum|lowest|oldest)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def _candidates(
             for path in sorted(
                 project.folder.glob(pattern), key=lambda path: ("test" not in path.name, path.name)
             ):
-                if "_lock_" not in path.name and b"# via" in path.read_bytes():
+                if not _NOT_USUAL.search(path.name) and b"# via" in path.read_bytes():
                     yield project.file(path.relative_to(project.folder).as_posix())
     # A Python that joins the matrix starts from its nearest neighbour.
     for distance in (0, -1, 1, -2, 2):

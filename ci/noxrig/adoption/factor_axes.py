@@ -47,10 +47,27 @@ def _fewest(group: Sequence[JobDraft]) -> list[JobDraft]:
     if joined := _as_matrix(group, positions):
         return [joined]
     splits = (
-        [job for value in _values(group, at) for job in _fewest([d for d in group if d.factors[at] == value])]
+        [job for part in parts for job in _fewest(part)]
         for at in positions[:3]
+        for parts in _partitions(group, at, positions)
     )
     return min(splits, key=len)
+
+
+def _partitions(
+    group: Sequence[JobDraft], at: int, positions: Sequence[int]
+) -> Iterator[list[list[JobDraft]]]:
+    """By each value of a factor; then by their names less versions, or with one odd value set apart."""
+    values = _values(group, at)
+    yield [[draft for draft in group if draft.factors[at] == value] for value in values]
+    stems = {value: re.sub(r"\d.*", "", value) for value in values}
+    if 1 < len(distinct := dict.fromkeys(stems.values())) < len(values):
+        yield [[draft for draft in group if stems[draft.factors[at]] == stem] for stem in distinct]
+        return
+    for value in values if len(values) > 2 else ():
+        if _as_matrix(rest := [draft for draft in group if draft.factors[at] != value], positions):
+            yield [rest, [draft for draft in group if draft.factors[at] == value]]
+            return
 
 
 def _values(group: Sequence[JobDraft], at: int) -> list[str]:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from noxrig.adoption.job_drafts import JobDraft
+from noxrig.adoption.job_drafts import JobDraft, needs_git
 from noxrig.project.other_runners import Words
+from noxrig.system import state
 
 _MEASURES = re.compile(r"\bcoverage run\b|(?<!\S)--cov\b")
 _READS = re.compile(r"\bcoverage (combine|report|xml|html|json|lcov)\b")
@@ -57,18 +58,20 @@ def _leads_to(jobs: Mapping[str, JobDraft], start: str, end: str) -> bool:
 def _pass_coverage(jobs: dict[str, JobDraft], measuring: list[str], reporting: str) -> None:
     """tox's environments share the checkout. Cells do not, so the data goes through `outputs`."""
     places: dict[str, None] = {}
+    # A report that needs git runs in the checkout, where it must leave the outputs as they are.
+    in_place = needs_git(jobs[reporting].environments[0])
     for name in measuring:
         settings = jobs[name].settings
         data = posixpath.join(*settings.get("cwd", ()), ".coverage")
         outputs = tuple(dict.fromkeys([*settings.get("outputs", ()), data, f"{data}.*"]))
         jobs[name] = replace(jobs[name], settings={**settings, "outputs": outputs})
-        places[f"needs/*/{data}*"] = None
+        cells = f"{state.NAME}/{state.outputs.name}/{name}-*" if in_place else "needs/*"
+        places[f"{cells}/{data}*"] = None
     settings = jobs[reporting].settings
-    combine: Words = ("sh", "-c", f"coverage combine {' '.join(places)}")
+    combine: Words = ("sh", "-c", f"coverage combine {'--keep ' if in_place else ''}{' '.join(places)}")
     commands = [words for key, words in settings.items() if key.startswith("command ")]
     commands = [combine, *(words for words in commands if "coverage combine" not in " ".join(words))]
-    rest = {
-        key: words for key, words in settings.items() if key.split()[0] not in ("command", "in_place", "cwd")
-    }
+    dropped = ("command", "cwd") if in_place else ("command", "cwd", "in_place")
+    rest = {key: words for key, words in settings.items() if key.split()[0] not in dropped}
     numbered = {f"command {number}": words for number, words in enumerate(commands)}
     jobs[reporting] = replace(jobs[reporting], settings={**rest, **numbered})

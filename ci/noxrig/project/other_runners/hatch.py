@@ -61,6 +61,8 @@ def read(project: Project, name: str, machine: Machine) -> Declared:
             )
         except Untranslatable as cause:
             found.left_out.setdefault(str(cause), []).append(env)
+    if variables := sorted(set(re.findall(r"\{env:(\w+)", str(tables)))):
+        found.changed[f"`{{env:NAME}}` became its default, for {', '.join(variables)}"] = []
     return found
 
 

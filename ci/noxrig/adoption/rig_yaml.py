@@ -11,7 +11,7 @@ from noxrig.adoption.job_drafts import JobDraft
 from noxrig.adoption.yaml_text import Value
 from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
-from noxrig.project.other_runners import Declared, Words, hatch, tox
+from noxrig.project.other_runners import Declared, Words, hatch, tox, tox_files
 from noxrig.project.projects import Projects
 from noxrig.system.text_files import read_text
 from noxrig_bot import mask_secrets
@@ -21,7 +21,7 @@ _USUAL_JOB = """\
   test:
     # Its lock holds {choice}, and the project's dependencies. To choose:
     # requirements: [{example}]
-    command: pytest
+    {command}
     # More keys, for a job or for all of them at the top:
     #   tier: nightly        # or continuous; a pull request runs presubmit, the default
     #   device: gpu
@@ -34,8 +34,11 @@ _SHARED |= {"lock": None}
 
 def draft_config(draft: Draft, projects: Projects, machine: Machine) -> None:
     project, default = projects.at("."), projects.config.jobs["test"]
-    readers = ((tool, name) for tool in (tox, hatch) if (name := tool.find(project)))
-    declared: Declared | None = next((tool.read(project, name, machine) for tool, name in readers), None)
+    declared: Declared | None = None
+    if name := tox_files.find(project):
+        declared = tox.read(project, name, machine)
+    elif name := hatch.find(project):
+        declared = hatch.read(project, name, machine)
     jobs = _jobs(draft, projects, declared) if declared else {}
     tables = {name: _table(job) for name, job in jobs.items()}
     lines = [_HEAD]
@@ -48,12 +51,16 @@ def draft_config(draft: Draft, projects: Projects, machine: Machine) -> None:
     else:
         choice = projects.requirements(default)
         lines += [*yaml_text.lines({"python": list(map(str, projects.pythons(default)))}), "jobs:"]
-        lines.append(
-            _USUAL_JOB.format(choice=choice, example=next(iter(choice.sources), "requirements/test.in"))
+        how = "; ".join(projects.describe_run(default, projects.pythons(default)[-1]))
+        command = (
+            f"# With neither `requirements` nor `command`, noxrig chooses: {how}."
+            if how
+            else "command: pytest"
         )
-        tables = {
-            f"{name}_2" if name == "test" else name: {**table, **optional} for name, table in tables.items()
-        }
+        example = next(iter(choice.sources), "requirements/test.in")
+        lines.append(_USUAL_JOB.format(choice=choice, example=example, command=command))
+        renamed = {"test": f"{declared.tool.lower()}-test"} if declared else {}
+        tables = {renamed.get(name, name): {**table, **optional} for name, table in tables.items()}
         if declared:
             draft.notes.append(
                 f"No tests came from {declared.tool}, so the job `test` is noxrig's own: plain pytest."
@@ -78,15 +85,29 @@ def _jobs(draft: Draft, projects: Projects, declared: Declared) -> dict[str, Job
     drafts = factor_axes.join(job_drafts.from_environments(draft.root, declared, usual, every))
     jobs: dict[str, JobDraft] = {}
     for job in sorted(drafts, key=_place):
-        own = re.sub(r"[^\w.-]|^\W", "_", "-".join(job.factors))[:50] or "test"
+        own = re.sub(r"[^\w.-]|^\W", "_", "-".join(job.factors))[:48] or "test"
         names = (
             own,
             *(() if job.factors else job.matrix or ()),
+            *(f"{own}-{word}" for word in _differences(job, jobs.get(own))),
             *(f"{own}_{n}" for n in range(2, len(drafts) + 2)),
         )
         taken = [name.lower() for name in jobs]
         jobs[next(name for name in names if name.lower() not in taken)] = job
     return job_needs.add(jobs)
+
+
+def _differences(job: JobDraft, other: JobDraft | None) -> Iterator[str]:
+    """Words that tell a job from another of the same name: a program that only it runs, or its Pythons."""
+
+    def programs(draft: JobDraft | None) -> list[str]:
+        commands = draft.environments[0].commands if draft else ()
+        starts = (words[2] if words[1:2] == ("-m",) and words[2:] else words[0] for words in commands)
+        return [word for word in starts if re.fullmatch(r"[A-Za-z][\w-]{0,11}", word)]
+
+    yield from (word for word in programs(job) if word not in (*programs(other), "python", "sh"))
+    if job.pythons:
+        yield re.sub(r"^(?=\d)", "py", str(job.pythons[0]).replace(".", ""))
 
 
 def _place(job: JobDraft) -> tuple[bool, ...]:
@@ -155,9 +176,6 @@ def _explain(
         causes = {
             "`depends` became `needs`, which also runs those jobs, and skips this one if they fail": (
                 first.depends and "needs" in job.settings
-            ),
-            "a command needs git, and a cell that combines coverage has no .git": (
-                job_drafts.needs_git(first) and "in_place" not in job.settings
             ),
             "a command needs git, so the tests run `in_place`, one cell at a time and never cached": (
                 first.runs_tests and "in_place" in job.settings

@@ -13,9 +13,8 @@ from noxrig.system import storage
 
 # When a job runs, and whether it may be skipped, change no result. Its variables are a part of their own.
 _NOT_OF_THE_RESULT = "python tier optional platforms runs_on cache env pass_env volatile_env".split()
-_NOT_OF_THE_RESULT += (
-    "args allow_failure description matrix excluded declared_as declared_needs with_line split".split()
-)
+_NOT_OF_THE_RESULT += "args allow_failure description matrix excluded declared_as declared_needs".split()
+_NOT_OF_THE_RESULT += ["with_line", "split", "names_command"]
 # Left out while unset, so that a dump from before they existed compares as equal.
 _ONLY_IF_SET = ("junit", "lock", "with_", "in_place", "cwd")
 

@@ -114,14 +114,11 @@ def _relock(workspace: Workspace, targets: Sequence[Target], wanted: update.Opti
     written = update.write(workspace.locks, changes)
     changes = [change for change in changes if not change.target.is_state]
     moved = upgrade_table.between(changes)
+    first = [(workspace.locks.job_of(c.target), c.target.name.python) for c in written if c.old is None]
     # The table alone goes to standard output, to be pasted or piped into a pull request.
     notes = [
-        f"Chose for {job.declared_name}: {workspace.projects.requirements(job)}."
-        for job in {
-            workspace.locks.job_of(c.target).declared_name: workspace.locks.job_of(c.target)
-            for c in written
-            if c.old is None
-        }.values()
+        f"Chose for {job.declared_name}: {workspace.projects.requirements(job, python)}."
+        for job, python in {job.declared_name: (job, python) for job, python in first}.values()
         if job.requirements is None
     ]
     notes += update.first_lock_notes(changes)

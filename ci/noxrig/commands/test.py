@@ -168,12 +168,13 @@ def _offers_debugger(
 def choices(workspace: Workspace, chosen: Sequence[Cell], guessed_pythons: bool) -> list[str]:
     """What noxrig chose for the user, as sentences."""
     lines = []
-    for job in {cell.job.declared_name: cell.job for cell in chosen}.values():
-        parts = []
+    for cell in {cell.job.declared_name: cell for cell in chosen}.values():
+        job, parts = cell.job, []
         if guessed_pythons and not job.python:
             parts.append(f"Python {', '.join(map(str, workspace.projects.pythons(job)))} (installed here)")
         if job.requirements is None:
-            parts.append(str(workspace.projects.requirements(job)))
+            parts.append(str(workspace.projects.requirements(job, cell.python)))
+            parts += workspace.projects.describe_run(job, cell.python)
         if job.project is None and not workspace.projects.built(job):
             parts.append("no wheel, as there is no package to build")
         lines += [f"Chose for {job.declared_name}: {'; '.join(parts)}."] if parts else []

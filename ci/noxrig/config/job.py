@@ -110,6 +110,7 @@ class Job:
     declared_as: str = ""
     declared_needs: tuple[str, ...] = ()
     with_line: int = field(default=0, compare=False)
+    names_command: bool = field(default=False, compare=False)
 
     @property
     def declared_name(self) -> str:

@@ -26,7 +26,7 @@ def read(root: Path, declared: Keys, shared: Keys) -> dict[str, Job]:
             raise node.error(f"`{name}` cannot name a job", "use letters, digits, `-`, `_` and `.`")
         own = node.fields(ALL_KEYS)
         keys = {**shared, **own}
-        job = Job(name, **{**defaults, **_values(root, own)})
+        job = Job(name, **{**defaults, **_values(root, own)}, names_command="command" in keys)
         job = _within_platforms(job, own, shared)
         job = replace(job, cache=job.cache and not (job.in_place or job.lock == NO_LOCK))
         matrix = axes.read(keys["matrix"]) if "matrix" in keys else {}

@@ -19,12 +19,14 @@ from noxrig.project.sources import Source, sources_of
 
 
 def for_tests(projects: Projects, job: Job, python: Python) -> LockSpec:
-    own, choice = projects.of(job), projects.requirements(job)
+    own, choice = projects.of(job), projects.requirements(job, python)
     first = own[0] if own else projects.at(".")
     files = RequirementsFiles(projects.root)
     for name in choice.files:
         files.read(projects.root / name)
     files.read_inline(job)
+    origin = choice.tool_file or "the tests"
+    files.read_lines(choice.lines, origin, f"{origin} (chosen)", origin)
     named = [source.lower().partition(":") for source in choice.sources if source not in choice.files]
     selected = frozenset(f"{kind}:{normalise(name.strip())}" for kind, _, name in named)
     extras = frozenset(name[6:] for name in selected if name.startswith("extra:"))
@@ -54,6 +56,7 @@ def for_tests(projects: Projects, job: Job, python: Python) -> LockSpec:
         found,
         options=tuple(files.options),
         unnamed=tuple(files.unnamed),
+        chosen=choice.chosen,
         lowest=job.resolution is Resolution.LOWEST,
     )
 

@@ -99,9 +99,9 @@ class LockSet:
         requests, own = {}, {}
         inline_stems: dict[Hashable, str] = {}
         for job in (job for job in self.projects.config.jobs.values() if job.admits(python)):
-            choice = self.projects.requirements(job)
+            choice = self.projects.requirements(job, python)
             asked = (
-                frozenset((*choice.sources, *job.with_)),
+                frozenset((*choice.sources, *choice.lines, *job.with_)),
                 choice.guessed,
                 frozenset(job.project_paths),
                 job.resolution,

@@ -66,6 +66,8 @@ class Lock:
     settings: tuple[str, ...] | None = None
     # The versions that each release allows of its dependencies, such as `b>=1 <2`.
     bounds: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Where noxrig chose the requirements: as JSON, what tox or Hatch said of the tests.
+    chosen: str | None = None
 
     def render(self) -> str:
         header = {
@@ -73,6 +75,7 @@ class Lock:
             "python": [self.python or ""],
             "platform": [self.platform] if self.platform else [],
             "jobs": self.jobs,
+            "chosen": [self.chosen] if self.chosen else [],
             "asked": self.terms,
             "settings": () if self.settings is None else self.settings or ("none",),
             **{f"project {number}": [text] for number, text in enumerate(self.projects, 1)},
@@ -156,6 +159,7 @@ def parse(text: str, path: str, strict: bool = True) -> Lock:
         tuple(", ".join(words) for key, words in header.items() if key.startswith("project ")),
         tuple(each for each in header["settings"] if each != "none") if "settings" in header else None,
         {key.removeprefix("bounds "): texts for key, texts in header.items() if key.startswith("bounds ")},
+        ", ".join(header.get("chosen", ())) or None,
     )
 
 

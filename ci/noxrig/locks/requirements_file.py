@@ -178,12 +178,16 @@ class RequirementsFiles:
 
     def read_inline(self, job: Job) -> None:
         """Reads the job's `with`, whose items are like the lines of a file in the root."""
-        where = f"{PATH}:{job.with_line}"
-        for text in filter(None, job.with_):
+        self.read_lines(job.with_, PATH, f"{PATH} (with)", f"{PATH}:{job.with_line}", job.is_locked)
+
+    def read_lines(
+        self, lines: Sequence[str], file: str, via: str, where: str, needs_name: bool = True
+    ) -> None:
+        for text in filter(None, lines):
             if text.startswith("-") and not re.match(r"(-e|--editable)\s", text):
-                self._options(text, self.root / "with", where, (PATH,))
+                self._options(text, self.root / "with", where, (file,))
             else:
-                item = parse(text, self.root, [self.root], f"{PATH} (with)", where, needs_name=job.is_locked)
+                item = parse(text, self.root, [self.root], via, where, needs_name)
                 check_hashable(item)
                 (self.requirements if item.name or item.folder else self.unnamed).append(item)
 

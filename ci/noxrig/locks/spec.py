@@ -44,6 +44,8 @@ class LockSpec:
     settings: Settings = field(default_factory=Settings)
     # With `lock: none`, requirements that are only a URL. The package there is known once it is fetched.
     unnamed: tuple[Dependency, ...] = ()
+    # See `Lock.chosen`.
+    chosen: str | None = None
 
     @property
     def excluded(self) -> list[str]:

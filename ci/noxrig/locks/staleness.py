@@ -37,6 +37,9 @@ def _causes(lock: Lock, lock_spec: LockSpec) -> Iterator[str]:
         )
     if lock.platform not in (None, sys.platform):
         yield f"pip-tools wrote it for {lock.platform} alone"
+    if lock.chosen and lock_spec.chosen and lock.chosen != lock_spec.chosen:
+        named = re.search(r'"tool":"(.*?)","file":"(.*?)"', lock_spec.chosen + lock.chosen)
+        yield f"{named[1]}'s settings in {named[2]} have changed" if named else "its `chosen` line is damaged"
     pins: dict[str, list[Pin]] = {}
     for pin in lock.pins:
         yield from _flaws(pin, pins.get(pin.name, ()), lock_spec)

@@ -89,6 +89,7 @@ def relock(lock_set: LockSet, target: Target, options: Options) -> Change:
         _described(lock_set, target),
         None if lock_spec.settings.refused else lock_spec.recorded_settings,
         resolved.bounds,
+        lock_spec.chosen,
     )
     if cause := staleness.cause(new, lock_spec):
         raise ProjectError(f"could not lock for Python {python}: {cause}")
@@ -161,7 +162,7 @@ def _starting_pins(lock_set: LockSet, target: Target, old: Lock | None, options:
         )
         python = target.name.python
         first = [lock_set.name(other, python).path for other in jobs if other.admits(python)]
-    files = lock_set.projects.requirements(job).files
+    files = lock_set.projects.requirements(job, target.name.python).files
     found = existing_pins.find(lock_set.root, target, files, lock_set.projects.of(job), first)
     bounded = {item.name for item in lock_spec.requirements if lock_spec.lowest and spec.lower_bounds(item)}
     return replace(found, pins=tuple(pin for pin in found.pins if pin.name not in bounded))

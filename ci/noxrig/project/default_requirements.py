@@ -38,6 +38,13 @@ class RequirementSources:
     guessed: bool = False
     # The project's own lock, such as uv.lock, where they are installed from that.
     lock: str | None = None
+    # More requirements, as lines of a file in the root.
+    lines: tuple[str, ...] = ()
+    # The configuration of tox or Hatch that was followed, and what it names that the project lacks.
+    tool_file: str = ""
+    absent: tuple[str, ...] = ()
+    # For the lock's header: the tool's answer. None where an earlier noxrig made the choice.
+    chosen: str | None = None
 
     @property
     def files(self) -> list[str]:
@@ -49,7 +56,11 @@ class RequirementSources:
             return f"{' and '.join(self.sources) or 'the dependencies'} from {self.lock}"
         if not self.guessed:
             return declared or "no requirements"
-        return f"pytest and {declared}" if declared else "pytest"
+        if not self.tool_file:
+            return " and ".join(filter(None, [", ".join(["pytest", *self.lines]), declared]))
+        listed = [source for source in self.sources if source != self.tool_file]
+        text = f"pytest and the requirements from {' and '.join([self.tool_file, *listed])}"
+        return text + (f", but not {' or '.join(self.absent)}, which it lacks" if self.absent else "")
 
 
 def named(root: Path, job: Job) -> RequirementSources | None:
@@ -66,14 +77,19 @@ def named(root: Path, job: Job) -> RequirementSources | None:
     return None
 
 
-def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) -> RequirementSources:
-    """Guesses the test requirements from the first project that declares any."""
+def guess(
+    projects: Sequence[Project], metadata: Callable[[Project], Metadata], for_old_locks: bool = True
+) -> RequirementSources:
+    """Guesses the test requirements from the first project that declares any.
+
+    Locks with no `chosen` in their header rest on this, so its order must stay.
+    """
     for project in projects:
-        # A folder that is no package keeps its own dependencies in the plain file.
-        plain = () if project.buildable else tuple(_files(project, ["requirements"]))[:1]
+        plain = plain_file(project)
         for names in NAMES:
-            for source in _declared(project, names, metadata):
-                return RequirementSources((source, *plain), guessed=True)
+            for source in by_name(project, names, metadata):
+                if not (for_old_locks and source.startswith("group:") and _passed_over(project, source[6:])):
+                    return RequirementSources((source, *plain), guessed=True)
         shared = uv_workspace.root_of(project).groups
         for name in (
             name for names in NAMES for name in names if name in shared and name not in project.groups
@@ -86,12 +102,13 @@ def guess(projects: Sequence[Project], metadata: Callable[[Project], Metadata]) 
     return RequirementSources((), guessed=True)
 
 
-def _declared(
-    project: Project, names: Sequence[str], metadata: Callable[[Project], Metadata]
-) -> Iterator[str]:
-    yield from (
-        f"group:{name}" for name in names if name in project.groups and not _passed_over(project, name)
-    )
+def plain_file(project: Project) -> tuple[str, ...]:
+    """A folder that is no package keeps its own dependencies in requirements.txt."""
+    return () if project.buildable else tuple(_files(project, ["requirements"]))[:1]
+
+
+def by_name(project: Project, names: Sequence[str], metadata: Callable[[Project], Metadata]) -> Iterator[str]:
+    yield from (f"group:{name}" for name in names if name in project.groups)
     yield from (f"extra:{name}" for name in names if name in metadata(project).extras)
     yield from _files(project, [pattern.format(name) for name in names for pattern in _PATTERNS])
 

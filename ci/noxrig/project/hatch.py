@@ -52,6 +52,10 @@ def requirements(env: Mapping[str, Any], folder: Path) -> list[str]:
     ]
 
 
+def scripts(env: object) -> Mapping[str, Any]:
+    return table(env, "scripts")
+
+
 def members(env: Mapping[str, Any], folder: Path) -> Iterator[Member]:
     workspace = table(env, "workspace")
     for entry in workspace.get("members", ()):

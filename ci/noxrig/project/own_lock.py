@@ -56,7 +56,7 @@ def covering(
             continue
         if given:
             groups = [name[6:].strip() for name in given.sources if name.lower().startswith("group:")]
-            if kind_of(lock) != "pylock.toml" and all(_locks_group(lock, projects[0], g) for g in groups):
+            if kind_of(lock) != "pylock.toml" and all(locks_group(lock, projects[0], g) for g in groups):
                 return RequirementSources(given.sources, lock=lock)
         elif re.search(rb'(?m)^name = "pytest"', (projects[0].root / lock).read_bytes()):
             for source, has_pytest in _for_tests(lock, projects[0], metadata):
@@ -81,13 +81,13 @@ def _for_tests(
     for names in default_requirements.NAMES:
         for owner in dict.fromkeys([project, uv_workspace.root_of(project)]):
             for name in names:
-                if name in owner.groups and _locks_group(lock, owner, name):
+                if name in owner.groups and locks_group(lock, owner, name):
                     texts = owner.group(name)
                     # A group may get pytest through one of the project's extras.
                     extras = re.findall(r"[\w-]+", "".join(re.findall(r"\[.*?\]", " ".join(texts))))
                     yield f"group:{name}", has_pytest([*texts, *added_by(*extras)])
         for name in names:
-            if name in metadata(project).extras and _locks_group(lock, project, name, extra=True):
+            if name in metadata(project).extras and locks_group(lock, project, name, extra=True):
                 yield f"extra:{name}", has_pytest(added_by(name))
     yield "", has_pytest(added_by("")) or kind_of(lock) == "pylock.toml"
 
@@ -97,7 +97,7 @@ def _extra_of(requirement: str) -> str:
     return found[1] if found else ""
 
 
-def _locks_group(lock: str, project: Project, name: str, extra: bool = False) -> bool:
+def locks_group(lock: str, project: Project, name: str, extra: bool = False) -> bool:
     """Whether the lock's tool covers this group or extra. Hatch's environments are in no lock."""
     if kind_of(lock) == "pdm.lock":  # it holds only the groups that were asked for
         listed = re.search(

@@ -1,18 +1,24 @@
 """Answers, for each job: its projects, their metadata, its Pythons and its requirements."""
 
+from __future__ import annotations
+
 import posixpath
 import re
+import shlex
 from collections.abc import Collection, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from noxrig.config import Config, Job
 from noxrig.errors import MachineError, UsageError
-from noxrig.machine.interpreters import Interpreters
+from noxrig.machine.host import Machine
 from noxrig.machine.python_versions import Python
 from noxrig.project import default_requirements, own_lock
 from noxrig.project.declarations import Metadata, Project
 from noxrig.project.default_requirements import RequirementSources
 from noxrig.system.memo import once
+
+if TYPE_CHECKING:
+    from noxrig.project.defaults import Defaults
 
 DEFAULT_OLDEST = 10
 
@@ -38,9 +44,10 @@ class Backends(Protocol):
 
 
 class Projects:
-    def __init__(self, config: Config, interpreters: Interpreters, backends: Backends) -> None:
+    def __init__(self, config: Config, machine: Machine, backends: Backends, offline: bool = False) -> None:
         self.config, self.root = config, config.root
-        self.interpreters, self.backends = interpreters, backends
+        self.interpreters, self.backends = machine.interpreters, backends
+        self._machine, self._offline = machine, offline
 
     @once
     def at(self, path: str) -> Project:
@@ -63,13 +70,48 @@ class Projects:
             raise StaleMetadata
 
     @once
-    def requirements(self, job: Job) -> RequirementSources:
+    def requirements(self, job: Job, python: Python | None = None) -> RequirementSources:
+        """They vary by Python only where they come from tox or Hatch."""
         if job.own_lock:
             return own_lock.named(job, job.own_lock, self.of(job), self.metadata)
         named = default_requirements.named(self.root, job)
         own = self._covering_lock(job)
-        usual = named or default_requirements.guess(self.of(job), self.metadata)
-        return own if own and not self._has_noxrig_locks(usual) else usual
+        if named or job.project_paths != (".",):
+            usual = named or default_requirements.guess(self.of(job), self.metadata)
+            return own if own and not self._has_noxrig_locks(usual) else usual
+        defaults = self._defaults()
+        if not own or defaults.has_recorded_choice():
+            return defaults.requirements(python)
+        is_locked = self._has_noxrig_locks(default_requirements.guess(self.of(job), self.metadata))
+        return defaults.requirements(python) if is_locked else defaults.completed(own)
+
+    def as_run(self, job: Job, python: Python) -> Job:
+        """The job with the command that was chosen with its requirements, if it states neither."""
+        is_open = not (job.names_command or job.cwd) and job.requirements is None
+        if not (is_open and job.project_paths == (".",)):
+            return job
+        choice = self.requirements(job, python)
+        if choice.chosen is None and not (choice.lock and not job.lock):
+            return job
+        return self._defaults().as_run(job, python, choice)
+
+    def describe_run(self, job: Job, python: Python) -> list[str]:
+        """What `as_run` changes, as phrases."""
+        ran = self.as_run(job, python)
+        commands = " and ".join(f"`{shlex.join(argv)}`" for argv in ran.commands())
+        found = (
+            [commands + (f" in {ran.cwd}" if ran.cwd else "")]
+            if ran.command != job.command or ran.cwd != job.cwd
+            else []
+        )
+        added = [name for name in ran.env if name not in job.env]
+        return [*found, f"setting {', '.join(added)}"] if added else found
+
+    @once
+    def _defaults(self) -> Defaults:
+        from noxrig.project.defaults import Defaults  # a configured project does without
+
+        return Defaults(self.config, self.at("."), self.metadata, self._machine, self._offline)
 
     @once
     def _covering_lock(self, job: Job) -> RequirementSources | None:

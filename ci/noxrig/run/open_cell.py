@@ -59,6 +59,7 @@ def open_cell(
     A `purpose`, such as "shell", gets a folder of its own, so that it holds up no test run. `needed` has the
     ids of the cells whose outputs it receives; by default, those whose latest run passed.
     """
+    cell = replace(cell, job=workspace.projects.as_run(cell.job, cell.python))
     root, job = workspace.root, cell.job
     if needed is None:
         jobs = (workspace.config.jobs[name] for name in job.needs)

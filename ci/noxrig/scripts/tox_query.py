@@ -19,7 +19,7 @@ KEYS = """
 
 def plain(value: Any) -> Any:
     kind = type(value).__name__
-    if kind == "Command":
+    if kind in ("Command", "InstallCommand"):
         return {"words": value.args, "ignored": value.ignore_exit_code, "inverted": value.invert_exit_code}
     if kind == "SetEnv":
         return {name: value.load(name) for name in value}
@@ -42,7 +42,7 @@ def settings(conf: Any, keys: str) -> "dict[str, Any]":
 def resolve(options: "list[str]", keys: str) -> "dict[str, Any]":
     provision: Any = import_module("tox.provision")
     provision._get_missing = lambda requires: []
-    state = import_module("tox.run").setup_state(["config", "-e", "ALL", *options])
+    state = import_module("tox.run").setup_state(["config", *options])
     provision.provision(state)
     envs = {}
     for name in state.envs.iter(package=False):

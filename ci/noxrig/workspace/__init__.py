@@ -33,7 +33,7 @@ class Workspace:
         self.config, self.root, self.variables = config, config.root, variables
         self.machine, self.checkout = Machine(self.root), checkout or Checkout(self.root)
         backends = MetadataCache(config, self.checkout, self.machine, assume_metadata, offline)
-        self.projects = Projects(config, self.machine.interpreters, backends)
+        self.projects = Projects(config, self.machine, backends, offline)
         self.executors = Executors(self.checkout, self.machine.interpreters)
 
     @cached_property

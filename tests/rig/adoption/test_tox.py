@@ -251,7 +251,33 @@ def test_what_a_matrix_cannot_say_makes_jobs_of_its_own(project):
             3.12: mypy
     """
     jobs, _ = carried(project, {"tox.ini": text})
-    assert cells(jobs) == {"test": "3.10 3.11", "test_2": "3.12", "pg": "3.11", "my": "3.11"}
+    assert cells(jobs) == {"test": "3.10 3.11", "test-mypy": "3.12", "pg": "3.11", "my": "3.11"}
+
+
+@pytest.mark.parametrize(("values", "joined"), [("dj4,dj5", "test-dj"), ("pg,my", "test-")])
+def test_an_unrelated_environment_does_not_keep_the_others_from_a_matrix(project, values, joined):
+    one, two = values.split(",")
+    text = f"[tox]\nenvlist = py311-{{{values},odd}}\n[testenv]\ndeps =\n {one}: liba\n {two}: libb\n"
+    jobs, _ = carried(project, {"tox.ini": text + "commands =\n !odd: pytest\n odd: pytest -m odd"})
+    assert [name.startswith(joined) for name in jobs if name != "odd"] == [True, True]
+
+
+def test_a_coverage_report_that_needs_git_runs_in_the_checkout(project):
+    text = """
+        [tox]
+        envlist = HERE, report
+        [testenv]
+        deps = coverage
+        commands = coverage run -m unittest
+        [testenv:report]
+        skip_install = true
+        commands =
+            coverage report --fail-under=100
+            git rev-parse HEAD
+    """
+    test = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass"
+    project.package().write({"tox.ini": text, "test_a.py": test}).commit().run("init")
+    assert len(project.test().cells) == 2
 
 
 def test_a_coverage_report_gets_the_data_of_the_tests(project, index):
@@ -311,6 +337,7 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
         scripts.types = "mypy {args:src tests}"
         dependencies = ["sub @ {root:uri}/sub"]
         env-vars.MYPYPATH = "{root}/stubs"
+        env-vars.LEVEL = "{env:LEVEL:1}"
         [envs.hatch-test]
         matrix = [{python = ["3.12"]}]
         extra-args = ["-m", "not slow"]
@@ -331,4 +358,4 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
         [["pytest", "tests"]],
     )
     assert (lint.commands(), lint.tier, lint.project) == ([["sh", "-c", "ruff check && mypy"]], "manual", ())
-    assert not draft.not_carried
+    assert draft.not_carried == ["`{env:NAME}` became its default, for LEVEL"]

@@ -2,6 +2,10 @@
 
 import pytest
 
+from noxrig import config
+from noxrig.machine.python_versions import Python
+from noxrig.workspace import Workspace
+
 SETUPTOOLS = """
 [build-system]
 requires = ["setuptools"]
@@ -73,3 +77,76 @@ def test_a_folder_with_no_package_still_runs_its_tests(project):
         {"pyproject.toml": "[tool.ruff]", "app.py": "", "test_app.py": "import app\ndef test_it(): pass"}
     )
     assert "no package to build" in one_python(project).err
+
+
+UNITTEST = "import unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass\n"
+
+
+def chosen(project):
+    projects = Workspace(config.load(project.root)).projects
+    job = projects.config.jobs["test"]
+    return projects.requirements(job), projects.as_run(job, Python(12)).commands()[0]
+
+
+def test_a_unittest_file_in_src_is_found_with_its_helper(project):
+    files = {
+        "src/pkg/__init__.py": "",
+        "src/_test_helper.py": "",
+        "src/tests.py": "import _test_helper\n" + UNITTEST,
+    }
+    project.write(
+        {
+            "pyproject.toml": SETUPTOOLS + '[tool.setuptools]\npackages = ["pkg"]\npackage-dir."" = "src"',
+            **files,
+        }
+    )
+    assert one_python(project).cell["tests"]["passed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"tests/test_a.py": UNITTEST, "tests/test.py": UNITTEST}, "pytest"),
+        ({"pytest.ini": "[pytest]\npython_files = check*", "tests/test.py": UNITTEST}, "pytest"),
+        ({"pkg/tests/a.py": UNITTEST, "pkg/tests/__main__.py": "unittest.main()"}, "python -m pkg.tests"),
+        ({"tests/a.py": UNITTEST}, "pytest -o python_files=*.py -o testpaths=tests"),
+        ({"tests/test_a.py": UNITTEST, "runtests.py": "import django"}, "python runtests.py"),
+        ({"PKG-INFO": "", "tests/test_a.py": UNITTEST, "bench/test_b.py": ""}, "pytest --ignore=bench"),
+        ({"PKG-INFO": "", "tests/test_a.py": "import tests.b\n" + UNITTEST}, "python -m pytest"),
+    ],
+)
+def test_the_command_is_plain_pytest_unless_that_cannot_run_the_tests(project, files, command):
+    assert " ".join(chosen(project.package().write(files))[1]) == command
+
+
+def test_the_smallest_list_that_has_pytest_serves_whatever_its_name(project):
+    project.package(more='optional-dependencies = {all = ["pkg[qa]", "liba"], qa = ["pytest"], x = ["libb"]}')
+    assert chosen(project)[0].sources == ("extra:qa",)
+    assert chosen(project.package().write({"requirements.txt": "pytest"}))[0].sources == ("requirements.txt",)
+
+
+def test_only_in_a_source_archive_do_the_tests_imports_add_requirements(project):
+    extras = 'optional-dependencies = {a = ["PyYAML"], fast = ["libc"], big = ["libd"], docs = ["libe"]}'
+    test = """
+        import yaml, hypothesis, unknown, listed, libe
+        from pkg.fast import thing
+        try: import libd
+        except ImportError: pass
+    """
+    project.package(more=extras).write(
+        {"tests/test_a.py": test, "setup.py": "setup(tests_require=['listed>1'])"}
+    )
+    assert chosen(project)[0].sources == ()
+    choice = chosen(project.write({"PKG-INFO": "", "pytest.ini": "[pytest]\naddopts = --cov"}))[0]
+    assert (choice.sources, choice.lines) == (
+        ("extra:a", "extra:fast"),
+        ("hypothesis", "listed>1", "pytest-cov"),
+    )
+
+
+def test_a_first_lock_does_not_start_from_a_file_of_oldest_releases(project, index):
+    for version in ("1.0", "2.0"):
+        index.add("liba", version)
+    project.package(dependencies=["liba"]).write({"requirements/tests-min.txt": "liba==1.0\n    # via pkg"})
+    project.run("lock", "--python", project.python)
+    assert project.pins(f"requirements/{project.lock_name}")["liba"] == "2.0"

@@ -16,6 +16,7 @@ _PYTHON = re.compile(r"(?:(pypy)|py|python|cpython|(?=\d\.))-?(?:(\d)\.?(\d*)(?:
 _TEST_PROGRAM = re.compile(
     r"py\.?test|unittest|nose(tests|2)?|trial|stestr|green|ward|behave|zope[-.]testrunner|virtue"
     r"|run_?-?tests?(\.py|\.sh)?|tests?\.(py|sh)"
+    r"|(all_?tests|test_\w+)\.py|[\w.]+\.tests?"
 )
 
 
@@ -47,6 +48,8 @@ class Environment:
     depends: Words = ()  # names or globs of environments
     allow_failure: bool = False
     retries: int = 0
+    # The variables and options that steer its installer, and that no line of `deps` stands for.
+    installer_settings: Words = ()
 
     @property
     def runs_tests(self) -> bool:
@@ -68,6 +71,8 @@ class Declared:
 
 
 def is_test_command(words: Sequence[str]) -> bool:
+    if not words:
+        return False
     if words[0].startswith("{args:"):  # the whole command is the default
         words = [*words[0][6:].rstrip("}").split(), *words[1:]] or words
     program, *rest = map(os.path.basename, words)
@@ -77,7 +82,7 @@ def is_test_command(words: Sequence[str]) -> bool:
         lines = (re.findall(r"[\w./=-]+", line) for line in re.split(r"[;&|\n]", " ".join(words[2:])))
         commands = (list(itertools.dropwhile(lambda word: "=" in word, line)) for line in lines)
         return any(is_test_command(command) for command in commands if command)
-    if not re.fullmatch(r"python[\d.]*|coverage|sh|bash|xvfb-run|uv", program):
+    if not re.fullmatch(r"python[\d.]*|coverage|sh|bash|xvfb-run|uv|poetry|pdm|pipenv", program):
         return bool(_TEST_PROGRAM.fullmatch(program))
     return any(_TEST_PROGRAM.fullmatch(part) for word in rest for part in word.split()[:1])
 

@@ -22,13 +22,6 @@ from noxrig.system.text_files import read_text
 # tox-uv defines settings that many projects use.
 PINS = {"tox": "4.71.1", "tox-uv-bare": "1.40.1"}
 TIMEOUT = 120
-# Each file that tox reads, in its order, with what shows that the file has settings for tox.
-_FILES = {
-    "tox.ini": r"(?mi)^\s*\[(tox|testenv(:.*)?)\]",
-    "setup.cfg": r"(?m)^\[tox:tox\]",
-    "pyproject.toml": r"(?m)^\s*\[+\s*tool\.tox\b",
-    "tox.toml": r"",
-}
 _MARKER = "NOXRIG_ARGUMENTS"
 _COMMANDS = ("commands_pre", "commands", "commands_post")
 _SET_BY_TOX = re.compile(r"TOX_.*|PYTHONIOENCODING|PIP_(DISABLE_PIP_VERSION_CHECK|USER)|VIRTUAL_ENV")
@@ -40,18 +33,15 @@ _FOR_INSTALLER = re.compile(
 _HARMLESS = re.compile(
     r"(?i)(tox([-_](uv([-_]bare)?|gh|gh[-_]actions|pyenv))?|virtualenv|pip|setuptools|uv)(?![\w-])"
 )
+_USUAL = re.compile(r"-I|-m|--?(U|upgrade|q|quiet|v|pre|no-compile|no-cache-dir|disable-pip-version-check)")
+_CONSTRAINT = re.compile(r"(?<!\S)(?:-c ?|--constraint[= ])([^\s']+)")
 _PLATFORMS = {"linux": ("linux",), "macos": ("darwin",), "windows": ("win32",)}
 
 
-def find(project: Project) -> str | None:
-    """The name of the file that has tox's configuration."""
-    present = (name for name in _FILES if (project.folder / name).is_file())
-    return next((name for name in present if re.search(_FILES[name], read_text(project.folder / name))), None)
-
-
-def read(project: Project, name: str, machine: Machine) -> Declared:
+def read(project: Project, name: str, machine: Machine, for_tests: bool = False) -> Declared:
+    """With `for_tests`, plain `py` is among them, and none is left out for the way in which it runs."""
     with uv.scratch() as scratch:
-        answer = _ask(project, name, machine, scratch)
+        answer = _ask(project, name, machine, scratch, "ALL,py" if for_tests else "ALL")
     found = Declared("tox", project.file(name), skips_missing=answer.get("skip_missing_interpreters") is True)
     text = read_text(project.folder / name)
     variables = {*re.findall(r"\{env:(\w+)", text), *re.findall(r"""replace\W+env\W+name\W+(\w+)""", text)}
@@ -59,7 +49,8 @@ def read(project: Project, name: str, machine: Machine) -> Declared:
         try:
             if "error" in settings:
                 raise Untranslatable(f"tox cannot resolve it: {settings['error'].replace(str(scratch), '')}")
-            reader = _Reader(project, env, settings, Paths(project.folder, scratch / "work", env, settings))
+            paths = Paths(project.folder, scratch / "work", env, settings, strict=not for_tests)
+            reader = _Reader(project, env, settings, paths)
             is_default = env in (answer["env_list"] or ["py"])
             found.environments.append(reader.read(answer["with_arguments"][env], is_default, variables))
             for cause in reader.changes:
@@ -76,12 +67,12 @@ def read(project: Project, name: str, machine: Machine) -> Declared:
     return found
 
 
-def _ask(project: Project, name: str, machine: Machine, scratch: Path) -> dict[str, Any]:
+def _ask(project: Project, name: str, machine: Machine, scratch: Path, envs: str) -> dict[str, Any]:
     python = pinned_tools.python_with(machine, PINS, oldest=11)
     # tox reads a copy, because it takes a byte-order mark for text.
     storage.write_atomically(copy := scratch / "config" / name, read_text(project.folder / name).encode())
     options = ["--conf", str(copy), "--root", str(project.folder), "--workdir", str(scratch / "work")]
-    options += ["--hashseed", "notset"]  # so that only the project's own seed shows
+    options += ["-e", envs, "--hashseed", "notset"]  # so that only the project's own seed shows
     env = other_runners.tool_variables() | dict.fromkeys(("HOME", "USERPROFILE"), str(scratch / "home"))
     env |= {"TOX_UV_PATH": uv.program(), "TOX_RUNNER": "virtualenv", "UV_PYTHON_DOWNLOADS": "never"}
     argv = [
@@ -115,7 +106,8 @@ class _Reader:
 
     def read(self, with_arguments: Mapping[str, Any], is_default: bool, variables: set[str]) -> Environment:
         get = self.settings.get
-        self._check_settings()
+        if self.paths.strict:
+            self._check_settings()
         pythons = filter(None, map(other_runners.python_of, get("base_python", ())))
         from_uv_lock = get("runner") == "uv-venv-lock-runner"
         groups = [*get("dependency_groups", ()), *get("only_groups", ())]
@@ -134,6 +126,11 @@ class _Reader:
             constraints += self.paths.requirement(env.pop(name, "")).split()
         if steering := sorted(name for name in env if _FOR_INSTALLER.fullmatch(name) and env[name]):
             self.changes.append(f"the install does not see {', '.join(steering)}; only the commands do")
+        install = shlex.join(get("install_command", {}).get("words", ()))
+        constraints += map(self.paths.requirement, _CONSTRAINT.findall(install))
+        words = _CONSTRAINT.sub("", install).split()
+        if options := [w.partition("=")[0] for w in words if w.startswith("-") and not _USUAL.fullmatch(w)]:
+            self.changes.append(f"uv installs, without `install_command`'s {' '.join(options)}")
         deps = [*get("deps", ()), *(f"-c {path}" for path in constraints)]
         return Environment(
             self.name,
@@ -154,6 +151,7 @@ class _Reader:
             tuple(get("depends", ())),
             bool(get("ignore_outcome")),
             get("commands_retry", 0),
+            (*steering, *options),
         )
 
     def _check_settings(self) -> None:
@@ -173,10 +171,6 @@ class _Reader:
             self.changes.append("`uv_resolution = lowest` now lowers only the bounds that the project states")
         if get("uv_sync_flags"):
             self.changes.append(f"`uv_sync_flags` are not passed: {shlex.join(get('uv_sync_flags', ()))}")
-        words = get("install_command", {}).get("words", ())
-        usual = r"-I|-m|--?(U|upgrade|q|quiet|v|pre|no-compile|no-cache-dir|disable-pip-version-check)"
-        if options := [word for word in words if word.startswith("-") and not re.fullmatch(usual, word)]:
-            self.changes.append(f"uv installs, without `install_command`'s {' '.join(options)}")
 
     def _platforms(self) -> Words:
         pattern = self.settings.get("platform")

@@ -10,10 +10,13 @@ from noxrig.project.other_runners import Untranslatable
 
 # Stands for each of tox's temporary folders, at the top of the snapshot.
 SCRATCH = ".tmp"
+# Stands for a word that has no meaning in a cell, where that is no reason to refuse the environment.
+UNKNOWN = "<unknown>"
 
 
 class Paths:
-    def __init__(self, root: Path, work: Path, name: str, settings: Mapping[str, Any]) -> None:
+    def __init__(self, root: Path, work: Path, name: str, settings: Mapping[str, Any], strict: bool) -> None:
+        self.strict = strict
         self.root, self.work, self.name, self.settings = root, work, name, settings
         start = Path(os.path.normpath(settings["change_dir"]))
         # A temporary folder only keeps the checkout from being imported, which a cell sees to anyway.
@@ -40,6 +43,14 @@ class Paths:
         return found[1] if found else None
 
     def word(self, text: str) -> str:
+        try:
+            return self._word(text)
+        except Untranslatable:
+            if self.strict:
+                raise
+            return UNKNOWN
+
+    def _word(self, text: str) -> str:
         env_dir = re.escape(self.settings["env_dir"])
         text = re.sub(
             rf"{env_dir}[/\\](bin|Scripts)[/\\](python)?(\.exe)?", lambda found: found[2] or "", text

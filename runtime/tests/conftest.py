@@ -1,6 +1,7 @@
 """Runs the whole suite on the device that `--device` names."""
 
 import os
+from contextlib import suppress
 
 import pytest
 
@@ -11,6 +12,19 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime them
 
 def pytest_addoption(parser):
     parser.addoption("--device", choices=["cpu", "gpu"], default="cpu", help="where tensorlet runs its ops")
+
+
+@pytest.fixture
+def link():
+    """Makes a symbolic link. Windows lets only some users; Wine 8 reports success and makes none."""
+
+    def make(path, target):
+        with suppress(OSError):
+            path.symlink_to(target)
+        if not path.is_symlink():
+            pytest.skip("the machine refuses to make a symbolic link")
+
+    return make
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """`noxrig bot serve` as a real process, and its queue."""
 
 import json
+import os
 import random
 import signal
 import sqlite3
@@ -44,8 +45,9 @@ def test_bad_deliveries_are_refused_and_good_ones_handled(github, serve, opened)
     assert service.deliver(opened(None, github.open(None))) == 202
     service.drain()
     assert [len(github.answers(number)) for number in (1, 2)] == [1, 1]
-    service.process.send_signal(signal.SIGTERM)
-    assert service.process.wait(30) == 0
+    if os.name != "nt":  # which has no such signal
+        service.process.send_signal(signal.SIGTERM)
+        assert service.process.wait(30) == 0
     assert "Traceback" not in service.log.read_text()
     assert service.log.read_text().count("refused a delivery") == 3
 

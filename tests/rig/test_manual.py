@@ -99,6 +99,7 @@ def shell(project, script):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.posix("it runs sh")
 def test_the_commands_of_the_page_on_locks_run(project, index):
     index.add("six", "1.16.0")
     project.package().write({"requirements.in": "pytest\n"}).config("python: HERE")
@@ -117,6 +118,7 @@ def test_the_guide_to_coverage_gives_one_report_for_the_checkouts_files(project,
     assert (project.root / f".noxrig/out/coverage-{two_pythons[1]}/htmlcov/index.html").is_file()
 
 
+@pytest.mark.posix("it runs sh")
 def test_the_tutorial_prints_what_it_says(project, index, two_pythons, tmp_path, wait_until):
     for version in ("2.10", "3.10"):
         index.add("idna", version, code="def encode(text): return text.encode('idna')")
@@ -148,6 +150,7 @@ def test_the_tutorial_prints_what_it_says(project, index, two_pythons, tmp_path,
     assert checked > 5
 
 
+@pytest.mark.posix("it plays bash")
 def test_the_shell_completes_commands_and_options(project, tmp_path):
     for line, expected in (("noxrig te", "test"), ("noxrig test --no-", "--no-cache")):
         env = {"_ARGCOMPLETE": "1", "COMP_LINE": line, "COMP_POINT": str(len(line))}

@@ -62,14 +62,14 @@ def test_assets_are_read_over_http(vocabulary_model, site):
 
 
 @pytest.mark.parametrize("way", ["undeclared", "parent", "absolute", "link", "linked folder"])
-def test_no_file_outside_the_assets_is_read(vocabulary_model, tmp_path, way):
+def test_no_file_outside_the_assets_is_read(vocabulary_model, tmp_path, link, way):
     names = {"parent": "../../outside.txt", "absolute": str(tmp_path / "outside.txt")}
     folder = vocabulary_model(names.get(way, "words.txt"), declared=way != "undeclared")
     if way == "link":
         (folder / "assets/words.txt").unlink()
-        (folder / "assets/words.txt").symlink_to(tmp_path / "outside.txt")
+        link(folder / "assets/words.txt", tmp_path / "outside.txt")
     if way == "linked folder":
-        (folder / "assets").symlink_to((folder / "assets").rename(tmp_path / "elsewhere"))
+        link(folder / "assets", (folder / "assets").rename(tmp_path / "elsewhere"))
     with pytest.raises(errors.PermissionDeniedError, match="its own assets/ folder"):
         tl.saved_model.load(folder)
 

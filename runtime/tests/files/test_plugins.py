@@ -60,11 +60,11 @@ def test_files_are_copied_but_not_renamed_between_file_systems(tmp_path):
     assert gfile.GFile("ram://crossing").read() == "x"
 
 
-def test_rmtree_removes_a_link_and_not_what_it_points_to(tmp_path):
+def test_rmtree_removes_a_link_and_not_what_it_points_to(tmp_path, link):
     for name in ("kept", "doomed"):
         (tmp_path / name).mkdir()
     (tmp_path / "kept/f").touch()
-    (tmp_path / "doomed/link").symlink_to(tmp_path / "kept")
+    link(tmp_path / "doomed/link", tmp_path / "kept")
     gfile.rmtree(tmp_path / "doomed")
     assert [path.name for path in tmp_path.rglob("*")] == ["kept", "f"]
 

@@ -204,6 +204,8 @@ def extended(job, known):
 
 @pytest.fixture
 def forge(project, index, tmp_path):
+    if os.name == "nt":
+        pytest.skip("not on Windows: it plays a Linux runner")
     if not shutil.which("bash"):
         pytest.skip("bash is not on the PATH")
     return Forge(project, index, tmp_path / "forge")

@@ -120,8 +120,11 @@ def test_thread():
     thread.start(), thread.join()
 def test_data(): (FOLDER / "data.txt").read_text()
 def test_link(tmp_path):
-    (tmp_path / "link").symlink_to(FOLDER / "data.txt")
-    (tmp_path / "link").read_text()
+    if sys.platform == "win32":  # a link needs a privilege, so this is only another spelling of the path
+        (FOLDER / ".." / "TESTS" / "DATA.txt").read_text()
+    else:
+        (tmp_path / "link").symlink_to(FOLDER / "data.txt")
+        (tmp_path / "link").read_text()
 def test_stub(): (importlib.resources.files("pkg") / "types.pyi").read_text()
 def test_source(): inspect.getsource(pkg.other.read_as_text)
 def test_source_again(): inspect.getsource(pkg.other.read_as_text)

@@ -1,7 +1,7 @@
 """Wheels are built from the snapshot, with any backend."""
 
+import os
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -79,6 +79,7 @@ def test_a_failed_build_is_exit_1_with_the_backends_reason(project):
     assert "Traceback" not in done.text
 
 
+@pytest.mark.posix("a shell script stands in for a program")
 def test_a_changed_compiler_rebuilds_the_wheel(project, compiler, tmp_path):
     setup = "from setuptools import *\nsetup(ext_modules=[Extension('fast', ['fast.c'])])"
     project.write({"pyproject.toml": SETUPTOOLS, "setup.py": setup, "fast.c": EXTENSION})
@@ -98,9 +99,7 @@ def test_one_commit_gives_the_same_wheel_bytes_anywhere(new_project):
     wheels = []
     for name in ("here", "there"):
         project = new_project(name).write({"pyproject.toml": SETUPTOOLS, "src/pkg/__init__.py": ""})
-        subprocess.run(
-            ["touch", "-t", f"20{len(name)}001010000", project.root / "src/pkg/__init__.py"], check=True
-        )
+        os.utime(project.root / "src/pkg/__init__.py", (0, len(name) * 400_000_000))
         project.config("python: HERE\nrequirements: []\ncommand: python -c pass").test()
         wheels += [path.read_bytes() for path in project.root.glob(".noxrig/cells/*/wheels/*/*.whl")]
     assert len(wheels) == 2
@@ -123,6 +122,7 @@ def test_the_checkouts_settings_do_not_reach_a_narrowed_snapshot(project):
     assert project.test().cell["tests"]["passed"] == 1
 
 
+@pytest.mark.posix("tests/rig/windows has its own, for .exe tools")
 def test_a_python_tool_is_never_borrowed_from_the_caller(project, index):
     index.add("liba")
     project.package().write({"requirements.in": "liba", "test_a.py": "def test_it(): pass"})

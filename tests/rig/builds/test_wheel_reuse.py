@@ -41,6 +41,7 @@ def store(project, text):
 
 
 @pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.usefixtures("symlinks")
 def test_state_behind_a_link_tests_the_new_wheel(project, tmp_path, committed):
     (tmp_path / "elsewhere").mkdir()
     (project.root / ".noxrig").symlink_to(tmp_path / "elsewhere")

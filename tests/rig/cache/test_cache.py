@@ -3,7 +3,6 @@
 import os
 import random
 import shutil
-import sys
 import time
 from pathlib import Path
 
@@ -177,7 +176,6 @@ def test_the_cached_verdict_always_equals_a_fresh_one(project, index, seed):
     assert outcomes == {("passed", True), ("passed", False), ("failed", False)}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_after_a_kill_at_any_moment_the_next_run_is_right(project, index):
     for version in ("1.0", "2.0"):
         index.add("liba", version)

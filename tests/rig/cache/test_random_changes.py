@@ -134,7 +134,8 @@ class Changes:
         files = [name for name in (*TEXTS, "data.db") if (self.root / name).exists()]
         self.earlier.append({name: (self.root / name).read_bytes() for name in files})
         edits = [self.edit, self.edit_keeping_size_and_time] * 4 + [self.edit_the_database, self.go_back] * 2
-        moves = [self.delete, self.rename, self.link, self.toggle_the_executable_bit]
+        moves = [self.delete, self.rename]
+        moves += [] if os.name == "nt" else [self.link, self.toggle_the_executable_bit]
         change = self.chance.choice([*edits, *moves, self.toggle_an_ignore_rule, self.commit])
         change()
         return change.__name__

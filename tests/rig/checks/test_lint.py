@@ -1,7 +1,5 @@
 """The `lint` check, with the real ruff."""
 
-import os
-
 import pytest
 
 RULES = '[tool.ruff]\nfix = true\nexclude = ["made"]\n[tool.ruff.lint]\nselect = ["F"]\n'
@@ -31,7 +29,7 @@ def test_settings_that_ruff_refuses_are_a_failure(project, check):
     assert "nonsense" in check("lint", expect=1).text
 
 
-@pytest.mark.skipif(os.name == "nt", reason="the stand-in's script has no .exe")
+@pytest.mark.posix("the stand-in's script has no .exe")
 def test_the_ruff_that_a_lock_pins_gives_the_verdict(project, index, check):
     import zipfile
 

@@ -109,6 +109,7 @@ def test_a_cell_that_no_worker_can_run_is_an_error_at_once(remote):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.posix("it sends POSIX signals")
 def test_a_client_that_is_stopped_stops_the_work(remote, tmp_path, wait_until, name):
     mark, number = tmp_path / "pid", getattr(signal, name)
     code = f"import os, time\nprint(os.getpid(), file=open({json.dumps(str(mark))}, 'w'), flush=True)"

@@ -165,4 +165,4 @@ def test_a_command_is_split_as_by_shlex(text):
         except ValueError:
             return None
 
-    assert outcome(shell_words.split) == outcome(shlex.split)
+    assert outcome(lambda text: shell_words.split(text, windows=False)) == outcome(shlex.split)

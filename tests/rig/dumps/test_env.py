@@ -1,12 +1,16 @@
 import json
+import os
 import platform
+import re
+import shutil
 import sys
 import venv
 from pathlib import Path
 
 import pytest
 
-from noxrig.machine.interpreters import Interpreters, site_packages
+from noxrig.config import this_platform
+from noxrig.machine.interpreters import Interpreters, scripts_folder, site_packages
 from noxrig_bot.diagnosis import diagnose
 from noxrig_bot.settings import RulesFile
 
@@ -22,11 +26,11 @@ NVCC = "echo 'nvcc: NVIDIA (R) Cuda compiler driver'; echo 'Cuda compilation too
 @pytest.fixture
 def bare(tmp_path, project):
     """An empty environment, and a way to make a package look installed in it."""
-    venv.create(tmp_path / "bare", symlinks=True)
+    venv.create(tmp_path / "bare", symlinks=os.name != "nt")
 
     def install(name, version, *requires, site=None):
         folder = (
-            site or site_packages(tmp_path / "bare", "linux", project.python)
+            site or site_packages(tmp_path / "bare", this_platform(), project.python)
         ) / f"{name}-{version}.dist-info"
         folder.mkdir(parents=True)
         fields = "".join(f"Requires-Dist: {text}\n" for text in requires)
@@ -34,7 +38,7 @@ def bare(tmp_path, project):
             f"Name: {name}\nVersion: {version}\n{fields}\nVersion: of the text\n"
         )
 
-    install.python = str(tmp_path / "bare" / "bin" / "python")
+    install.python = shutil.which("python", path=scripts_folder(tmp_path / "bare", this_platform()))
     return install
 
 
@@ -42,10 +46,11 @@ def test_the_dump_describes_this_machine_and_interpreter(project):
     project.write({"json.py": "raise SystemExit('shadowed')"}).commit()
     dump = project.run("env", "--json", env={"VIRTUAL_ENV": None, "TZ": "UTC"}, cwd="..").json
     assert dump["python"]["version"] == platform.python_version()
-    assert (dump["os"]["system"], dump["os"]["machine"]) == (sys.platform, platform.machine())
+    assert (dump["os"]["system"], dump["os"]["machine"]) == (this_platform(), platform.machine())
     assert dump["packages"]["pytest"] == pytest.__version__
-    assert set(dump["cpu"]["flags"]) <= set(Path("/proc/cpuinfo").read_text().split())
-    assert len(dump["cpu"]["flags"]) > 5
+    if sys.platform == "linux":
+        assert set(dump["cpu"]["flags"]) <= set(Path("/proc/cpuinfo").read_text().split())
+        assert len(dump["cpu"]["flags"]) > 5
     assert dump["memory"] > 1 << 27
     assert dump["variables"]["TZ"] == "UTC"
     (project.root / "json.py").unlink()
@@ -151,16 +156,20 @@ def test_the_bot_reads_the_folded_block(project, bare, tool):
 @pytest.mark.parametrize("form", [(), ("--json",), ("--markdown",)])
 def test_no_format_shows_a_secret_the_user_or_the_home(project, secrets, tmp_path, form):
     home = tmp_path / "people" / "zelda"
-    venv.create(home / "env", symlinks=True)
+    venv.create(home / "env", symlinks=os.name != "nt")
     env = {name: value for name, (value, _) in secrets.items()}
-    env |= {"HOME": str(home), "USER": "zelda", "PIP_INDEX_URL": "https://example.invalid/opaque123/simple"}
+    env |= {"HOME": str(home), "USERPROFILE": str(home), "USER": "zelda"}
+    env |= {"PIP_INDEX_URL": "https://example.invalid/opaque123/simple"}
     # A variable whose value is shown, with every secret in it.
     env["CFLAGS"] = " ".join(value for value, _ in secrets.values())
     env["LDFLAGS"] = "-I/scratch/zelda/include -I/home/other/x"
     text = project.run("env", *form, "--python", str(home / "env"), env=env).text
     hidden = [*(part for _, part in secrets.values()), "zelda", "people", "other/x", "opaque123"]
     assert [part for part in hidden if part in text] == []
-    assert all(shown in text for shown in ("~/env/bin/python", "-I/scratch/$USER/include", "PIP_INDEX_URL"))
+    python = "~/env/Scripts/python" if os.name == "nt" else "~/env/bin/python"
+    assert all(
+        shown in re.sub(r"\\+", "/", text) for shown in (python, "-I/scratch/$USER/include", "PIP_INDEX_URL")
+    )
 
 
 def test_a_cell_is_dumped_from_within_beside_the_outside(pinned, index):

@@ -1,7 +1,6 @@
 """Writing and upgrading locks, against a local index of tiny wheels."""
 
 import hashlib
-import os
 import subprocess
 import sys
 import threading
@@ -331,7 +330,7 @@ def test_uv_still_names_its_default_index():
     assert uv.default_index().startswith("https://")
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a limit on file size")
+@pytest.mark.posix("it needs a limit on file size")
 def test_a_failed_write_leaves_the_old_lock_whole(tmp_path):
     (tmp_path / "a").write_text("old")
     code = """if True:

@@ -34,7 +34,7 @@ def owners(request):
             ):
                 subprocess.run([uv.program(), *words], check=True, capture_output=True)
             (folder / "ready").touch()
-    return folder / "bin"
+    return folder / ("Scripts" if os.name == "nt" else "bin")
 
 
 @pytest.fixture

@@ -18,6 +18,9 @@ print("on", os.environ["CUDA_VISIBLE_DEVICES"])
 
 @pytest.fixture
 def fit(tmp_path, project, no_libcuda):
+    if os.name == "nt":
+        pytest.skip("not on Windows: a shell script stands in for a program")
+
     def fit(count, driver="550.54"):
         rows = "".join(
             f"echo '{n}, GPU-{n}-{tmp_path.parent.name}-{tmp_path.name}, NVIDIA T4, {driver}'\n"

@@ -25,6 +25,7 @@ def machine(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.posix("a shell script stands in for a program")
 def test_a_free_threaded_build_is_not_used_for_the_ordinary_one(machine):
     threaded = fake_python(machine / "first/python3.31", "3.31t")
     ordinary = fake_python(machine / "second/python3.31", "3.31")
@@ -32,6 +33,7 @@ def test_a_free_threaded_build_is_not_used_for_the_ordinary_one(machine):
     assert Interpreters().require(Python(31, threaded=True)).executable == threaded
 
 
+@pytest.mark.posix("a shell script stands in for a program")
 def test_the_probe_tells_a_free_threaded_build(machine):
     wrapper = machine / f"first/python3.{sys.version_info.minor}"
     wrapper.parent.mkdir()
@@ -41,6 +43,7 @@ def test_the_probe_tells_a_free_threaded_build(machine):
     assert Interpreters().find(Python(sys.version_info.minor, threaded=True))
 
 
+@pytest.mark.posix("a shell script stands in for a program")
 def test_pyenv_and_uv_installations_are_found_newest_first(machine):
     fake_python(machine / "PYENV_ROOT/versions/3.31.9/bin/python3.31", "3.31")
     newest = fake_python(machine / "PYENV_ROOT/versions/3.31.10/bin/python3.31", "3.31")
@@ -49,6 +52,7 @@ def test_pyenv_and_uv_installations_are_found_newest_first(machine):
     assert [found.require(python).executable for python in found.installed(31)] == [newest, from_uv]
 
 
+@pytest.mark.posix("a shell script stands in for a program")
 def test_a_broken_program_is_passed_over(machine):
     fake_python(machine / "first/python3.31", "3.31")
     (machine / "first/python3.31").write_text("#!/bin/sh\nexit 127\n")

@@ -64,6 +64,7 @@ def test_a_plan_with_no_shard_at_all_is_all_missing(project):
     assert project.run("report", "p", "--json", expect=3).cell["status"] == "missing"
 
 
+@pytest.mark.usefixtures("symlinks")
 def test_a_link_puts_no_other_file_on_the_page(project, shard):
     shard("one", {"a-3.12": ["failed", PASS]})
     (project.write({"private": "a secret"}).root / "one/results/a-3.12/log.txt").symlink_to(

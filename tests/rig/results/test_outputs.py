@@ -5,6 +5,7 @@ import pytest
 WRITE = "import os, sys\nos.makedirs('r/deep')\nfor n in ('r/deep/a.txt', 'b.txt'): open(n, 'w').write('x')\n"
 
 
+@pytest.mark.usefixtures("symlinks")
 def test_only_outputs_leave_on_failure_too_and_are_restored_on_a_hit(project, tmp_path):
     (tmp_path / "private").write_text("x")
     link = f"os.symlink({str(tmp_path / 'private')!r}, 'r/link.txt')\n"
@@ -39,6 +40,7 @@ def test_a_job_gets_the_outputs_that_it_needs_and_reruns_when_they_change(projec
 @pytest.mark.parametrize(
     ("folder", "command"), [(".", "pytest --cov=pkg"), ("src", "coverage run --source=src -m pytest")]
 )
+@pytest.mark.posix("it runs sh")
 def test_each_pythons_coverage_combines_to_all_under_the_checkouts_paths(
     project, two_pythons, folder, command
 ):

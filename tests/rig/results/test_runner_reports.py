@@ -1,6 +1,8 @@
 """Tests are counted under unittest and from JUnit files, and Hypothesis's examples are kept."""
 
 import importlib.util
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,7 +30,7 @@ JUNIT = "<testsuites><testsuite><testcase classname='c' name='a' time='1,5'/>{}<
     "command",
     [
         "python -m unittest",
-        "sh -c 'python -m unittest; true'",
+        "cmd /c 'python -m unittest & exit 0'" if os.name == "nt" else "sh -c 'python -m unittest; true'",
         "python -c 'import unittest; unittest.main(\"test_a\", exit=False)'",
         "django-admin test --settings=settings --pythonpath=.",
         "django-admin test --settings=settings --pythonpath=. --buffer --debug-sql",
@@ -132,7 +134,10 @@ def real_hypothesis(tmp_path):
     for name in ("hypothesis", "sortedcontainers", "_hypothesis_globals", "_hypothesis_pytestplugin"):
         origin = Path(importlib.util.find_spec(name).origin)
         target = origin.parent if origin.name == "__init__.py" else origin
-        (folder / target.name).symlink_to(target)
+        if os.name == "nt":
+            (shutil.copytree if target.is_dir() else shutil.copy)(target, folder / target.name)
+        else:
+            (folder / target.name).symlink_to(target)
     return folder
 
 

@@ -45,18 +45,19 @@ def test_a_run_in_which_no_test_passed_is_not_a_pass_and_is_not_cached(project):
             "hidden/test_d.py": "def test_a(): pass\ndef test_b(): assert False",
         }
     )
-    project.config("""
+    shell, then = ("cmd /c", "&") if os.name == "nt" else ("sh -c", ";")
+    project.config(f"""
         python: HERE
         jobs:
           all:
-            command: sh -c "pytest skips"
+            command: {shell} "pytest skips"
     """)
     assert project.test(expect=1).cell["reason"] == "no test ran: every test was skipped"
     assert not project.test(expect=1).cell["cached"]
     for command, reason in [
         ("pytest none", "no test ran: none was found"),
         ("pytest exits", "pytest ended before its session did"),
-        ("sh -c 'pytest hidden; true'", "tests failed, though the command exited with 0"),
+        (f"{shell} 'pytest hidden {then} exit 0'", "tests failed, though the command exited with 0"),
         ("pytest --version", "no test ran"),
     ]:
         project.config(f"python: HERE\njobs:\n  all:\n    command: {command}")
@@ -136,6 +137,7 @@ def test_cells_run_at_the_same_time(project, tmp_path):
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
+@pytest.mark.posix("it needs a pseudo-terminal")
 def test_a_terminal_gets_live_progress_and_colour_unless_told_not_to(project, no_color):
     import pty
 

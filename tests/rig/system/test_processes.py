@@ -16,9 +16,10 @@ children = [subprocess.Popen([sys.executable, "-c", deaf], **way) for way in way
 print("started", *(child.pid for child in children))
 time.sleep(float(sys.argv[1]))
 """
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux", reason="only Linux shows processes that left their group"
-)
+pytestmark = [
+    pytest.mark.posix("tests/rig/windows has its own"),
+    pytest.mark.skipif(sys.platform == "darwin", reason="it reads /proc"),
+]
 
 
 def children(project):

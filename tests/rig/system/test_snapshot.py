@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from noxrig.system import snapshot
+from noxrig.system import file_status, snapshot
 from noxrig.system.checkout import Checkout
 from noxrig.system.manifests import Scope
 
@@ -66,6 +66,7 @@ def test_inputs_narrow_the_snapshot_and_add_an_ignored_path(project):
     assert not project.write({"data/big.bin": "2"}).test().cell["cached"]
 
 
+@pytest.mark.usefixtures("symlinks")
 def test_what_a_link_reaches_outside_the_project_is_part_of_the_key(project, tmp_path):
     (tmp_path / "outside").mkdir()
     (tmp_path / "outside/value").write_text("good")
@@ -91,7 +92,7 @@ def test_an_edit_copies_one_file_and_what_a_test_changed_is_put_back(tmp_path):
     def sync():
         snapshot.sync(source, Checkout(source).manifest(Scope()), tree, record)
         return {
-            path.name: (path.read_text(), path.stat().st_ctime_ns)
+            path.name: (path.read_text(), file_status.lstat(path).st_ctime_ns)
             for path in tree.rglob("*")
             if path.is_file()
         }
@@ -123,7 +124,10 @@ def test_a_mistyped_input_is_refused_but_a_deleted_or_ignored_one_is_not(project
     assert sees(project.test()) == {"check.py", "data/README", "data/a.bin"}
 
 
-@pytest.mark.parametrize("name", ["conf.prod.py", "conf.cfg", "link.py"])
+@pytest.mark.parametrize(
+    "name",
+    ["conf.prod.py", "conf.cfg", pytest.param("link.py", marks=pytest.mark.posix("links are copied there"))],
+)
 def test_no_old_bytecode_runs_for_a_file_that_is_loaded_by_path(project, name):
     load = f"from importlib.machinery import SourceFileLoader as L\nexec(L('x', {name!r}).get_code('x'))"
     edited = "real.txt" if name == "link.py" else name

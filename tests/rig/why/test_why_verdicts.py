@@ -43,6 +43,7 @@ def next_release(tmp_path, project):
     return {"PATH": f"{prefix / 'bin'}{os.pathsep}{project.env['PATH']}"}
 
 
+@pytest.mark.posix("its second Python is made of links")
 def test_a_new_interpreter_is_named_and_one_that_is_gone_is_unproven(project, why, next_release, tmp_path):
     project.script("import platform\nassert not platform.python_version().endswith('.99')").test()
     (culprit,) = why(env=next_release)["culprits"]

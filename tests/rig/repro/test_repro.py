@@ -111,7 +111,7 @@ def test_it_exits_as_its_command_or_shell_does(project, index):
     assert "the report names none" in project.run("repro", "list.txt", "--", "python", "bug.py", expect=7).err
     assert "not among the report's" in project.run("repro", "list.txt", "--", "pytest", expect=1).err
     with project.start("repro", "list.txt", stdin=subprocess.PIPE, env={"SHELL": "/bin/sh"}) as shell:
-        out, _ = shell.communicate('python -c "import liba; print(liba.VERSION * 2)"\nexit 4\n', timeout=60)
+        out, _ = shell.communicate('python -c "import liba; print(liba.VERSION * 2)" && exit 4\n', timeout=60)
     assert shell.returncode == 4
     assert out == "1.01.0\n" or (os.name == "nt" and "1.01.0\n" in out)  # cmd.exe prints its prompt too
 

@@ -11,9 +11,12 @@ TEST = """
 import pkg
 
 
+def test_wheel():
+    assert "site-packages" in pkg.__file__
+
+
 def test_value():
-    print("✓")
-    assert pkg.VALUE == 1, "it is ✗"
+    assert pkg.VALUE == 2, "it is ✗"
 """
 
 
@@ -28,18 +31,16 @@ def project(new_project):
     return new_project("mön projet")
 
 
-def test_a_package_is_locked_tested_explained_and_reported(project):
+def test_a_package_is_locked_tested_and_reported(project):
     project.package().write({"tests/test_a.py": TEST.lstrip()}).config("python: HERE\ntimeout: 200")
     project.run("lock")
     to_crlf(project.root)
     lock = (project.root / "requirements" / project.lock_name).read_bytes()
-    assert project.test("--locked").cell["tests"]["passed"] == 1
+    said = project.run("test", "--locked", expect=1).out
     assert (project.root / "requirements" / project.lock_name).read_bytes() == lock
-
-    said = project.write({"pkg/__init__.py": b"VALUE = 2\r\n"}).run("test", expect=1).out
-    assert "tests/test_a.py::test_value - AssertionError: it is ✗\n    at tests\\test_a.py:6\n" in said
+    assert "1 passed, 1 failed" in said
+    assert "tests/test_a.py::test_value - AssertionError: it is ✗\n    at tests\\test_a.py:9\n" in said
     assert f"rerun: noxrig test {project.cell} -- tests/test_a.py::test_value\n" in said
-    assert "pkg/__init__.py" in project.run("why", project.cell).out
     project.run("report", expect=1)
     assert "it is ✗" in project.read(".noxrig/report.html")
 
@@ -49,7 +50,7 @@ def test_a_shell_a_dump_and_its_reproduction(project, index):
     project.write({"requirements.in": b"lib\r\n"})
     project.config("python: HERE\nproject: null\ncommand: python -V\nlicenses: {allow: [MIT]}")
     with project.start("shell", project.cell, stdin=subprocess.PIPE) as shell:
-        out, err = shell.communicate('python -c "import lib; print(lib.VERSION * 2)"\nexit 5\n', timeout=120)
+        out, err = shell.communicate('python -c "import lib; print(lib.VERSION * 2)" & exit 5\n', timeout=120)
     assert (shell.returncode, "2.02.0" in out) == (5, True), out + err
     assert "MIT" in project.run("licenses").out
 
@@ -66,12 +67,12 @@ def test_init_check_and_a_nox_session(project):
     project.write({"app.py": b"import os\r\n"}).script('print("✓")\n')
     project.run("init")
     assert b"\r" not in (project.root / "noxfile.py").read_bytes()
-    assert "app.py:1: F401" in project.run("check", "lint", "files", expect=1).out
+    assert "app.py:1: F401" in project.run("check", expect=1).out
     done = project.run("--script-mode=none", "-s", project.cell, program="nox")
     assert "✓" in done.out
 
 
-def test_watch_runs_again_at_a_save_and_ends_at_ctrl_c(project, wait_until):
+def test_watch_runs_again_at_a_save_and_ends_at_ctrl_c_and_why_names_the_edit(project, wait_until):
     lines = []
     with project.script("").start("watch", interruptible=True) as process:
         threading.Thread(target=lambda: lines.extend(iter(process.stdout.readline, "")), daemon=True).start()
@@ -84,3 +85,5 @@ def test_watch_runs_again_at_a_save_and_ends_at_ctrl_c(project, wait_until):
         finally:
             process.kill()
     assert "check.py changed\n" in lines
+    (culprit,) = project.run("why", project.cell, "--json").json["culprits"]
+    assert culprit["name"] == "check.py"

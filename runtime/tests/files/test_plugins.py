@@ -60,6 +60,11 @@ def test_files_are_copied_but_not_renamed_between_file_systems(tmp_path):
     assert gfile.GFile("ram://crossing").read() == "x"
 
 
+def test_a_file_url_names_a_local_file(tmp_path):
+    (tmp_path / "f").write_text("x")
+    assert gfile.GFile(f"file:///{tmp_path.as_posix().lstrip('/')}/f").read() == "x"
+
+
 def test_rmtree_removes_a_link_and_not_what_it_points_to(tmp_path, link):
     for name in ("kept", "doomed"):
         (tmp_path / name).mkdir()

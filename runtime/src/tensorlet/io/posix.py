@@ -25,7 +25,9 @@ from tensorlet.io.filesystem import (
 def _local(path: str) -> str:
     if "\0" in path:
         raise file_error(errors.InvalidArgumentError, repr(path), "a path cannot hold a zero byte")
-    return paths.split_scheme(path)[1]
+    scheme, rest = paths.split_scheme(path)
+    # A URL has a slash before the drive: file:///C:/models.
+    return rest[1:] if scheme and os.name == "nt" and rest[:1] + rest[2:3] == "/:" else rest
 
 
 class _Open:

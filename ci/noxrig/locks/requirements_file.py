@@ -16,6 +16,7 @@ from noxrig.locks import logical_lines
 from noxrig.machine.indexes import Indexes, as_url, local_folder
 from noxrig.project import tox_ini
 from noxrig.project.declarations import normalise
+from noxrig.system import storage
 from noxrig.system.text_files import read_text
 
 MAX_DEPTH = 50
@@ -103,10 +104,12 @@ def parse(
 
 def _local(item: Dependency, place: str, root: Path, bases: Sequence[Path]) -> Dependency:
     absolute = local_folder(place) if place.startswith("file:/") else None
+    if absolute and not absolute.is_dir():
+        return item
     written = absolute or (unquote(place[5:].partition("#")[0]) if place.startswith("file:") else place)
-    paths = [Path(os.path.relpath(base / written, root)).as_posix() for base in bases]
+    paths = [storage.from_root(base / written, root) for base in bases]
     path = next((path for path in paths if (root / path).exists()), paths[0])
-    return item if absolute and not absolute.is_dir() else at_path(item, root, path)
+    return at_path(item, root, path)
 
 
 def at_path(item: Dependency, root: Path, path: str) -> Dependency:
@@ -192,7 +195,7 @@ class RequirementsFiles:
                 (self.requirements if item.name or item.folder else self.unnamed).append(item)
 
     def _relative(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.root)).as_posix()
+        return storage.from_root(path, self.root)
 
     def _requirement(self, text: str, file: Path, where: str) -> Dependency:
         if self.skips_root and re.fullmatch(r"((-e|--editable)[ =]\s*)?\./?(\[.*\])?", text):

@@ -15,6 +15,7 @@ from urllib.parse import quote
 from noxrig.errors import UsageError, did_you_mean
 from noxrig.machine.indexes import local_folder
 from noxrig.project import hatch, poetry, shapes
+from noxrig.system import storage
 from noxrig.system.text_files import read_toml, table
 
 _GIT_VERSIONING = re.compile(
@@ -88,7 +89,7 @@ class Project:
 
     def near(self, path: str | Path) -> str:
         """Converts a path from the project's folder to one from the root, which may start with `..`."""
-        return Path(os.path.relpath(os.path.join(self.root, self.path, path), self.root)).as_posix()
+        return storage.from_root(os.path.join(self.root, self.path, path), self.root)
 
     @property
     def is_outside(self) -> bool:

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from noxrig.errors import UsageError
 from noxrig.system import file_status, interrupts
 
 SCHEMA = 1
@@ -39,6 +40,14 @@ def patiently(action: Callable[[], T]) -> T:
 
 def replace(source: Path, target: Path) -> None:
     patiently(lambda: os.replace(source, target))
+
+
+def from_root(path: Path | str, root: Path) -> str:
+    """The path as locks and settings spell it: from the root, and with forward slashes."""
+    try:
+        return Path(os.path.relpath(path, root)).as_posix()
+    except ValueError:
+        raise UsageError(f"{path} is on another drive than the project", "move it to the same one") from None
 
 
 def shown(path: Path | str) -> str:

@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from noxrig.errors import MachineError, from_os_error
+from noxrig.errors import MachineError, UsageError, from_os_error
+from noxrig.locks import requirements_file
 from noxrig.system import file_status, snapshot, storage
 from noxrig.system.checkout import Checkout
 from noxrig.system.manifests import Manifest, Scope
@@ -120,6 +121,8 @@ def test_a_working_folder_that_is_too_long_is_explained(tmp_path):
     assert from_os_error(caught.value).hint.startswith("move the project to a shorter path")
 
 
-def test_a_file_on_another_drive_is_named_in_full():
+def test_a_file_on_another_drive_is_named_in_full(tmp_path):
     other = "Y:" if os.getcwd().upper().startswith("X:") else "X:"
     assert storage.shown(rf"{other}\cache\a.json") == rf"{other}\cache\a.json"
+    with pytest.raises(UsageError, match="on another drive than the project"):
+        requirements_file.parse(f"{other}/lib", tmp_path, [tmp_path], "", "requirements.in:1")

@@ -1,6 +1,7 @@
 """What the summary says of failures, and whose output is shown."""
 
 import io
+import os
 import re
 import shlex
 
@@ -49,7 +50,7 @@ def test_rerun_names_the_test_in_a_way_that_the_command_takes(tmp_path, command,
     (tmp_path / "tests/t.py").touch()
     result = failed(12, Failure(test, ""), command=tuple(command.split()))
     found = rerun.for_failure(tmp_path, result, Typed(arguments=arguments.split()))
-    assert found == f"noxrig test test-3.12 {expected}"
+    assert found == f"noxrig test test-3.12 {expected}".replace("'", '"' if os.name == "nt" else "'")
 
 
 def test_a_failure_has_its_line_in_the_checkout_and_its_rerun_runs_it_alone(project):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from noxrig.executors.container import cdi
 from noxrig.executors.container.engine import Capabilities
 from noxrig.executors.container.isolation import Isolation
@@ -42,6 +44,7 @@ def test_a_command_starts_only_where_the_container_has_the_gpu(boxed, libcuda, b
     assert "opened through CUDA" in boxed.read(has["log"])
 
 
+@pytest.mark.posix("noxrig starts no container there")
 def test_podman_is_asked_by_a_name_that_the_machine_specifies(tmp_path):
     gpu = Gpu("1:0", "MIG-7", "NVIDIA A100 MIG 1g.5gb", "550.54", "GPU-1")
     assert cdi.device_name(gpu, [tmp_path / "absent"]) == "nvidia.com/gpu=MIG-7"

@@ -2,6 +2,7 @@
 
 import os
 import select
+import sys
 import threading
 
 import pytest
@@ -55,7 +56,13 @@ def test_breakpoint_and_pdb_give_a_prompt_and_what_passes_there_is_not_cached(re
 
 
 def test_a_time_out_no_longer_holds_once_a_debugger_has_asked_for_input(tmp_path):
-    command = Command(["sleep", "0.2"], tmp_path, os.environ, timeout=0, debugging=threading.Event())
+    command = Command(
+        [sys.executable, "-c", "import time; time.sleep(0.2)"],
+        tmp_path,
+        os.environ,
+        timeout=0,
+        debugging=threading.Event(),
+    )
     assert not command.has_time(0)
     command.debugging.set()
     assert processes.run(command, print) == Exit(0)

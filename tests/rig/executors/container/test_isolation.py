@@ -139,6 +139,7 @@ def test_a_gpu_that_the_engine_cannot_give_is_never_replaced_by_the_cpu(boxed, l
     assert "it ran" not in boxed.read(must["log"])
 
 
+@pytest.mark.posix("noxrig starts no container there")
 def test_a_gpu_cell_asks_for_its_own_gpu_alone_and_a_cpu_cell_for_none():
     from docker.types import DeviceRequest
 

@@ -71,7 +71,7 @@ def test_what_is_missing_or_ambiguous_is_named(tmp_path):
 def test_the_state_file_is_read_as_typed_and_after_a_move(tmp_path, text):
     write_bundle(f"{tmp_path}/é", {})
     (tmp_path / "checkpoint").write_bytes(text.encode())
-    assert tl.train.latest_checkpoint(tmp_path) == f"{tmp_path}/é"
+    assert tl.train.latest_checkpoint(tmp_path) == str(tmp_path / "é")
 
 
 def model(start):
@@ -86,7 +86,7 @@ def test_objects_are_restored_by_structure_and_go_on_counting(tmp_path):
     assert f"net/layers/0/a.Sb..c{SUFFIX}" in dict(tl.train.list_variables(prefix))
     fresh.restore(prefix).assert_consumed()
     assert (int(fresh.step), fresh.net.layers[0]["a/b.c"].numpy().tolist()) == (5, [5, 5])
-    assert fresh.save(tmp_path / "c") == tl.train.latest_checkpoint(tmp_path) == f"{tmp_path}/c-2"
+    assert fresh.save(tmp_path / "c") == tl.train.latest_checkpoint(tmp_path) == str(tmp_path / "c-2")
     other_path = tl.train.Checkpoint(net=SimpleNamespace(again=tl.Variable(0)))
     other_path.restore(prefix).assert_existing_objects_matched()
     assert int(other_path.net.again) == 5

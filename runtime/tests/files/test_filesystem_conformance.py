@@ -123,14 +123,14 @@ def test_trees_are_walked_matched_and_removed(root):
         write(f"{root}/{name}")
     assert list(gfile.walk(root)) == [
         (root, ["a"], ["z.bin"]),
-        (f"{root}/a", ["b"], ["x.txt"]),
-        (f"{root}/a/b", [], ["y.txt"]),
+        (gfile.join(root, "a"), ["b"], ["x.txt"]),
+        (gfile.join(root, "a", "b"), [], ["y.txt"]),
     ]
-    assert gfile.glob(f"{root}/[^z]") == gfile.glob(f"{root}/[!z]") == [f"{root}/a"]
+    assert gfile.glob(f"{root}/[^z]") == gfile.glob(f"{root}/[!z]") == [gfile.join(root, "a")]
     assert not list(gfile.walk(f"{root}/a/b/y.txt"))
     assert gfile.glob([f"{root}/*/*.txt", f"{root}/?/b/y.txt", f"{root}/none/*"]) == [
-        f"{root}/a/x.txt",
-        f"{root}/a/b/y.txt",
+        gfile.join(root, "a", "x.txt"),
+        gfile.join(root, "a", "b", "y.txt"),
     ]
     gfile.rmtree(f"{root}/a")
     assert gfile.listdir(root) == ["z.bin"]

@@ -150,6 +150,8 @@ _BY_CLASS = {
     TimeoutError: errors.DeadlineExceededError,
     ConnectionError: errors.UnavailableError,
 }
+# No such file, no such folder, and a name that no file can have, such as a pattern.
+_ABSENT_ON_WINDOWS = (2, 3, 123)
 _BY_NUMBER = {
     errno.ENOTEMPTY: errors.FailedPreconditionError,
     errno.EXDEV: errors.UnimplementedError,
@@ -165,6 +167,8 @@ def os_errors(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if getattr(error, "winerror", None) in _ABSENT_ON_WINDOWS:
+            raise file_error(errors.NotFoundError, path, "No such file or directory") from None
         kind = next((ours for theirs, ours in _BY_CLASS.items() if isinstance(error, theirs)), None)
         kind = kind or _BY_NUMBER.get(error.errno or 0, errors.UnknownError)
         raise file_error(kind, path, error.strerror or type(error).__name__) from None

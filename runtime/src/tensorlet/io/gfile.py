@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from tensorlet import errors
 from tensorlet.io import paths
@@ -117,10 +117,10 @@ def rename(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
 
 def copy(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
     """Copy a file, between file systems too. A failure leaves `dst` as it was."""
-    with get_filesystem(src).new_random_access_file(text(src)) as source:
+    # The source is closed first: it may be `dst`, and Windows replaces no file that is open.
+    with ExitStack() as writing, get_filesystem(src).new_random_access_file(text(src)) as source:
         _refuse_existing(dst, overwrite)
-        with atomic_file(text(dst)) as target:
-            copy_bytes(source, target)
+        copy_bytes(source, writing.enter_context(atomic_file(text(dst))))
 
 
 def walk(

@@ -93,10 +93,15 @@ class PosixFileSystem(FileSystem):
         return _Reader(path)
 
     def new_writable_file(self, path: str) -> WritableFile:
-        return _Writer(path, "wb")
+        return self._writer(path, "wb")
 
     def new_appendable_file(self, path: str) -> WritableFile:
-        return _Writer(path, "ab")
+        return self._writer(path, "ab")
+
+    def _writer(self, path: str, mode: str) -> WritableFile:
+        if os.name == "nt":  # which would only say that access is denied
+            self._refuse_directory(path)
+        return _Writer(path, mode)
 
     def new_read_only_memory_region(self, path: str) -> memoryview:
         with self.new_random_access_file(path) as reader, os_errors(path):
@@ -111,6 +116,8 @@ class PosixFileSystem(FileSystem):
         return FileStatistics(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
 
     def get_children(self, path: str) -> list[str]:
+        if os.name == "nt" and os.path.isfile(_local(path)):  # it may say that nothing is there
+            raise wrong_kind(path, "not a directory")
         with os_errors(path):
             return os.listdir(_local(path))
 

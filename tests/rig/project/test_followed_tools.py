@@ -11,6 +11,10 @@ from noxrig import config
 from noxrig.errors import MachineError, UsageError
 from noxrig.machine import pinned_tools
 from noxrig.machine.python_versions import Python
+from noxrig.project.declarations import Project
+from noxrig.project.defaults.answers import Answer, Recipe
+from noxrig.project.defaults.command import choose as choose_command
+from noxrig.project.defaults.sources import choose as choose_sources
 from noxrig.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="the pinned tox needs Python 3.11")
@@ -148,3 +152,21 @@ def test_hatchs_overrides_count_and_its_script_runs_where_pytest_finds_nothing(p
     assert (choice.sources, choice.lines) == (("group:check",), ("liba", "libb"))
     assert json.loads(choice.chosen)["tool"] == "Hatch"
     assert projects.as_run(job, Python(12)).commands() == [["python", "-m", "unittest", "checks"]]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "sources", "command"),
+    [
+        (Recipe(commands=(("python", "tests.py"),)), (), "python tests.py"),
+        (Recipe(commands=(("python", "-m", "unittest"),)), (), "pytest"),
+        (Recipe(commands=(("python", "runtests.py"),)), (), "pytest"),
+        (Recipe(commands=(("poetry", "run", "pytest"),), installs_more=True), ("extra:dev",), "pytest"),
+    ],
+)
+def test_a_shipped_script_runs_the_tests_and_another_installer_leaves_their_needs_unsaid(
+    project, recipe, sources, command
+):
+    project.package(more='optional-dependencies.dev = ["liba"]').write({"tests.py": "", "test_a.py": TEST})
+    own = Project(project.root, ".")
+    assert choose_sources(own, own.static_metadata, Answer("tox", "tox.ini"), recipe).sources == sources
+    assert " ".join(choose_command(own, recipe).commands[0]) == command

@@ -16,8 +16,8 @@ from noxrig.project.other_runners.tox_paths import SCRATCH, UNKNOWN
 
 _PYTEST = ("pytest",)
 _AS_MODULE = ("python", "-m", "pytest")
-# Django's tests need its runner to set them up.
-_DJANGO = re.compile(r"(\bdjango(-admin)?|manage\.py) test\b|\brun_?tests\.py")
+# Django's runner, or a script of the project's, sets the tests up and selects them as pytest would not.
+_OWN_RUNNER = re.compile(r"(\bdjango(-admin)?|manage\.py) test\b|\b(run_?|all_?)?tests?\.py")
 # These no longer work on any Python that noxrig runs by default.
 _OBSOLETE = re.compile(r"setup\.py .*test|\bnosetests\b|-m nose\b")
 
@@ -31,7 +31,7 @@ def choose(project: Project, recipe: Recipe | None) -> Recipe:
     is_usable = is_usable and not recipe.installs_more and all(_has_script(project, recipe, w) for w in tests)
     parsed = list(filter(None, map(pytest_arguments.parse, tests)))
     is_found = suite.pytest_finds_tests(project)
-    if is_usable and (not is_found or (not parsed and _DJANGO.search(text))):
+    if is_usable and (not is_found or (not parsed and _OWN_RUNNER.search(text))):
         return replace(recipe, commands=_own(recipe.commands))
     if is_found and parsed:
         return _with_arguments(project, recipe, parsed)
@@ -42,7 +42,7 @@ def choose(project: Project, recipe: Recipe | None) -> Recipe:
 
 def _has_script(project: Project, recipe: Recipe, words: Words) -> bool:
     """A source archive may leave out the script that runs the tests."""
-    scripts = (word for word in words if re.fullmatch(r"[\w./-]*(run_?tests|manage)\.(py|sh)", word))
+    scripts = (word for word in words if re.fullmatch(r"[\w./-]*(tests?|manage)\.(py|sh)", word))
     return all((project.folder / recipe.cwd / name).is_file() for name in scripts)
 
 

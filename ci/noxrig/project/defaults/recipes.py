@@ -10,7 +10,7 @@ from noxrig.errors import MachineError, UsageError
 from noxrig.machine.host import Machine
 from noxrig.project import tox_ini
 from noxrig.project.declarations import Project
-from noxrig.project.defaults import pytest_arguments
+from noxrig.project.defaults import offers, pytest_arguments
 from noxrig.project.defaults.answers import Answer, Recipe
 from noxrig.project.other_runners import (
     Declared,
@@ -31,7 +31,10 @@ _UNUSUAL = re.compile(
     r"min|lowe|old|pinned|no[-_a-z]|without|.*(dev|main|master|nightly|upstream|tip|head|pre)$"
     r"|lint|mypy|typ|doc|bench|perf|stress|fuzz|integ|e2e|functional"
 )
-_INSTALLS = re.compile(r"(poetry|pdm|pipenv|flit|uv|rye) (install|sync|run)|pip-sync|uv pip sync|make\b")
+_INSTALLS = re.compile(
+    r"(poetry|pdm|pipenv|flit|uv|rye) (install|sync|run)|pip-sync|uv pip sync|make(?!.* test$)\b"
+)
+_INSTALLERS = ("poetry", "pdm", "pipenv", "flit", "uv", "pip-tools")
 _NAMES_INDEX = re.compile(r"-[if](?![a-z]{2}\b)|--(.*index.*|find-links)|(PIP|UV)_(.*INDEX|FIND_LINKS)")
 # These name places on one machine, or steer only coverage's files or the install.
 _NOT_FOR_TESTS = re.compile(r"PATH|LD_LIBRARY_PATH|TMPDIR|TEMP|HOME|(COVERAGE|COV|PIP|UV|VIRTUALENV)_.*")
@@ -112,6 +115,8 @@ def _recipe(project: Project, path: str, environment: Environment, others: Seque
         _warn(f"a command in {what}", str(cause))
         environment, installs_more = replace(environment, commands=()), True
     lines, sources = environment.deps, environment.sources
+    if installs_more:  # noxrig does that tool's work
+        lines = tuple(line for line in lines if offers.name_of(line) not in _INSTALLERS)
     if private := [line for line in lines if _NAMES_INDEX.match(line)]:
         # No index's address may reach a lock, so these have to be read from the file at each run.
         stated = tox_ini.requirement_lines(project.folder / path) if path == "tox.ini" else []

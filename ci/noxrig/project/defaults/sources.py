@@ -26,13 +26,16 @@ def choose(project: Project, metadata: Metadata, answer: Answer, recipe: Recipe 
         groups = tuple(_hatch_group(project))
         told = replace(told, sources=tuple(dict.fromkeys([*groups, *told.sources])))
     names = offers.packages(project, metadata, [*told.sources, *told.lines])
-    is_enough = recipe.commands and not (recipe.installs_more or told.absent) and names - _ONLY_PYTEST
-    plain = default_requirements.plain_file(project)
-    more = (
-        RequirementSources(plain) if is_enough else _by_names(project, metadata, not names, for_all=not names)
-    )
+    is_whole = bool(recipe.commands) and not (recipe.installs_more or told.absent)
+    if is_whole and names - _ONLY_PYTEST:
+        more = RequirementSources(default_requirements.plain_file(project))
+    else:
+        # An environment that runs pytest and does not install it leaves its needs unsaid.
+        is_unsaid = not names and "pytest" in str(recipe.commands)
+        for_all = is_unsaid or (not is_whole and (bool(recipe.commands) or not names))
+        more = _by_names(project, metadata, reads_tox_ini=False, for_all=for_all or recipe.installs_more)
     sources = tuple(dict.fromkeys([*more.sources, *told.sources]))
-    return replace(told, sources=sources, lines=(*told.lines, *more.lines))
+    return replace(told, sources=sources)
 
 
 def _from_recipe(project: Project, metadata: Metadata, answer: Answer, recipe: Recipe) -> RequirementSources:

@@ -114,14 +114,16 @@ def test_each_python_gets_its_nearest_environment_and_the_newest_framework(proje
     assert projects.as_run(job, Python(12)) == job
 
 
-def test_a_selection_is_not_followed_where_other_environments_run_other_tests(project):
+def test_a_selection_is_not_followed_where_other_environments_or_commands_run_other_tests(project):
     text = """
-        env_list = ["unit", "slow"]
-        env.unit.commands = [["pytest", "--asyncio-mode=auto", "-m", "not slow", "tests"]]
-        env.slow.commands = [["pytest", "-m", "slow"]]
+        env_list = ["py312-unit", "py312-slow", "py313"]
+        env.py312-unit.commands = [["pytest", "--asyncio-mode=auto", "-m", "not slow", "tests"]]
+        env.py312-slow.commands = [["pytest", "-m", "slow"]]
+        env.py313.commands = [["pytest", "tests"], ["python", "-m", "testtools.run", "discover"]]
     """
     projects, job = projects_of(project.package().write({"tox.toml": text, "tests/test_a.py": TEST}))
     assert projects.as_run(job, Python(12)).commands() == [["pytest", "--asyncio-mode=auto"]]
+    assert projects.as_run(job, Python(13)).commands() == [["pytest"]]
 
 
 def test_an_index_that_only_tox_names_is_refused(project):

@@ -25,7 +25,7 @@ class Recipe:
     commands: tuple[Words, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict, hash=False)
     cwd: str = ""
-    # Whether other environments select other tests, so that this one's are only a part.
+    # Whether other environments or commands run other tests, so that no one selection is the whole.
     is_part: bool = False
     # Whether a command such as `poetry install` adds to what it lists.
     installs_more: bool = False

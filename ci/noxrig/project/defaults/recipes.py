@@ -136,7 +136,12 @@ def _recipe(project: Project, path: str, environment: Environment, others: Seque
     }
     tests = [at for at, words in enumerate(environment.commands, 1) if is_test_command(words)]
     commands = environment.commands[: max(tests, default=0)]  # what follows only reports
-    return Recipe(0, sources, lines, commands, env, environment.cwd, len(selections) > 1, installs_more)
+    # A runner that noxrig does not know counts too, as long as it says `test`.
+    runners = [
+        w for w in environment.commands if is_test_command(w) or re.search(r"test|discover", " ".join(w[:3]))
+    ]
+    is_part = len(selections) > 1 or len(runners) > 1
+    return Recipe(0, sources, lines, commands, env, environment.cwd, is_part, installs_more)
 
 
 def _refuse_indexes(what: str, settings: Sequence[str]) -> None:

@@ -303,6 +303,11 @@ class Tracer:
             self.shared[LIBRARY].add((path, kind))
 
     def _on_spawn(self, details: tuple[Any, ...]) -> None:
+        frame: Any = _frame()
+        while frame and frame.f_globals.get("__name__") in (__name__, "subprocess"):
+            frame = frame.f_back
+        if frame and frame.f_globals.get("__name__") == "platform":  # on Windows, it runs `ver` in a shell
+            return
         if not (details and isinstance(details[0], str) and details[0].rpartition("/")[2] in _HARMLESS):
             self._has_children = True
             self._log += [CHILD_PROCESS] if self.follows_children else []

@@ -65,13 +65,15 @@ class Paths:
             *(self.settings[key] for key in ("env_tmp_dir", "env_log_dir", "env_dir")),
             self.work / ".tmp",
         ]
+        is_path = os.name == "nt" and any(str(folder) in text for folder in (self.root, self.work))
         for folder in (*folders, self.work):
             text = re.sub(rf"{re.escape(str(folder))}(?![\w.-])", up + SCRATCH, text)
         text = text.replace(f"{self.root}{os.sep}", up or "\0").replace(str(self.root), up.rstrip("/") or ".")
         text = re.sub(r"\0(?=[^\s:'}])", "", text).replace("\0", "./")
         if "-" in self.name or self.name.startswith("py"):  # each cell has files of its own
             text = re.sub(rf"[._-]{re.escape(self.name)}(?=\.(xml|json|info)\b|$)", "", text)
-        return self._checked(text)
+        text = self._checked(text)
+        return text.replace("\\", "/") if is_path else text  # so that the job runs on every system
 
     def _checked(self, text: str) -> str:
         if str(self.work.parent) in text:

@@ -1,14 +1,12 @@
 """Declares functions of Windows' own libraries to ctypes."""
 
 import ctypes
-import sys
 from ctypes import wintypes
 from typing import Any
 
-assert sys.platform == "win32"
-
 _INVALID_HANDLE = wintypes.HANDLE(-1).value
-_kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+_ctypes: Any = ctypes  # mypy knows its parts for Windows only when it checks for Windows
+_kernel = _ctypes.WinDLL("kernel32", use_last_error=True)
 
 
 def function(name: str, result: Any, *arguments: Any) -> Any:
@@ -20,7 +18,7 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
 
 def _checked(result: Any, *_: object) -> Any:
     if not result or result == _INVALID_HANDLE:
-        raise ctypes.WinError(ctypes.get_last_error())
+        raise _ctypes.WinError(_ctypes.get_last_error())
     return result
 
 

@@ -126,10 +126,17 @@ def test_a_selection_is_not_followed_where_other_environments_or_commands_run_ot
     assert projects.as_run(job, Python(13)).commands() == [["pytest"]]
 
 
-def test_an_index_that_only_tox_names_is_refused(project):
-    text = "[testenv]\ndeps = private\nsetenv = PIP_INDEX_URL = https://h.test/simple\ncommands = pytest"
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("setenv = PIP_INDEX_URL = https://h.test/a", "PIP_INDEX_URL"),
+        ("deps = -c https://h.test/a", "the web"),
+    ],
+)
+def test_an_index_or_constraints_that_no_lock_can_hold_are_refused(project, setting, named):
+    text = f"[testenv]\n{setting}\ncommands = pytest"
     projects, job = projects_of(project.package().write({"tox.ini": text}))
-    with pytest.raises(UsageError, match="PIP_INDEX_URL"):
+    with pytest.raises(UsageError, match=named):
         projects.requirements(job)
 
 

@@ -123,6 +123,10 @@ def _recipe(project: Project, path: str, environment: Environment, others: Seque
         _refuse_indexes(what, [re.split("[ =]", line)[0][:20] for line in private if line not in stated])
         lines, sources = tuple(line for line in lines if line not in private), (path, *sources)
     _refuse_indexes(what, environment.installer_settings)
+    if any(re.match(r"(-[rc]|--requirement|--constraint)[=\s]*\w+://", line) for line in lines):
+        raise UsageError(
+            f"{what} includes a file on the web, which can change", f"commit a copy, or {_WAY_OUT}"
+        )
     if environment.installer_settings:
         _warn(
             f"{', '.join(environment.installer_settings)} in {what}", "noxrig installs with uv, from a lock"

@@ -80,9 +80,10 @@ class Projects:
             usual = named or default_requirements.guess(self.of(job), self.metadata)
             return own if own and not self._has_noxrig_locks(usual) else usual
         defaults = self._defaults()
-        if not own or defaults.has_recorded_choice():
+        if not own:
             return defaults.requirements(python)
-        is_locked = self._has_noxrig_locks(default_requirements.guess(self.of(job), self.metadata))
+        usual = default_requirements.guess(self.of(job), self.metadata)
+        is_locked = self._has_noxrig_locks(usual, defaults.lock_folders())
         return defaults.requirements(python) if is_locked else defaults.completed(own)
 
     def as_run(self, job: Job, python: Python) -> Job:
@@ -119,9 +120,9 @@ class Projects:
             return None
         return own_lock.covering(job, self.of(job), self.metadata)
 
-    def _has_noxrig_locks(self, usual: RequirementSources) -> bool:
+    def _has_noxrig_locks(self, usual: RequirementSources, more: Collection[str] = ()) -> bool:
         """Whether noxrig's locks already serve any job that could use the project's own."""
-        folders = {"requirements", *(posixpath.dirname(name) for name in usual.files)}
+        folders = {"requirements", *more, *(posixpath.dirname(name) for name in usual.files)}
         for path in (path for folder in folders for path in (self.root / folder).glob("*_lock_*.txt")):
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 header = file.read(4096)

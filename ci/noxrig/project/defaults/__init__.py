@@ -1,5 +1,6 @@
 """Chooses the requirements and the command of a job in the root that states neither."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,8 +31,9 @@ class Defaults:
         self.config, self.project, self.metadata = config, project, metadata
         self.machine, self.offline = machine, offline
 
-    def has_recorded_choice(self) -> bool:
-        return any(self._in_locks())
+    def lock_folders(self) -> set[str]:
+        """Where the locks lie that record a choice."""
+        return {posixpath.dirname(path) for path, text in self._in_locks().items() if text}
 
     @once
     def requirements(self, python: Python | None) -> RequirementSources:
@@ -65,7 +67,7 @@ class Defaults:
     @once
     def _answer(self) -> Answer | None:
         """None where the locks are from a noxrig that asked no tool. They keep the choice that it made."""
-        texts = self._in_locks()
+        texts = self._in_locks().values()
         recorded = list(filter(None, map(Answer.from_text, texts)))
         if texts and not any(texts):
             return None
@@ -81,9 +83,9 @@ class Defaults:
         return recipes.obtain(self.project, wanted, self.machine)
 
     @once
-    def _in_locks(self) -> list[str]:
+    def _in_locks(self) -> dict[str, str]:
         """The `chosen` line of each lock for a job that this serves, or an empty text where it has none."""
-        root, found = self.config.root, []
+        root, found = self.config.root, {}
         for path in sorted(p for folder in sources.FOLDERS for p in (root / folder).glob("*_lock_*.txt")):
             if "_build_lock_" in path.name or not path.is_file():
                 continue
@@ -93,7 +95,7 @@ class Defaults:
             names = listed[1].strip().split(", ") if listed else []
             jobs = [self.config.jobs[name] for name in names if name in self.config.jobs]
             if chosen or (names and (not jobs or any(map(_is_served, jobs)))):
-                found.append(chosen[1].strip() if chosen else "")
+                found[path.relative_to(root).as_posix()] = chosen[1].strip() if chosen else ""
         return found
 
 

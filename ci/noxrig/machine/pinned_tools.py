@@ -32,9 +32,11 @@ def python_with(machine: Machine, pins: Mapping[str, str], oldest: int) -> str:
             storage.remove(folder)
             uv.run(["venv", "--python", interpreter.executable, str(folder)], f"install {tool}", scratch)
             wanted = [f"{name}=={version}" for name, version in pins.items()]
+            # The tool is public, and an extra index that comes first may hold only other releases of it.
+            anywhere = ["--index-strategy", "unsafe-first-match"]
             try:
                 uv.run(
-                    ["pip", "install", "--python", python, *wanted],
+                    ["pip", "install", "--python", python, *anywhere, *wanted],
                     f"install {tool}",
                     scratch,
                     machine.indexes(),

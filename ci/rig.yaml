@@ -124,6 +124,9 @@ licenses:
     botocore:
       - {license: NOASSERTION, reason: Its copy of two modules of requests has no notice. Upstream they are Apache-2.0.}
       - {license: MPL-2.0, reason: It carries Mozilla's certificates. We use its wheel unmodified.}
+    zensical-ui:
+      - {license: OFL-1.1, reason: An icon font in the theme of the manual's site. We do not ship it.}
+      - {license: NOASSERTION, reason: Another set of icons in that theme.}
     google-crc32c: {license: NOASSERTION, reason: Its libcrc32c has no notice. Upstream it is BSD-3-Clause.}
     check-jsonschema:
       - {license: AGPL-3.0-only, reason: It carries Renovate's schema as data. We only run it in development.}

@@ -49,6 +49,5 @@ noxrig.register()
 @nox.session
 def tests(session: nox.Session) -> None:
     """Test the harness, and tensorlet against TensorFlow's answers."""
-    dev(
-        session, "pytest", *(session.posargs or ["-q", "--dist=loadfile", f"-n{min(os.cpu_count() or 1, 8)}"])
-    )
+    workers = min((os.cpu_count() or 1) + 1, 8)  # one more than the cores, as tests also wait for services
+    dev(session, "pytest", *(session.posargs or ["-q", "--dist=loadfile", f"-n{workers}"]))

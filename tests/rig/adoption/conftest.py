@@ -137,9 +137,10 @@ class Forge:
         work, well = self.fresh(), True
         temp, output = work.with_name("temp"), work.with_name("output")
         temp.mkdir()
-        scope = {**scope, "runner": {"temp": str(temp)}, "steps": {}}
+        declared = filled({**workflow.get("env", {}), **job.get("env", {})}, scope)
+        scope = {**scope, "runner": {"temp": str(temp)}, "steps": {}, "env": declared}
         env = {"RUNNER_TEMP": str(temp), "GITHUB_OUTPUT": str(output), "GITHUB_ACTIONS": "true"}
-        env |= {"GITHUB_STEP_SUMMARY": str(self.folder / "summary"), **filled(workflow.get("env", {}), scope)}
+        env |= {"GITHUB_STEP_SUMMARY": str(self.folder / "summary"), **declared}
         for step in job["steps"]:
             if not holds(step.get("if", ""), scope, well):
                 continue

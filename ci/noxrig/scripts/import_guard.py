@@ -10,6 +10,7 @@ import os
 import sys
 from importlib import machinery
 
+from . import real_files
 from .patching import after_import
 from .unshipped_imports import Unshipped, left_out
 
@@ -44,34 +45,34 @@ def _is_test_file(name: str) -> bool:
 
 
 def _is_test(path: str) -> bool:
-    if not os.path.isdir(path):
+    if not real_files.is_folder(path):
         return _is_test_file(os.path.basename(path))
     words = os.path.basename(path).lower().replace("-", "_").split("_")
-    shipped = os.path.exists(swap(path, INSTALLED.items()) or "")
+    shipped = real_files.exists(swap(path, INSTALLED.items()) or "")
     if words[-1] in ("test", "tests", "unittests", "testsuite"):
         # unittest's names, such as testcases.py, count only where they cannot be the public interface.
         start = "test" if words == ["tests"] and not shipped else "test_"
-        files = (file for _, _, files in os.walk(path) for file in files if file.endswith(".py"))
+        files = (os.path.basename(file) for file in real_files.files_under(path) if file.endswith(".py"))
         return any(_is_test_file(file) or file.startswith(start) for file in files)
     # A name such as `testing` may as well be the project's public interface.
     return not shipped and any(word.startswith("test") for word in words) and _has_test_file(path)
 
 
 def _has_test_file(folder: str) -> bool:
-    return os.path.isdir(folder) and any(map(_is_test_file, os.listdir(folder)))
+    return any(map(_is_test_file, real_files.names_in(folder)))
 
 
 def _imports_pytest(path: str) -> bool:
     """Whether the module always imports pytest or a plug-in, which only code for tests does."""
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return any(line.startswith((b"import pytest", b"from pytest")) for line in file)
+    lines = real_files.read(path).splitlines() if real_files.is_file(path) else []
+    return any(line.startswith((b"import pytest", b"from pytest")) for line in lines)
 
 
 def _holds_tests(folder: str, name: str) -> bool:
     path = os.path.join(folder, name)
-    return _is_test(path) if os.path.isdir(path) else os.path.isfile(path + ".py") and _is_test(path + ".py")
+    if real_files.is_folder(path):
+        return _is_test(path)
+    return real_files.is_file(path + ".py") and _is_test(path + ".py")
 
 
 def swap(path: str, pairs: Any) -> str | None:
@@ -104,7 +105,7 @@ class _InRoot(_Finder):
         name = fullname.rpartition(".")[2]  # pytest's importlib mode asks for `src.pkg`
         if spec is None:
             return None
-        path = os.path.relpath(os.path.join(self.path, name), TREE)
+        path = real_files.relative(os.path.join(self.path, name), TREE)
         is_test = name.lower() not in OWN and _holds_tests(self.path, name)
         if name in SHIPPED:
             return spec if is_test else None
@@ -120,7 +121,7 @@ class _InRoot(_Finder):
         """A plain folder gives way to a real module of its name, wherever that is on the path."""
         if spec.loader or "." in fullname:
             return False
-        others = [entry for entry in sys.path if os.path.abspath(entry) not in ROOTS]
+        others = [entry for entry in sys.path if real_files.absolute(entry) not in ROOTS]
         return machinery.PathFinder.find_spec(fullname, others) is not None
 
     def _is_for_tests(self, name: str) -> bool:
@@ -165,7 +166,7 @@ class _InPackage(_Finder):
         if spec is None and (found := self._source.find_spec(fullname, target)):
             if found.loader is None:  # a plain folder, which may lead to tests
                 return found
-            _refused[fullname] = os.path.relpath(found.origin or "", TREE)
+            _refused[fullname] = real_files.relative(found.origin or "", TREE)
         return spec
 
     def invalidate_caches(self) -> None:
@@ -184,14 +185,14 @@ def _installed_path(source: str) -> str | None:
 
 
 def _finder_for(entry: str) -> _Finder:
-    path = os.path.abspath(entry)
+    path = real_files.absolute(entry)
     if path in ROOTS:
         return _InRoot(path)
     source = source_of(path) or path
     installed = _installed_path(source)
-    if installed and os.path.isdir(source):
+    if installed and real_files.is_folder(source):
         return _InPackage(source, installed)
-    if path.startswith(TREE + os.sep) and path not in _allowed and os.path.isdir(path):
+    if path.startswith(TREE + os.sep) and path not in _allowed and real_files.is_folder(path):
         return _Elsewhere(path)
     raise ImportError("left to the usual finder")
 
@@ -216,7 +217,7 @@ def _patch_coverage(files: Any) -> None:
     def abs_file(name: str) -> Any:
         found = original(name)
         source = source_of(found)
-        return source if source and os.path.exists(source) else found
+        return source if source and real_files.exists(source) else found
 
     files.abs_file = abs_file
 
@@ -234,11 +235,12 @@ def _patch_pytest(paths: Any) -> None:
     same, by_file = getattr(paths, "_is_same", os.path.samefile), importlib.util.spec_from_file_location
 
     def spec_from_file_location(name: str, location: Any = None, **more: Any) -> Any:
-        copy = location and _installed_path(os.path.abspath(location))
-        if copy and not os.path.exists(copy):
-            raise ModuleNotFoundError(left_out(name, os.path.relpath(location, TREE)), name=name)
-        if location and not copy and _is_top_level(name, os.path.abspath(location)):
-            _unshipped.add(name, os.path.abspath(location), helper=False)
+        path = location and real_files.absolute(location)
+        copy = path and _installed_path(path)
+        if copy and not real_files.exists(copy):
+            raise ModuleNotFoundError(left_out(name, real_files.relative(path, TREE)), name=name)
+        if path and not copy and _is_top_level(name, path):
+            _unshipped.add(name, path, helper=False)
         return by_file(name, copy or location, **more)
 
     paths._is_same = lambda wanted, found: source_of(found) == wanted or same(wanted, found)
@@ -254,11 +256,13 @@ def install() -> None:
     _unshipped = Unshipped(TREE, INSTALLED.values())
     _unshipped.watch_import_module()
     # A folder that the job itself puts on PYTHONPATH may supply what the wheel does not.
-    _allowed.update(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
+    _allowed.update(
+        map(real_files.absolute, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    )
     sys.path_hooks.insert(0, _finder_for)
     sys.meta_path.append(_Last)
     after_import("coverage.files", _patch_coverage)
     after_import("_pytest.pathlib", _patch_pytest)
     for entry in list(sys.path_importer_cache):
-        if os.path.abspath(entry).startswith(TREE):
+        if real_files.absolute(entry).startswith(TREE):
             del sys.path_importer_cache[entry]

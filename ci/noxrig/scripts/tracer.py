@@ -13,12 +13,11 @@ import os
 import sys
 import warnings
 from importlib.util import source_hash
-from io import FileIO
 from os import getcwd
 from types import CodeType, FunctionType
 from typing import Any
 
-from . import file_reads, state_writers
+from . import file_reads, real_files, state_writers
 from .lasting_objects import LastingObjects
 from .patching import after_import
 
@@ -68,8 +67,7 @@ class Tracer:
         self._written: set[str] = set()
         self._has_children = self._busy = self._broken = False
         try:
-            with FileIO(cache) as file:
-                self._analyses: dict[str, Any] = json.loads(file.readall())
+            self._analyses: dict[str, Any] = json.loads(real_files.read(cache))
         except (OSError, ValueError):
             self._analyses = {}
         self._fresh: set[str] = set()
@@ -233,7 +231,7 @@ class Tracer:
         if name not in self._paths:
             elsewhere = name.startswith(("<", sys.prefix + os.sep, sys.base_prefix + os.sep + "lib"))
             real = name if elsewhere or name.startswith(self._roots) else os.path.realpath(name)
-            own = real.startswith(self._roots) and os.access(real, os.F_OK)
+            own = real.startswith(self._roots) and real_files.exists(real)
             self._paths[name] = os.path.normpath(real) if own else None
         return self._paths[name]
 
@@ -262,8 +260,7 @@ class Tracer:
             return self._analyses[path][1]
         self._busy = True
         try:
-            with FileIO(path) as file:
-                source = file.readall()
+            source = real_files.read(path)
         finally:
             self._busy = False
         digest = source_hash(source).hex()

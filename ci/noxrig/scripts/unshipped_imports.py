@@ -11,6 +11,8 @@ import importlib
 import os
 import sys
 
+from . import real_files
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
@@ -40,7 +42,7 @@ class Unshipped:
 
     def add(self, name: str, path: str, helper: bool) -> None:
         """Notes a module that is being taken from the snapshot, and raises if the wheel is the importer."""
-        self._paths[name] = os.path.relpath(path, self._tree)
+        self._paths[name] = real_files.relative(path, self._tree)
         self._helpers.update([name] if helper else [])
         self._check(name, None)
         self._read_wheel()
@@ -122,10 +124,10 @@ class Unshipped:
 
             self._texts = {}
             for top in self._installed:
-                inside = (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
-                for path in (path for path in (top, *inside) if path.endswith(_TEXT_FILES)):
-                    with open(path, "rb") as file:
-                        self._texts[os.path.relpath(path, os.path.dirname(top.rstrip(os.sep)))] = file.read()
+                site = os.path.dirname(top.rstrip(os.sep))
+                for path in (top, *real_files.files_under(top)):
+                    if path.endswith(_TEXT_FILES):
+                        self._texts[real_files.relative(path, site)] = real_files.read(path)
             for line in map(b"".join, re.findall(_IMPORTS, b"\n".join(self._texts.values()))):
                 modules, _, names = line.decode().partition(" import ")
                 self._imported.update(word.partition(".")[0] for word in modules.replace(",", " ").split())

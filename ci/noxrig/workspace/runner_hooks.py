@@ -13,7 +13,7 @@ from noxrig.system.manifests import Manifest
 PLUGIN = "_noxrig.pytest_plugin"
 _SCRIPTS = """pytest_plugin pytest_memory pytest_narrowing pytest_split pytest_tracing node_ids
     unittest_recorder patching startup debugger_input trace_file tracer file_reads lasting_objects
-    state_writers""".split()
+    state_writers real_files""".split()
 # Set where Python has more to load at its start. Other runs do not pay for that.
 _STARTUP = "NOXRIG_STARTUP"
 

@@ -35,7 +35,7 @@ class SourceMap:
                 str(self.tree / source): str(self.site / name) for source, name in self.pairs.items()
             },
         }
-        files = scripts.package("import_guard", "patching", "unshipped_imports")
+        files = scripts.package("import_guard", "patching", "real_files", "unshipped_imports")
         lines = [*(f"{name} = {value!a}\n" for name, value in settings.items()), "install()\n"]
         files["_noxrig/import_guard.py"] += "".join(lines)
         # First by name, so that it is in place before coverage's own `.pth` file starts measuring.

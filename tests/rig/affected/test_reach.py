@@ -221,3 +221,19 @@ def test_each_kind_of_change_reaches_the_tests_that_could_fail(traced, runner):
     for path, word, why in ALL:
         with pytest.raises(Unattributed, match=why):
             reached(traced, known, path, word)
+
+
+def test_a_module_is_traced_though_a_fake_file_system_hides_it_at_its_import(traced):
+    test = """
+        def test_late(monkeypatch):
+            with monkeypatch.context() as patch:
+                for name in ("os.access", "os.path.exists"):
+                    patch.setattr(name, lambda *_: False)
+                from pkg import late
+            assert late.value() == 1
+
+        def test_other(): pass
+    """
+    traced.write({"pkg/late.py": "def value():\n    return 1\n", "test_late.py": test}).test("--affected")
+    traced.edit("pkg/late.py", "1", "2")
+    assert traced.ran(traced.test("--affected", expect=1).cell) == {"test_late"}

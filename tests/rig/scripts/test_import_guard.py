@@ -109,3 +109,27 @@ def test_unshipped_tests_may_have_unittests_names_and_a_module_that_imports_pyte
     test = "import exercises\ndef test_it(): pass"
     project.write({"pyproject.toml": backend, "pkg/tests/testall.py": test, **files})
     assert project.config("python: HERE").test().cell["tests"]["passed"] == 1
+
+
+def test_imports_work_and_are_guarded_while_a_test_has_replaced_the_file_functions(project):
+    test = """
+        import pytest
+        NAMES = "abspath relpath isdir isfile exists".split()
+        NAMES = [f"os.path.{name}" for name in NAMES] + "os.stat os.listdir os.scandir os.access".split()
+
+        def test_it():
+            with pytest.MonkeyPatch.context() as patch:
+                for name in [*NAMES, "os.getcwd", "builtins.open"]:
+                    patch.setattr(name, lambda *_, **__: 1 / 0)
+                import colorsys, xml.dom, pkg.inner.late, helpers
+                try:
+                    import second
+                except ModuleNotFoundError as error:
+                    said = str(error)
+            assert "site-packages" in pkg.inner.late.__file__
+            assert "second is in the project but not in its wheel" in said
+    """
+    empty = ["pkg/__init__.py", "pkg/inner/__init__.py", "pkg/inner/late.py", "helpers.py", "second.py"]
+    project.write({**dict.fromkeys(empty, ""), "test_it.py": test})
+    project.write({"pyproject.toml": HATCH + '[tool.hatch.build]\npackages = ["pkg"]'})
+    project.config("python: HERE\ncommand: pytest --assert=plain").test()

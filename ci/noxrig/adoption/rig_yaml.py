@@ -64,6 +64,7 @@ def draft_config(draft: Draft, projects: Projects, machine: Machine) -> None:
         if declared:
             draft.notes.append(
                 f"No tests came from {declared.tool}, so the job `test` is noxrig's own: plain pytest."
+                f" To convert again after mending {name}, delete {config.PATH} and run `noxrig init`."
             )
     lines += yaml_text.lines(tables, "  ")
     if unused := unused_checks.find(draft.root):

@@ -111,11 +111,21 @@ class LockSet:
                 stem = f"{state.BUILD_LOCKS}/{job.name}"
                 own[job.name] = LockName(stem, python, (job.name,), choice.lock, job.is_locked)
             elif job.with_:  # no file's name would say what this lock holds
-                named = posixpath.join(posixpath.dirname(stem), job.name)
+                folder = posixpath.dirname(stem) or self._folder_for_root_input(job, python)
+                named = posixpath.join(folder, job.name)
                 requests[job.name] = inline_stems.setdefault(asked, named), asked
             else:
                 requests[job.name] = stem, asked
         return own | naming.assign(requests, python, lambda path: lockfile.header_of(self.root / path).jobs)
+
+    def _folder_for_root_input(self, job: Job, python: Python) -> str:
+        """A matrix has dozens of locks, which would crowd the root. One that is already there stays."""
+        return "" if job.name in self._jobs_locked_in_root(python) else naming.FOLDER
+
+    @once
+    def _jobs_locked_in_root(self, python: Python) -> set[str]:
+        paths = self.root.glob(LockName("*", python, ()).path)
+        return {job for path in paths for job in lockfile.header_of(path).jobs}
 
     @once
     def _build_name(self, name: LockName) -> LockName:

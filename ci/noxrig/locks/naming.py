@@ -8,6 +8,9 @@ from noxrig.machine.python_versions import Python
 from noxrig.system import state
 from noxrig.system.checkout import Checkout
 
+# Where locks go that have no input file to lie beside.
+FOLDER = "requirements"
+
 
 @dataclass(frozen=True)
 class LockName:
@@ -59,7 +62,7 @@ def usual_stem(files: Sequence[str]) -> str:
     """Returns the default start of a lock's path, taken from the first `.in` file."""
     files = [name for name in files if not name.endswith("tox.ini")]
     first = next(
-        (name for name in files if name.endswith(".in")), next(iter(files), "requirements/requirements")
+        (name for name in files if name.endswith(".in")), next(iter(files), f"{FOLDER}/requirements")
     )
     return posixpath.splitext(first)[0]
 
@@ -94,7 +97,7 @@ def assign(
 
 def build_lock_paths(checkout: Checkout) -> list[str]:
     """Every build lock there is. A job's own cannot be named before its projects' metadata is known."""
-    usual = (f"requirements/{path.name}" for path in checkout.root.glob("requirements/*_build_lock_*.txt"))
+    usual = (f"{FOLDER}/{path.name}" for path in checkout.root.glob(f"{FOLDER}/*_build_lock_*.txt"))
     listed = (path for path in checkout.paths() if "_build_lock_" in path and path.endswith(".txt"))
     in_state = (
         f"{state.BUILD_LOCKS}/{path.name}" for path in checkout.root.glob(f"{state.BUILD_LOCKS}/*.txt")

@@ -155,6 +155,7 @@ def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(proj
     }
     assert draft.not_carried[0].startswith("left out py311: ")
     assert "No tests came from tox" in draft.notes[0]
+    assert "after mending tox.ini, delete ci/rig.yaml" in draft.notes[0]
 
 
 def test_commands_find_the_folders_and_scripts_that_tox_gave_them(project):

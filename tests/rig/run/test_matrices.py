@@ -29,6 +29,26 @@ def test_each_combination_has_its_pins_and_an_upgrade_moves_those_that_can_take_
     assert "liba" in project.run("why", f"t-a2-{project.python}", expect=None).out
 
 
+def test_the_locks_of_a_matrix_keep_out_of_the_root_unless_they_are_already_there(project, index):
+    index.add("liba", "1.0")
+    jobs = "jobs: {t: {matrix: {a: [1, 2]}, with: ['liba<={a}']}}"
+    project.write({"tests.txt": "liba"}).config(
+        f"python: HERE\nproject: null\nrequirements: tests.txt\n{jobs}"
+    )
+
+    def locks():
+        found = project.root.rglob("t-a*_lock_*.txt")
+        return sorted(path.relative_to(project.root).as_posix().partition("_lock")[0] for path in found)
+
+    project.run("lock")
+    assert locks() == ["requirements/t-a1", "requirements/t-a2"]
+    (first,) = project.root.glob("requirements/t-a1_*")
+    first.rename(project.root / first.name)
+    project.run("lock", "--check")
+    project.run("lock", "--prune")
+    assert locks() == ["requirements/t-a2", "t-a1"]
+
+
 def test_arguments_and_globs_pass_over_tasks_unless_they_are_named(project):
     project.script(SAY, "jobs: {unit: {}, lint: {args: false}, task: {tier: manual, description: Tidy up é}}")
     for names in ([], ["*"]):

@@ -75,7 +75,12 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         policy = read_policy(config)
         if not path.is_file():
             raise UsageError(f"there is no file `{path}`", "give `--lock` a pinned requirements file")
-        here = Path.cwd()
+        # On Windows, no relative path leads to another drive.
+        here = (
+            Path.cwd()
+            if path.absolute().drive.lower() == Path.cwd().drive.lower()
+            else path.absolute().parent
+        )
         read = requirements_file.RequirementsFiles(here, skips_root=True)
         read.read(here / path)
         parsed = [lockfile.parse(read_text(here / name), name, strict=False) for name in read.files]

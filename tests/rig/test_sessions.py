@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 NOXFILE = """
@@ -14,8 +16,8 @@ jobs:
   unit:
   absent: {python: "3.41", tier: nightly}
   after: {needs: absent, tier: nightly}
-  elsewhere: {platforms: windows}
-"""
+  elsewhere: {platforms: ELSEWHERE}
+""".replace("ELSEWHERE", "linux" if os.name == "nt" else "windows")
 
 
 @pytest.fixture

@@ -25,7 +25,6 @@ def python_with(machine: Machine, pins: Mapping[str, str], oldest: int) -> str:
             )
         interpreter = machine.interpreters.require(installed[0])
     folder = storage.user_cache() / "tools" / f"{tool}-{storage.digest(pins, interpreter)[:12]}"
-    python = str(scripts_folder(folder, interpreter.system) / "python")
     with storage.file_lock(folder.with_suffix(".lock")), uv.scratch() as scratch:
         if not (folder / "installed").exists():
             print(f"Fetching {tool} {pins[tool]}, to read its configuration.", file=sys.stderr)
@@ -36,7 +35,7 @@ def python_with(machine: Machine, pins: Mapping[str, str], oldest: int) -> str:
             anywhere = ["--index-strategy", "unsafe-first-match"]
             try:
                 uv.run(
-                    ["pip", "install", "--python", python, *anywhere, *wanted],
+                    ["pip", "install", "--python", str(folder), *anywhere, *wanted],
                     f"install {tool}",
                     scratch,
                     machine.indexes(),
@@ -44,4 +43,4 @@ def python_with(machine: Machine, pins: Mapping[str, str], oldest: int) -> str:
             except ProjectError as error:  # no fault of the project's
                 raise MachineError(error.message, f"add {' and '.join(wanted)} to your index") from None
             (folder / "installed").touch()
-    return python
+    return str(scripts_folder(folder, interpreter.system) / "python")

@@ -212,7 +212,8 @@ def reached(project, known, path, word):
 
 @pytest.mark.parametrize("runner", ["pytest", "pytest --cov=pkg -n2 --dist=loadfile"])
 def test_each_kind_of_change_reaches_the_tests_that_could_fail(traced, runner):
-    traced.write(FILES).configure(f"command: [touch made.txt, {runner}]")
+    traced.write({**FILES, "make.py": "open('made.txt', 'w').close()"})
+    traced.configure(f"command: [python make.py, {runner}]")
     assert not traced.test("--affected").cell["partial"]
     (path,) = traced.root.glob(".noxrig/cells/*/records/*.zip")
     known = record.load(path)

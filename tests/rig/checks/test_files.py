@@ -1,8 +1,11 @@
 """The `files` check."""
 
+import pytest
+
 CONFLICT = "".join(f"{line}\r\n" for line in ["a", "<" * 7 + " HEAD", "b", "=" * 7, "c", ">" * 7 + " work"])
 
 
+@pytest.mark.posix("it makes files with names that Windows refuses")
 def test_names_that_break_a_checkout(project, check):
     bad = ["aux.py", "a/COM1.tar.gz", "what?.txt", "dot./x", "a/b:c"]
     twins = ["README", "Readme", "Docs/a", "docs/b", "docs/c", "e\u0301", "\u00e9"]
@@ -56,6 +59,7 @@ def test_relative_links_reach_their_files_and_headings(project, check):
     assert "did you mean #twice?" in found.text
 
 
+@pytest.mark.posix("it makes files with names that Windows refuses")
 def test_only_what_the_branch_broke_is_found(project, check, branch):
     project.write({"old.md": "[a](never.md)\n[b](page.md)\n", "page.md": "", "nul": "", "NAME": ""})
     branch().write({"name": ""}).git("rm", "--quiet", "page.md")

@@ -1,5 +1,7 @@
 """The `lint` check, with the real ruff."""
 
+import os
+
 import pytest
 
 RULES = '[tool.ruff]\nfix = true\nexclude = ["made"]\n[tool.ruff.lint]\nselect = ["F"]\n'
@@ -12,7 +14,8 @@ def test_changed_files_are_linted_by_the_projects_rules_and_left_alone(project, 
     found = check("lint", settings="{ignore: skip.py}", expect=1)
     assert set(found.places) >= {("a b.py", 2), ("-dash.py", 6), ("broken.py", 2)}
     assert {path for path, _ in found.places} == set(files)
-    assert "F401 `os` imported but unused run `ruff check --fix 'a b.py'`" in found.text
+    quoted = '"a b.py"' if os.name == "nt" else "'a b.py'"
+    assert f"F401 `os` imported but unused run `ruff check --fix {quoted}`" in found.text
     assert {name: project.read(name) for name in files} == files
 
 

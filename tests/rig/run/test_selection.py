@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,8 +65,9 @@ def test_a_selection_that_matches_nothing_is_exit_2(project, words, said):
 
 
 def test_another_platforms_job_is_skipped_and_only_skips_are_exit_3(project):
-    project.script("", "jobs:\n  here:\n  there: {platforms: windows}")
-    assert project.test().cells[f"there-{project.python}"]["reason"] == "runs only on windows"
+    other = "linux" if os.name == "nt" else "windows"
+    project.script("", f"jobs:\n  here:\n  there: {{platforms: {other}}}")
+    assert project.test().cells[f"there-{project.python}"]["reason"] == f"runs only on {other}"
     assert project.test("there", expect=3).cell["status"] == "skipped"
 
 

@@ -1,9 +1,9 @@
 """`noxrig watch`, driven by real saves."""
 
-import os
 import threading
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from noxrig.machine.interpreters import Interpreters
@@ -64,8 +64,7 @@ def test_a_save_runs_the_affected_tests_then_all_and_stops_the_run_before(projec
         gate.unlink()
         project.write({"code_.py": "def one(): return 3 - 2"})
         assert PASSED not in until("Passed so far")
-        with pytest.raises(ProcessLookupError):
-            os.kill(stopped, 0)
+        assert stopped not in psutil.pids()
         assert "2 passed" in until(PASSED)
     assert project.run("report", "--json").json["cells"][0]["tests"]["passed"] == 2
 

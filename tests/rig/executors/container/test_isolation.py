@@ -122,6 +122,7 @@ def listed_gpu(tmp_path):
     return {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
 
 
+@pytest.mark.posix("the stand-in for nvidia-smi is a shell script")
 def test_a_gpu_job_whose_tests_all_skip_themselves_is_no_pass(project, listed_gpu, no_libcuda):
     project.write({"test_it.py": "import pytest\ndef test_it(): pytest.skip('no CUDA')"})
     project.config("python: HERE\nproject: null\ndevice: gpu")

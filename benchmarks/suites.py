@@ -28,7 +28,7 @@ def unpack(requirement: str, folder: Path, pythons: list[str], needs: list[str])
     """Downloads a source archive, and makes it a checkout with one job."""
     name = requirement.partition("=")[0]
     run(sys.executable, "-m", "pip", "download", "--no-deps", f"--no-binary={name}", requirement, cwd=folder)
-    shutil.unpack_archive(next(folder.glob(f"{name}-*.tar.gz")), folder / name)
+    shutil.unpack_archive(next(folder.glob(f"{name}-*.tar.gz")), folder / name, filter="data")
     source = next((folder / name).iterdir())
     (source / ".gitignore").write_text(".nox\n.tox\nbuild\n*.egg-info\n")
     (source / "ci").mkdir()

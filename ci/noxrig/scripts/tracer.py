@@ -151,8 +151,8 @@ class Tracer:
         kept = uses.difference(files)
         for path, kind in files:
             real = os.path.realpath(path)
-            if (real + os.sep).startswith(self._roots) and (kind == READ) != os.path.isdir(real):
-                kept.update([(real, kind)] if os.path.exists(real) else [])
+            if (real + os.sep).startswith(self._roots) and (kind == READ) != real_files.is_folder(real):
+                kept.update([(real, kind)] if real_files.exists(real) else [])
                 # Or a second test would get its lines without opening it.
                 getattr(sys.modules.get("linecache"), "cache", {}).pop(path, None)
         return kept

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     root = config.find_root(Path.cwd().resolve())
     suites = merged_junit.combine(
-        merged_results.merge(args.folders or [Path(os.path.relpath(root / state.NAME))])
+        merged_results.merge(args.folders or [Path(storage.shown(root / state.NAME))])
     )
     merged = suites.merged
     page, xml = state.folder(root) / state.REPORT, state.folder(root) / state.JUNIT
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     absent = [entry.label for entry in merged.entries if entry.status == "missing"]
     lines = [f"Tests {merged.verdict}. {merged.totals}.", *merged.gaps]
     lines += [f"No result for {', '.join(absent)}."] if absent else []
-    lines.append(f"Wrote {os.path.relpath(page)} and {os.path.relpath(xml)}.")
+    lines.append(f"Wrote {storage.shown(page)} and {storage.shown(xml)}.")
     print(terminal.printable("\n".join(lines)), file=sys.stderr if args.json else sys.stdout)
     if args.json:
         cells = [entry.to_json() for entry in merged.entries]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TextIO
 from noxrig.config import Cell
 from noxrig.console import summary, terminal
 from noxrig.results import Result
-from noxrig.system import interrupts, state, streams
+from noxrig.system import interrupts, state, storage, streams
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -59,7 +59,7 @@ class Display:
             painter.join()
             for cell in self._stopped:
                 if (log := state.results(self.root, cell.id) / state.LOG).exists():
-                    self.note(f"\n{cell.id} was stopped; its log is {os.path.relpath(log)}")
+                    self.note(f"\n{cell.id} was stopped; its log is {storage.shown(log)}")
 
     def phase(self, cell: Cell, name: str) -> None:
         _, started = self._phases.get(cell.id, ("", time.monotonic()))

@@ -1,6 +1,5 @@
 """Formats the summary of a run: a table, then the cause, log and rerun command of each failure."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import TextIO
 from noxrig.console import rerun, terminal
 from noxrig.console.rerun import Typed
 from noxrig.results import Failure, Result, Status, history
-from noxrig.system import logs
+from noxrig.system import logs, storage
 
 HEADINGS = ("cell", "status", "tests", "time", "note")
 MAX_FAILURES = 10
@@ -68,7 +67,7 @@ def row(result: Result) -> tuple[str, ...]:
 def failure_lines(root: Path, failure: Failure) -> Iterator[str]:
     yield f"{failure.test} - {failure.message}" if failure.message else failure.test
     if failure.place:
-        yield f"  at {os.path.relpath(root / failure.place)}"
+        yield f"  at {storage.shown(root / failure.place)}"
 
 
 def log_end(root: Path, result: Result) -> list[str]:
@@ -138,7 +137,7 @@ def _causes(root: Path, first: Result, failures: Sequence[Failure], output_shown
 def _next_steps(root: Path, results: Sequence[Result], typed: Typed) -> Iterator[str]:
     for result in results:
         if result.log:
-            yield f"log:   {os.path.relpath(root / result.log)}"
+            yield f"log:   {storage.shown(root / result.log)}"
             yield f"rerun: {rerun.for_failure(root, result, typed)}"
     for first in results[:1]:
         comparable = first.status is Status.FAILED and not (first.partial and typed.arguments)

@@ -1,6 +1,5 @@
 """Finds the pins that a project already has, for its first lock to start from."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from noxrig.locks.naming import Target
 from noxrig.machine.python_versions import Python
 from noxrig.project import own_lock
 from noxrig.project.declarations import Project, normalise
+from noxrig.system import storage
 from noxrig.system.text_files import read_text, read_toml, table
 
 # noxrig's own locks, and files that hold the oldest releases on purpose.
@@ -60,7 +60,7 @@ def _candidates(
 
 def _pins_in(path: Path) -> Sequence[Pin]:
     if path.suffix == ".txt":
-        return lockfile.parse(read_text(path), os.path.relpath(path), strict=False).pins
+        return lockfile.parse(read_text(path), storage.shown(path), strict=False).pins
     document = read_toml(path)
     return [
         Pin(normalise(str(entry["name"])), str(entry["version"]), _marker(entry))

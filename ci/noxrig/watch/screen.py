@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import TextIO
 from noxrig.config import Cell
 from noxrig.console import summary, terminal
 from noxrig.results import Result, Status
+from noxrig.system import storage
 
 
 class Screen:
@@ -112,7 +112,7 @@ class Screen:
         if not result.failures:
             lines += [f"hint:  {result.hint}"] if result.hint else summary.log_end(self._root, result)
         if result.log:
-            lines.append(f"log:   {os.path.relpath(self._root / result.log)}")
+            lines.append(f"log:   {storage.shown(self._root / result.log)}")
         title = terminal.paint(f"{result.cell.id}: {result.status.value}", "red", self._stream)
         return [title, *(f"  {terminal.printable(line)}" for line in lines)]
 

@@ -1,6 +1,5 @@
 """Formats what `noxrig why` found, as text and as JSON."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -8,6 +7,7 @@ from noxrig import config
 from noxrig.config.job import NO_LOCK
 from noxrig.console import terminal
 from noxrig.project.projects import Projects
+from noxrig.system import storage
 from noxrig.why.investigation import Finding
 from noxrig.why.model import Change, Kind
 from noxrig.why.search import Fault, Outcome, Verdict
@@ -87,7 +87,7 @@ def _fault(fault: Fault) -> Iterator[str]:
 def _evidence(outcome: Outcome | None) -> Iterator[str]:
     if outcome:
         yield f"  fails: {outcome.summary}"
-        yield from [f"  log:   {os.path.relpath(outcome.log)}"] if outcome.log else []
+        yield from [f"  log:   {storage.shown(outcome.log)}"] if outcome.log else []
 
 
 def _described(change: Change) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from noxrig.cache import fingerprint
-from noxrig.system import command_lines, manifests, revisions
+from noxrig.system import command_lines, manifests, revisions, storage
 from noxrig.why import commits
 from noxrig.why.model import Change, Content, Kind, Setup, Step, Transition, Unproven
 from noxrig.why.old_files import OldFiles
@@ -63,6 +63,6 @@ def _comparison(old_files: OldFiles, path: str, old: str | None) -> tuple[str, .
     """Returns a `diff` command for the edit. Restoring the file would lose the user's work."""
     if old and old.startswith(manifests.LINK):
         return ()
-    before = os.path.relpath(old_files.place(path, old)) if old else os.devnull
+    before = storage.shown(old_files.place(path, old)) if old else os.devnull
     program = ["git", "diff", "--no-index"] if os.name == "nt" else ["diff", "-uN"]
-    return (command_lines.join([*program, before, os.path.relpath(old_files.root / path)]),)
+    return (command_lines.join([*program, before, storage.shown(old_files.root / path)]),)

@@ -1,6 +1,7 @@
 """Which tests each kind of change reaches, by the record of one real run."""
 
 import hashlib
+import os
 
 import pytest
 
@@ -165,6 +166,8 @@ FILES = {
     "requirements.in": "pytest\npytest-cov\npytest-xdist\ndjango\n",
 }
 UNTRACED = {"test_child", "test_spawned", "test_generated"}
+# Windows cannot tell noxrig that a child process has ended.
+AFTER_A_CHILD = {"test_own_file", "test_first", "test_second"} if os.name == "nt" else set()
 INIT = "pkg/__init__.py"
 SOME = [
     (INIT, '"plain"', {"test_plain", "test_plain_again"}),
@@ -218,7 +221,8 @@ def test_each_kind_of_change_reaches_the_tests_that_could_fail(traced, runner):
     (path,) = traced.root.glob(".noxrig/cells/*/records/*.zip")
     known = record.load(path)
     for path, word, tests in SOME:
-        assert reached(traced, known, path, word) == (set() if tests is None else tests | UNTRACED), word
+        expected = set() if tests is None else tests | UNTRACED
+        assert expected <= reached(traced, known, path, word) <= expected | AFTER_A_CHILD, word
     for path, word, why in ALL:
         with pytest.raises(Unattributed, match=why):
             reached(traced, known, path, word)

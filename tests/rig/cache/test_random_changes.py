@@ -11,6 +11,8 @@ from contextlib import closing
 
 import pytest
 
+from noxrig.system import storage
+
 CHANGES = int(os.environ.get("NOXRIG_TEST_CHANGES", 4))
 SEED = os.environ.get("NOXRIG_TEST_SEED", "1")
 HEAD = """
@@ -165,4 +167,4 @@ def test_the_verdict_and_the_installed_files_equal_those_of_a_fresh_copy(project
         state = shutil.ignore_patterns(".noxrig")
         shutil.copytree(project.root, fresh.root, symlinks=True, ignore=state, dirs_exist_ok=True)
         assert outcome(project) == outcome(fresh), made
-        shutil.rmtree(fresh.root)
+        storage.remove(fresh.root)

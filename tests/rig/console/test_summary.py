@@ -57,7 +57,10 @@ def test_a_failure_has_its_line_in_the_checkout_and_its_rerun_runs_it_alone(proj
     tests = "import pkg\ndef test_raises():\n    pkg.load()\ndef test_asserts():\n\n    assert 0\n"
     project.package().write({"pkg/__init__.py": "import json\ndef load():\n    json.loads('')\n"})
     done = project.write({"tests/test_a.py": tests}).config("python: HERE").run("test", expect=1)
-    assert re.findall(r"(?m)^    at (.*)", done.out) == ["pkg/__init__.py:3", "tests/test_a.py:6"]
+    assert re.findall(r"(?m)^    at (.*)", done.out.replace(os.sep, "/")) == [
+        "pkg/__init__.py:3",
+        "tests/test_a.py:6",
+    ]
     words = shlex.split(re.search("rerun: noxrig test (.*)", done.out)[1])
     assert [each["test"] for each in project.test(*words, expect=1).cell["failures"]] == [
         "tests/test_a.py::test_raises"

@@ -178,11 +178,17 @@ class Project:
     def git(self, *words):
         if not shutil.which("git"):
             pytest.skip("git is not on the PATH")
+        if words[0] in ("clone", "submodule"):
+            self.require_cloning()
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
         argv = ["git", *identity, "-c", "protocol.file.allow=always", *words]
         return subprocess.run(
             argv, cwd=self.root, env=self.env, check=True, capture_output=True, encoding="utf-8"
         ).stdout
+
+    def require_cloning(self):
+        if subprocess.run(["git", "-c", "alias.try=!cd . && true", "try"], env=self.env).returncode:
+            pytest.skip("this git has no shell, which it needs for clones and submodules")
 
     def commit(self):
         if not (self.root / ".git").exists():

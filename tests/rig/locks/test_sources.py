@@ -100,6 +100,7 @@ def test_a_folder_that_only_a_third_party_requires_is_refused_not_fetched(worksp
 
 def test_a_git_tag_is_pinned_to_its_commit_until_it_is_upgraded(project, new_project):
     origin = new_project("origin").package("liba", ["libb"], more='license = "MIT"').commit()
+    origin.require_cloning()
     origin.git("tag", "v1")
     source = f'[tool.uv.sources]\nliba = {{git = "{origin.root.as_uri()}", tag = "v1"}}'
     project.package(dependencies=["liba"], more=source).config(ONE)

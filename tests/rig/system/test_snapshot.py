@@ -13,7 +13,8 @@ LIST = "import os\nprint('sees', sorted(os.path.join(d, f)[2:] for d, _, fs in o
 
 
 def sees(done):
-    return {path for path in eval(done.err.partition("sees ")[2].partition("\n")[0]) if "_lock_" not in path}
+    listed = eval(done.err.partition("sees ")[2].partition("\n")[0])
+    return {path.replace(os.sep, "/") for path in listed if "_lock_" not in path}
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen_through_bytecode_too(project):

@@ -95,7 +95,9 @@ def test_a_committed_upgrade_blames_the_package_and_nothing_is_touched(pinned, i
         paths = (path for path in project.root.rglob("*") if path.is_file())
         ours = (".noxrig/cells/", ".noxrig/turns/", ".noxrig/hashes/")
         return {
-            p: (p.stat().st_mtime_ns, p.read_bytes()) for p in paths if not any(o in str(p) for o in ours)
+            p: (p.stat().st_mtime_ns, p.read_bytes())
+            for p in paths
+            if not any(o in p.as_posix() for o in ours)
         }
 
     before = everything()

@@ -85,6 +85,7 @@ class Done:
 
     @property
     def json(self):
+        assert self.out, self.err
         return json.loads(self.out)
 
     @property

@@ -309,6 +309,9 @@ class OpenCell:
         lacks_pytest = runs_pytest(argv) and not any(environment.site.glob("_pytest"))
         if not lacks_pytest and (found := environment.program(argv[0], self.variables.passed["PATH"])):
             return [found, *argv[1:]]
+        if argv[0] in ("sh", "bash") and self.executor.interpreter.system == "windows":
+            hint = "install Git for Windows, and put its `bin` folder on the PATH"
+            raise MachineError(f"the job's command needs {argv[0]}, which is not on the PATH", hint)
         lock = self.workspace.locks.name(job, self.cell.python).path
         choice = self.workspace.projects.requirements(job)
         sources = choice.sources if choice.lock else choice.files

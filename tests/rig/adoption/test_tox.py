@@ -158,6 +158,7 @@ def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(proj
     assert "after mending tox.ini, delete ci/rig.yaml" in draft.notes[0]
 
 
+@pytest.mark.posix("the converted commands need sh")
 def test_commands_find_the_folders_and_scripts_that_tox_gave_them(project):
     text = """
         [tox]
@@ -263,6 +264,7 @@ def test_an_unrelated_environment_does_not_keep_the_others_from_a_matrix(project
     assert [name.startswith(joined) for name in jobs if name != "odd"] == [True, True]
 
 
+@pytest.mark.posix("the converted commands need sh")
 def test_a_coverage_report_that_needs_git_runs_in_the_checkout(project):
     text = """
         [tox]
@@ -281,6 +283,7 @@ def test_a_coverage_report_that_needs_git_runs_in_the_checkout(project):
     assert len(project.test().cells) == 2
 
 
+@pytest.mark.posix("the converted commands need sh")
 def test_a_coverage_report_gets_the_data_of_the_tests(project, index):
     for version in ("1.0", "2.0"):
         index.add("liba", version)

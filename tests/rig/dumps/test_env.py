@@ -188,7 +188,7 @@ def test_a_cell_is_dumped_from_within_beside_the_outside(pinned, index):
 def test_every_result_keeps_its_dump(pinned, index):
     index.add("liba")
     index.add("absent")
-    project = pinned("import liba", ["liba", "absent ; os_name == 'nt'"])
+    project = pinned("import liba", ["liba", "absent ; os_name == 'java'"])
     path = f".noxrig/results/{project.cell}/env.json"
     first = json.loads(project.read(path))
     assert (first["schema"], first["packages"], first["git"]) == (1, {"liba": "1.0"}, {"commit": None})
@@ -211,7 +211,7 @@ def test_secrets_passed_to_a_cell_reach_no_log_report_dump_or_state(project, sec
     def test_leaks():
         values = {name: value for name, value in os.environ.items() if name.startswith("S_")}
         print(values, ascii(values), *values.values(), sep="\\n")
-        print(values["S_HEADER"].split(), values["S_CONNECTION"].split(";"), os.environb[b"S_DB_PW"])
+        print(values["S_HEADER"].split(), values["S_CONNECTION"].split(";"), os.fsencode(values["S_DB_PW"]))
         assert len(values) == COUNT
         assert not values, " ".join(values.values())
     """

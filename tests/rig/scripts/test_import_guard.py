@@ -98,9 +98,8 @@ def test_a_helper_beside_the_package_is_found_but_pythonpath_excuses_nothing_in_
     project.write({"pyproject.toml": HATCH + '[tool.hatch.build]\npackages = ["src/pkg"]'})
     project.config("python: HERE\nrequirements: []\nenv: {PYTHONPATH: src}\ncommand: python -c")
     project.test("--", "import pkg, factories")
-    assert (
-        "src/more is in the project but not in its wheel" in project.test("--", "import more", expect=1).err
-    )
+    said = project.test("--", "import more", expect=1).err.replace("\\", "/")
+    assert "src/more is in the project but not in its wheel" in said
 
 
 def test_unshipped_tests_may_have_unittests_names_and_a_module_that_imports_pytest_is_a_helper(project):

@@ -110,3 +110,9 @@ def test_a_job_runs_windows_programs_in_a_home_of_its_own(project):
     assert cells[0]["cached"], "a .bat file is executable by its name, and its copy must be so too"
     assert cells[1]["hint"].startswith("Windows starts only .exe and .bat files")
     assert cells[2]["hint"] == "run noxrig in WSL"
+
+
+def test_a_missing_shell_is_an_error_that_says_where_to_get_one(project):
+    project.config("python: HERE\nproject: null\nrequirements: []\ncommand: sh -c true")
+    cell = project.test(expect=3, env={"PATH": os.path.dirname(sys.executable)}).cell
+    assert "Git for Windows" in cell["hint"]

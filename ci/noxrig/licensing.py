@@ -76,11 +76,7 @@ def check_file(config: Config, path: Path, python: Python | None = None) -> chec
         if not path.is_file():
             raise UsageError(f"there is no file `{path}`", "give `--lock` a pinned requirements file")
         # On Windows, no relative path leads to another drive.
-        here = (
-            Path.cwd()
-            if path.absolute().drive.lower() == Path.cwd().drive.lower()
-            else path.absolute().parent
-        )
+        here = path.absolute().parent if os.path.isabs(storage.shown(path)) else Path.cwd()
         read = requirements_file.RequirementsFiles(here, skips_root=True)
         read.read(here / path)
         parsed = [lockfile.parse(read_text(here / name), name, strict=False) for name in read.files]

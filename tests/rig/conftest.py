@@ -187,6 +187,10 @@ class Project:
             argv, cwd=self.root, env=self.env, check=True, capture_output=True, encoding="utf-8"
         ).stdout
 
+    @property
+    def other_platform(self):
+        return "linux" if os.name == "nt" else "windows"
+
     def require_cloning(self):
         if subprocess.run(["git", "-c", "alias.try=!cd . && true", "try"], env=self.env).returncode:
             pytest.skip("this git has no shell, which it needs for clones and submodules")

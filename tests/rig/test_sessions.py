@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 NOXFILE = """
@@ -17,12 +15,13 @@ jobs:
   absent: {python: "3.41", tier: nightly}
   after: {needs: absent, tier: nightly}
   elsewhere: {platforms: ELSEWHERE}
-""".replace("ELSEWHERE", "linux" if os.name == "nt" else "windows")
+"""
 
 
 @pytest.fixture
 def nox(project):
-    project.script("import sys\nprint('got', sys.argv[1:])\nsys.exit('fail' in sys.argv)", JOBS)
+    jobs = JOBS.replace("ELSEWHERE", project.other_platform)
+    project.script("import sys\nprint('got', sys.argv[1:])\nsys.exit('fail' in sys.argv)", jobs)
     project.write({"noxfile.py": NOXFILE})
     return lambda *words, **options: project.run(*words, program="nox", **options)
 

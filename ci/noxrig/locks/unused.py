@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from noxrig import config
-from noxrig.locks import lockfile
+from noxrig.locks import lockfile, naming
 from noxrig.locks.lock_set import LockSet
 from noxrig.machine.python_versions import Python
 from noxrig.project.default_requirements import VARIABLE
@@ -16,7 +16,7 @@ _LOCK = re.compile(r"(.+?)(_build)?_lock_((?:pypy)?3_\d+t?)\.txt")
 def find(lock_set: LockSet) -> list[str]:
     """A lock for a Python that is not installed, or for another value of the variable, is not unused."""
     jobs, root = lock_set.projects.config.jobs, lock_set.root
-    usual = (f"requirements/{path.name}" for path in root.glob("requirements/*_lock_*.txt"))
+    usual = (f"{naming.FOLDER}/{path.name}" for path in root.glob(f"{naming.FOLDER}/*_lock_*.txt"))
     found = []
     for path in sorted({*usual, *(path for path in lock_set.checkout.paths() if "_lock_" in path)}):
         match, header = _LOCK.fullmatch(path), lockfile.header_of(root / path)
@@ -42,7 +42,7 @@ def _is_ours(lock_set: LockSet, path: str) -> bool:
         for job in projects.config.jobs.values()
         for name in projects.requirements(job).files
     }
-    if os.path.dirname(path) in {"", "requirements", *folders}:
+    if os.path.dirname(path) in {"", naming.FOLDER, *folders}:
         return True
     marks = (config.PATH, *config.PROJECT_FILES)
     return not any(

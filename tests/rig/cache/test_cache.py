@@ -42,7 +42,8 @@ def test_a_test_that_alters_its_environment_does_not_poison_the_next_run(project
     index.add("liba")
     code = """
         import liba, os, sysconfig
-        assert liba.VERSION == "1.0" and set(os.listdir(os.path.expanduser("~"))) <= {"AppData"}
+        assert liba.VERSION == "1.0"
+        assert os.listdir(os.path.expanduser("~")) == (["AppData"] if os.name == "nt" else [])
         open(liba.__file__, "a").write("VERSION = 'poisoned'")
         open(sysconfig.get_path("purelib") + "/sitecustomize.py", "x").write("import os; os._exit(9)")
         open(os.path.expanduser("~/left"), "w")

@@ -98,11 +98,11 @@ def test_a_cell_that_no_worker_can_run_is_an_error_at_once(remote):
           old: {python: "pypy3.8"}
           mac: {platforms: macos}
           box: {executor: docker}
-          gpu: {device: gpu, optional: true, platforms: macos}
-    """,
+          gpu: {device: gpu, optional: true, platforms: ELSEWHERE}
+    """.replace("ELSEWHERE", remote.other_platform),
     )
     found = [(cell["status"], cell["reason"]) for cell in remote.test(expect=3).cells.values()]
-    lacks = ["has Python pypy3.8", "runs macos", "has a container engine", "runs macos"]
+    lacks = ["has Python pypy3.8", "runs macos", "has a container engine", f"runs {remote.other_platform}"]
     assert found == list(
         zip([*["error"] * 3, "skipped"], (f"no worker {lack}" for lack in lacks), strict=True)
     )

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -65,7 +63,7 @@ def test_a_selection_that_matches_nothing_is_exit_2(project, words, said):
 
 
 def test_another_platforms_job_is_skipped_and_only_skips_are_exit_3(project):
-    other = "linux" if os.name == "nt" else "windows"
+    other = project.other_platform
     project.script("", f"jobs:\n  here:\n  there: {{platforms: {other}}}")
     assert project.test().cells[f"there-{project.python}"]["reason"] == f"runs only on {other}"
     assert project.test("there", expect=3).cell["status"] == "skipped"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from noxrig.config.job import NO_LOCK
+from noxrig.config.job import NO_LOCK, unmarked
 from noxrig.errors import UsageError
 from noxrig.locks import requirements_file
 from noxrig.machine.python_versions import Python
@@ -181,7 +181,7 @@ def _scratch_folder(environment: Environment) -> Iterator[Words]:
 
 def _start(words: Words) -> set[str]:
     """The words that may name a command's program."""
-    return {part for word in words[:3] for part in word.removeprefix("{args:").split()[:1]}
+    return {part for word in unmarked(words)[:3] for part in word.removeprefix("{args:").split()[:1]}
 
 
 def _edits_files(environment: Environment) -> bool:
@@ -195,7 +195,7 @@ def _built_docs(environment: Environment) -> Iterator[str]:
     for words in environment.commands:
         last = next((word for word in reversed(words) if word != "{args}"), "")
         is_output = re.fullmatch(r"(?=.*(build|_docs|html))\w[\w./-]*", last)
-        if is_output and {"sphinx-build", "sphinx"} & set(words[:3]):
+        if is_output and {"sphinx-build", "sphinx"} & _start(words):
             yield posixpath.normpath(posixpath.join(environment.cwd, last))
 
 

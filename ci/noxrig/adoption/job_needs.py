@@ -66,9 +66,9 @@ def _pass_coverage(jobs: dict[str, JobDraft], measuring: list[str], reporting: s
         outputs = tuple(dict.fromkeys([*settings.get("outputs", ()), data, f"{data}.*"]))
         jobs[name] = replace(jobs[name], settings={**settings, "outputs": outputs})
         cells = f"{state.NAME}/{state.outputs.name}/{name}-*" if in_place else "needs/*"
-        places[f"{cells}/{data}*"] = None
+        places[f"{{glob:{cells}/{data}*}}"] = None
     settings = jobs[reporting].settings
-    combine: Words = ("sh", "-c", f"coverage combine {'--keep ' if in_place else ''}{' '.join(places)}")
+    combine: Words = ("coverage", "combine", *(["--keep"] if in_place else []), *places)
     commands = [words for key, words in settings.items() if key.startswith("command ")]
     commands = [combine, *(words for words in commands if "coverage combine" not in " ".join(words))]
     dropped = ("command", "cwd") if in_place else ("command", "cwd", "in_place")

@@ -17,6 +17,8 @@ from noxrig.machine.python_versions import Python
 
 NO_LOCK = "none"
 MAX_SPLIT = 256
+# As the first word of a command, this has its exit status ignored, as in tox and make.
+IGNORE_STATUS = "-"
 # `{args}` or `{args:DEFAULT}` in a command.
 _ARGS = re.compile(r"\{args(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 
@@ -138,15 +140,27 @@ class Job:
 
     def commands(self, arguments: Sequence[str] = ()) -> list[list[str]]:
         """The commands, with the arguments in place of each `{args}`, or else at the very end."""
-        if any(_ARGS.search(word) for argv in self.command for word in argv):
-            found = [[each for word in argv for each in _with_args(word, arguments)] for argv in self.command]
-            return [argv for argv in found if argv]
-        *first, last = (list(argv) for argv in self.command if argv)
-        return [*first, [*last, *arguments]]
+        return [argv for argv, _ in self.steps(arguments)]
+
+    def steps(self, arguments: Sequence[str] = ()) -> list[tuple[list[str], bool]]:
+        """Each of `commands`, and whether its exit status is ignored."""
+        has_place = any(_ARGS.search(word) for words in self.command for word in words)
+        found = []
+        for words in self.command:
+            if argv := [each for word in unmarked(words) for each in _with_args(word, arguments)]:
+                found.append((argv, words[0] == IGNORE_STATUS))
+        if not has_place:
+            found[-1][0].extend(arguments)
+        return found
 
     @property
     def project_paths(self) -> tuple[str, ...]:
         return (".",) if self.project is None else self.project
+
+
+def unmarked(words: Sequence[str]) -> Sequence[str]:
+    """A command without its leading `-`, if it has one."""
+    return words[1:] if words and words[0] == IGNORE_STATUS else words
 
 
 def _with_args(word: str, arguments: Sequence[str]) -> list[str]:
@@ -213,15 +227,22 @@ def _lock(node: Node) -> str | None:
     return path
 
 
-def _words(node: Node) -> tuple[str, ...]:
+def _command(node: Node) -> tuple[str, ...]:
+    if isinstance(node.value, list):
+        hint = 'to ignore a command\'s exit status, quote it with its dash: `- "- coverage erase"`'
+        raise node.error(f"`{node.key}` has a list inside its list", hint)
+    return _words(node, may_be_marked=True)
+
+
+def _words(node: Node, may_be_marked: bool = False) -> tuple[str, ...]:
     text = node.text().replace("\\\n", " ").strip()
     try:
         words = shell_words.split(text)
     except ValueError as error:
         raise node.error(f"cannot split `{text[:200]}`: {str(error).lower()}", "close the quote") from None
-    if not words:
+    if not (argv := unmarked(words) if may_be_marked else words):
         raise node.error(f"`{node.key}` is empty", "give it a value, or remove the key")
-    if words[0].startswith("-"):
+    if argv[0].startswith("-"):
         hint = "each item is a whole command: write `command: pytest -x`, not `[pytest, -x]`"
         raise node.error(f"`{text[:200]}` is an option, not a command", hint)
     # Passed on as arguments, these would let a command that was meant to run be left out in silence.
@@ -275,7 +296,7 @@ KEYS: dict[str, Callable[[Node], object]] = {
     "in_place": Node.flag,
     "cwd": lambda node: "" if node.value is None else read_path(node),
     "description": lambda node: " ".join(" ".join(node.texts()).split()),
-    "command": lambda node: tuple(_words(item) for item in _filled(node)),
+    "command": lambda node: tuple(map(_command, _filled(node))),
     "inputs": _globs,
     "outputs": _globs,
     "junit": _globs,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from noxrig.config import axes
-from noxrig.config.job import KEYS, NO_LOCK, Device, ExecutorKind, Job, Resolution
+from noxrig.config.job import KEYS, NO_LOCK, Device, ExecutorKind, Job, Resolution, unmarked
 from noxrig.config.yaml_nodes import Node
 from noxrig.errors import did_you_mean
 
@@ -108,7 +108,7 @@ def _check_settings(root: Path, job: Job, keys: Keys) -> None:
     if job.split > 1 and job.in_place:
         hint = "remove `in_place`, or give this job `split: 1`"
         raise keys["split"].error(f"`{job.name}` runs in the checkout, so it cannot be split", hint)
-    if not any(job.command):
+    if not any(map(unmarked, job.command)):
         raise keys["command"].error(f"`{job.name}` has no command", "give its value a command")
     others = [f"`{text}`" for text in (*files, *job.with_)]
     others += ["`resolution: lowest`"] if job.resolution is Resolution.LOWEST else []

@@ -11,7 +11,7 @@ from noxrig.machine.gpus import Gpu
 from noxrig.results import Result, Status, outputs, runner_reports, verdicts
 from noxrig.results.runner_reports import Report
 from noxrig.results.shares import Share, Tally
-from noxrig.run import gpu_check, missing_imports
+from noxrig.run import command_globs, gpu_check, missing_imports
 from noxrig.run.open_cell import OpenCell
 from noxrig.system import logs, state, storage
 from noxrig.system.logs import Log, Rewriter
@@ -92,7 +92,8 @@ def _in_turn(
     """Stops at the first command that fails. Returns the last that ran, how it ended, and every report."""
     job, tree, started = opened.cell.job, opened.top, time.monotonic()
     found: list[Report] = []
-    for argv in job.commands(opened.arguments):
+    for typed, ignores_status in job.steps(opened.arguments):
+        argv = command_globs.expand(typed, opened.working_folder())
         resolved = opened.resolve(argv)
         log.line(f"$ {mask_secrets(shlex.join(argv))}")
         storage.empty_folder(folder)
@@ -109,6 +110,10 @@ def _in_turn(
         ]
         sessions = list(runner_reports.read_sessions(folder))
         found += runner_reports.preferring_junit(sessions, written)
+        runs_tests = sessions or written or verdicts.runs_pytest(argv)
+        if ignores_status and ended.status and not (runs_tests or ended.timed_out or ended.cause):
+            log.line(f"noxrig: its exit status, {ended.status}, is ignored")
+            ended = replace(ended, status=0)
         if not (ended.status or ended.cause):
             ended = replace(ended, cause=verdicts.ran_no_test(sessions, logs.tail(log.path, 1000)))
         if ended.status or ended.timed_out or ended.cause:

@@ -92,7 +92,7 @@ def test_factors_become_axes_and_every_setting_is_carried_or_listed(project, enc
     }
     job, main, lint = jobs["test-dj5-full"], jobs["main"], jobs["lint"]
     start = ["python", "-m", "pytest", "-k", "a or b", "--basetemp=.tmp"]
-    assert job.commands() == [["sh", "-c", "coverage erase || true"], [*start, "tests", "-x"]]
+    assert job.steps() == [(["coverage", "erase"], True), ([*start, "tests", "-x"], False)]
     assert job.commands(["-q"])[-1] == [*start, "-q"]
     assert (job.env, job.pass_env) == ({"SECRET_KEY": "a: b", "SIZE": "large"}, ("CI", "HF_*", "TOKEN"))
     assert job.requirements == ("more.txt", "extra:speed")
@@ -158,7 +158,7 @@ def test_other_environments_do_not_stand_in_for_tests_that_were_not_carried(proj
     assert "after mending tox.ini, delete ci/rig.yaml" in draft.notes[0]
 
 
-@pytest.mark.posix("the converted commands need sh")
+@pytest.mark.posix("under tox too, only Linux and macOS have a script without .exe")
 def test_commands_find_the_folders_and_scripts_that_tox_gave_them(project):
     text = """
         [tox]
@@ -200,6 +200,14 @@ def test_paths_arguments_and_the_installers_variables_keep_their_meaning(project
     assert jobs["diff"].in_place
     assert "does not see PIP_PRE" in draft.not_carried[0]
     assert draft.not_carried[1].startswith("in diff: a command needs git")
+
+
+def test_a_glob_that_tox_has_expanded_and_a_dash_before_tests_are_reported(project):
+    text = "[tox]\nenvlist = py311\n[testenv]\ncommands = - pytest {glob:src/*.py}"
+    jobs, draft = carried(project, {"tox.ini": text})
+    assert jobs["test"].commands() == [["pytest", "src/x.py"]]
+    assert "no longer ignores failed tests" in draft.not_carried[0]
+    assert "`{glob:PATTERN}` became the files that match it now" in draft.not_carried[1]
 
 
 def test_a_default_command_runs_tests_and_an_empty_start_is_reported(project):
@@ -264,7 +272,6 @@ def test_an_unrelated_environment_does_not_keep_the_others_from_a_matrix(project
     assert [name.startswith(joined) for name in jobs if name != "odd"] == [True, True]
 
 
-@pytest.mark.posix("the converted commands need sh")
 def test_a_coverage_report_that_needs_git_runs_in_the_checkout(project):
     text = """
         [tox]
@@ -283,7 +290,6 @@ def test_a_coverage_report_that_needs_git_runs_in_the_checkout(project):
     assert len(project.test().cells) == 2
 
 
-@pytest.mark.posix("the converted commands need sh")
 def test_a_coverage_report_gets_the_data_of_the_tests(project, index):
     for version in ("1.0", "2.0"):
         index.add("liba", version)
@@ -339,6 +345,7 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
         detached = true
         scripts.all = "ruff check && mypy"
         scripts.types = "mypy {args:src tests}"
+        scripts.others = ["cd docs && make", "echo 'a && b'", "- a && b", "- pylint"]
         dependencies = ["sub @ {root:uri}/sub"]
         env-vars.MYPYPATH = "{root}/stubs"
         env-vars.LEVEL = "{env:LEVEL:1}"
@@ -349,6 +356,7 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
     """
     jobs, draft = carried(project.package("sub", folder="sub"), {"hatch.toml": text})
     assert str(project.root) not in project.read(config.PATH)
+    others = jobs.pop("lint-others").steps()
     assert jobs.pop("lint-types").commands(["x"]) == [["mypy", "x"]]
     assert jobs.pop("test").commands() == [
         ["pytest", "-p", "no:randomly", "-n", "logical", "-m", "not slow", "tests"]
@@ -361,5 +369,11 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
         [["pytest", "-x"]],
         [["pytest", "tests"]],
     )
-    assert (lint.commands(), lint.tier, lint.project) == ([["sh", "-c", "ruff check && mypy"]], "manual", ())
+    assert (lint.commands(), lint.tier, lint.project) == ([["ruff", "check"], ["mypy"]], "manual", ())
+    assert others == [
+        (["sh", "-c", "cd docs && make"], False),
+        (["sh", "-c", "echo 'a && b'"], False),
+        (["sh", "-c", "a && b"], True),
+        (["pylint"], True),
+    ]
     assert draft.not_carried == ["`{env:NAME}` became its default, for LEVEL"]

@@ -40,7 +40,6 @@ def test_a_job_gets_the_outputs_that_it_needs_and_reruns_when_they_change(projec
 @pytest.mark.parametrize(
     ("folder", "command"), [(".", "pytest --cov=pkg"), ("src", "coverage run --source=src -m pytest")]
 )
-@pytest.mark.posix("it runs sh")
 def test_each_pythons_coverage_combines_to_all_under_the_checkouts_paths(
     project, two_pythons, folder, command
 ):
@@ -54,7 +53,7 @@ def test_each_pythons_coverage_combines_to_all_under_the_checkouts_paths(
           total:
             python: "{two_pythons[0]}"
             needs: unit
-            command: [sh -c 'coverage combine needs/*/.coverage', coverage report --fail-under=100]
+            command: ['coverage combine {{glob:needs/*/.coverage}}', coverage report --fail-under=100]
     """)
     project.test("-j", "2")
     data = [f".noxrig/out/unit-{python}/.coverage" for python in two_pythons]

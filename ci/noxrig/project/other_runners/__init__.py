@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from noxrig.config.job import unmarked
 from noxrig.errors import UsageError
 from noxrig.machine.python_versions import Python
 
@@ -71,7 +72,7 @@ class Declared:
 
 
 def is_test_command(words: Sequence[str]) -> bool:
-    if not words:
+    if not (words := unmarked(words)):
         return False
     if words[0].startswith("{args:"):  # the whole command is the default
         words = [*words[0][6:].rstrip("}").split(), *words[1:]] or words

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from noxrig.config import shell_words
+from noxrig.config.job import IGNORE_STATUS
 from noxrig.errors import UsageError
 from noxrig.machine import pinned_tools, uv
 from noxrig.machine.host import Machine
@@ -22,6 +23,7 @@ TIMEOUT = 120
 # The script that runs an environment's tests, in order of preference.
 _TEST_SCRIPTS = ("test", "tests", "run", "unit", "no-cov", "cov")
 _BUILT_IN = "hatch-test"
+_NEEDS_SHELL = re.compile(r"[&|;<>$`*\n]|^\w+=|^(cd|pushd|export|unset|set|source|umask|exit|!|\.)(\s|$)")
 
 
 def find(project: Project) -> str | None:
@@ -47,7 +49,7 @@ def read(project: Project, name: str, machine: Machine) -> Declared:
         try:
             base = _environment(project, env, parent, settings, own.get("matrix", ()))
             scripts = {
-                script: tuple(_words(project, line, defaults) for line in lines)
+                script: tuple(words for line in lines for words in _commands(project, line, defaults))
                 for script, lines in settings.get("scripts", {}).items()
             }
             tests = _test_script(scripts) if "matrix" in own or not has_matrix else None
@@ -147,14 +149,22 @@ def _from_root(project: Project, text: str) -> str:
     return text.replace(project.folder.as_uri(), ".").replace(str(project.folder), ".")
 
 
-def _words(project: Project, line: str, defaults: Sequence[str]) -> Words:
+def _commands(project: Project, line: str, defaults: Sequence[str]) -> list[Words]:
     """Hatch runs a line in a shell, and has put its default in place of `{args}`."""
     line = _from_root(project, line).strip()
     if default := next((text for text in defaults if line.endswith(f" {text}")), None):
         line = f"{line.removesuffix(default)}{{args:{default}}}"
     if line.startswith("- "):
-        return "sh", "-c", f"{line[2:]} || true"
-    if re.search(r"[&|;<>$`*\n]|^\w+=", line):
+        return [(IGNORE_STATUS, *_words(line[2:].strip()))]
+    # A list stops at the first failure, as `&&` does, and needs no shell.
+    parts = [part.strip() for part in line.split("&&")]
+    if all(part and not _NEEDS_SHELL.search(part) and not re.search(r"""['"\\(#]""", part) for part in parts):
+        return list(map(_words, parts))
+    return [_words(line)]
+
+
+def _words(line: str) -> Words:
+    if _NEEDS_SHELL.search(line):
         return "sh", "-c", line
     try:
         return tuple(shell_words.split(line))

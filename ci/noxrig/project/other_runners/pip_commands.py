@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from noxrig.config.job import unmarked
 from noxrig.project.declarations import normalise
 from noxrig.project.other_runners import Environment, Untranslatable, Words
 
@@ -40,7 +41,7 @@ def as_requirements(environment: Environment) -> Environment:
     own = [match for line in deps if (match := _OWN.fullmatch(line))]
     extras = [f"extra:{name}" for match in own for name in re.findall(r"[\w.-]+", match[1] or "")]
     # tox's environments come with these programs.
-    tools = [tool for tool in ("pip", "uv") if any(_starts(tool, words) for words in commands)]
+    tools = [tool for tool in ("pip", "uv") if any(_starts(tool, unmarked(words)) for words in commands)]
     return replace(
         environment,
         deps=tuple(dict.fromkeys([*(line for line in deps if not _OWN.fullmatch(line)), *tools])),
@@ -68,7 +69,7 @@ def _name(line: str) -> str | None:
     return normalise(found[0]) if found else None
 
 
-def _starts(tool: str, words: Words) -> bool:
+def _starts(tool: str, words: Sequence[str]) -> bool:
     return words[0] == tool or (words[0].startswith("python") and tool in words[1:4])
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from noxrig import scripts
+from noxrig.config.job import IGNORE_STATUS
 from noxrig.errors import UsageError
 from noxrig.machine import pinned_tools, uv
 from noxrig.machine.host import Machine
@@ -62,6 +63,8 @@ def read(project: Project, name: str, machine: Machine, for_tests: bool = False)
     }
     if defaults := sorted(variables - known - {"PATH", "HOME", "PYTHONPATH"}):
         found.changed[f"`{{env:NAME}}` became its default, for {', '.join(defaults)}"] = []
+    if re.search(r"\{glob:|replace\W+glob\b", text):
+        found.changed["`{glob:PATTERN}` became the files that match it now; a command may have it back"] = []
     if plugins := [text for text in answer["requires"] if not _HARMLESS.match(text)]:
         found.changed[f"tox's plug-ins do not run: {', '.join(plugins)}"] = []
     return found
@@ -186,15 +189,17 @@ class _Reader:
         for plain, marked in [*zip(setup, setup, strict=True), *self._pairs(with_arguments)]:
             typed = _with_placeholders(*(self.paths.joined(each["words"]) for each in (plain, marked)))
             words = tuple(map(self.paths.word, typed))
+            if plain["ignored"] and other_runners.is_test_command(words):
+                self.changes.append("a `-` no longer ignores failed tests; `allow_failure` does")
             # A program such as `coverage run` opens its argument, and does not search PATH for it.
             files = {at: name for at, word in enumerate(typed) if at and (name := self.paths.script(word))}
-            if files or plain["ignored"] or plain["inverted"]:
+            if files or plain["inverted"]:
                 text = " ".join(
                     f'"$(command -v {files[at]})"' if at in files else _for_shell(word)
                     for at, word in enumerate(words)
                 )
-                words = ("sh", "-c", "! " * plain["inverted"] + text + " || true" * plain["ignored"])
-            yield words
+                words = ("sh", "-c", "! " * plain["inverted"] + text)
+            yield (IGNORE_STATUS, *words) if plain["ignored"] else words
 
     def _pairs(self, with_arguments: Mapping[str, Any]) -> Iterator[tuple[Any, Any]]:
         """Each command as it is with no arguments, and with the marker as its argument."""

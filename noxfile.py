@@ -31,8 +31,9 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Check the source with mypy, strictly."""
-    dev(session, "mypy")
-    dev(session, "mypy", "ci/dev", "noxfile.py")
+    for platform in ("linux", "win32"):
+        dev(session, "mypy", "--platform", platform)
+        dev(session, "mypy", "--platform", platform, "ci/dev", "noxfile.py")
     with session.chdir("runtime"):
         dev(session, "mypy")
 

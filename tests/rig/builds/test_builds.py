@@ -167,7 +167,8 @@ def test_a_python_that_the_project_rules_out_is_named(project):
 
 
 def test_a_folder_that_cannot_stand_in_path_is_refused(new_project):
-    assert "holds `:`" in new_project("a:b").script("").test(expect=3).cell["reason"]
+    cell = new_project(f"a{os.pathsep}b").script("").test(expect=3).cell
+    assert f"holds `{os.pathsep}`" in cell["reason"]
 
 
 def test_a_new_file_in_a_folder_that_setup_py_lists_is_followed(project, index):

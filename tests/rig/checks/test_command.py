@@ -38,7 +38,7 @@ def test_a_branch_that_is_behind_gets_a_warning_and_the_command(project, check, 
         "this branch is 2 commits behind main run `git rebase main`",
     )
     project.git("remote", "add", "origin", ".")
-    project.git("fetch", "--quiet", "origin")
+    project.git("update-ref", "refs/remotes/origin/main", "main")
     assert "`git fetch origin && git rebase origin/main`" in check("base").text
     project.git("rebase", "--quiet", "main")
     assert check("base", settings="{branch: main}")["reason"] == "up to date with main"
@@ -79,6 +79,7 @@ def test_an_index_that_is_down_is_an_error_and_no_pass(project, index, check):
     assert check("wheel", expect=3)["status"] == "error"
 
 
+@pytest.mark.posix("a file's name has a line break")
 def test_annotations_are_escaped_and_lead_from_the_top_of_the_repository(project, check):
     project.commit().write({"sub/a,b%.md": "\n[x](<gone\\:\\:stop>)\n[y](gone.md)", "sub/x\n::error::no": ""})
     project.write({"sub/ci/rig.yaml": "checks: {locks: false}"})

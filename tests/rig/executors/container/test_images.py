@@ -81,6 +81,7 @@ def test_an_image_without_the_cells_python_is_exit_3(boxed):
     assert reason == "the image rig-test/python:3.12 has no Python 3.9: its `python3` is 3.12"
 
 
+@pytest.mark.posix("noxrig starts no container there")
 def test_with_no_engine_a_required_cell_is_exit_3_and_an_optional_one_is_skipped(project):
     project.script("", "executor: docker\njobs: {may: {optional: true}, must: {}}")
     may, must = project.test(expect=3, env={"DOCKER_HOST": f"unix://{project.root}/s"}).json["cells"]
@@ -98,6 +99,7 @@ def test_with_no_engine_a_required_cell_is_exit_3_and_an_optional_one_is_skipped
         ("ci/box", "write `image: ci/box/Dockerfile`"),
     ],
 )
+@pytest.mark.posix("noxrig starts no container there")
 def test_an_image_that_can_be_neither_a_name_nor_a_file_is_exit_2(project, image, said):
     project.write({"ci/box/Dockerfile": ""}).script("", f"executor: docker\nimage: {image}")
     assert said in project.run("test", expect=2, env={"DOCKER_HOST": f"unix://{project.root}/s"}).err
@@ -129,6 +131,7 @@ def test_a_fault_in_the_users_logins_is_exit_3_and_not_blamed_on_the_engine(boxe
     assert said in boxed.script("", "image: Dockerfile").test(expect=3).cell["reason"]
 
 
+@pytest.mark.posix("noxrig starts no container there")
 def test_an_engine_that_never_answers_can_be_interrupted(project, tmp_path_factory):
     path = tmp_path_factory.mktemp("silent") / "s"
     project.script("", "executor: docker\nimage: any").run("lock")
@@ -170,6 +173,7 @@ def test_a_recipe_finds_every_base_and_copied_file_however_it_is_saved(project, 
     assert clean.tag(["a newer base"]) != clean.tag(["id"])
 
 
+@pytest.mark.posix("noxrig starts no container there")
 def test_a_recipe_holds_what_the_engine_would_copy_and_no_more(project, read):
     names = "a.py src/b.py src/Keep.md src/keep.md src/x/y/keys/id src/docs/c src/docs/d real.txt".split()
     project.write(dict.fromkeys(names, ""))

@@ -1,15 +1,12 @@
 """Takes secrets, the user's name and the home folder out of a dump."""
 
-import os
 import re
-import sys
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from noxrig.dumps.model import Dump
-from noxrig.system import masking
+from noxrig.system import account, masking
 from noxrig_bot import MASK, is_secret_name, mask_secrets
 
 # The allow-list: the only variables whose values are shown, but for those that a job sets in `env`.
@@ -54,7 +51,7 @@ class Redactor:
     def __init__(self, variables: Mapping[str, str], places: Mapping[str, str] | None = None) -> None:
         """Masks the secrets among `variables`, and replaces the paths in `places`."""
         self._secrets = sorted(masking.spellings(variables), key=len, reverse=True)
-        homes, names = _identity()
+        homes, names = account.homes_and_names()
         self._places = {**dict.fromkeys(homes, "~"), **(places or {})}
         longest_first = sorted(self._places, key=len, reverse=True)
         self._place = re.compile(rf"(?<![\w.])(?:{_any(longest_first)})(?![\w.-])")
@@ -92,17 +89,3 @@ class Redactor:
 
 def _any(texts: Collection[str]) -> str:
     return "|".join(map(re.escape, texts)) or "(?!)"
-
-
-def _identity() -> tuple[set[str], set[str]]:
-    homes = {os.path.expanduser("~")}
-    names = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")}
-    if sys.platform != "win32":
-        import pwd
-
-        with suppress(KeyError):
-            account = pwd.getpwuid(os.getuid())
-            homes.add(account.pw_dir)
-            names.add(account.pw_name)
-    homes = {normal_key.rstrip("/\\") for home in homes for normal_key in (home, os.path.realpath(home))}
-    return homes - {"", "~"}, names - {""}

@@ -1,14 +1,13 @@
 """Passes the lines typed at the terminal to a debugger in a cell, when it asks for them."""
 
 import os
-import select
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from noxrig.scripts.debugger_input import LINE, REQUEST
-from noxrig.system import storage
+from noxrig.system import storage, streams
 
 
 class Relay:
@@ -38,7 +37,7 @@ class Relay:
         """Takes no more than one line, so that what is typed ahead stays for the shell. Empty at Ctrl-D."""
         line = b""
         while not line.endswith(b"\n") and not self._over.is_set():
-            if os.name == "nt" or select.select([0], [], [], 0.05)[0]:
+            if streams.wait_for_input(0.05):
                 try:
                     byte = os.read(0, 1)
                 except OSError:  # the terminal has gone

@@ -77,5 +77,4 @@ def hand_over(executor: Executor, name: str, cwd: Path, env: dict[str, str], arg
     shell = [command_lines.user_shell() if executor.on_host else "/bin/sh"]
     # Start-up files would put the user's own Python back in front.
     shell += _NO_STARTUP_FILES.get(os.path.basename(shell[0]).lower(), [])
-    prompt = {"PROMPT": f"({name}) $P$G"} if os.name == "nt" else {"PS1": f"({name}) $ "}
-    return executor.interact(Command(shell, cwd, {**env, **prompt}))
+    return executor.interact(Command(shell, cwd, {**env, **command_lines.prompt_variables(name)}))

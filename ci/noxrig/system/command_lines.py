@@ -29,6 +29,17 @@ def user_shell() -> str:
     return os.environ.get("SHELL", "/bin/sh")
 
 
+def prompt_variables(name: str) -> dict[str, str]:
+    """The variables that put a name in the shell's prompt."""
+    return {"PROMPT": f"({name}) $P$G"} if sys.platform == "win32" else {"PS1": f"({name}) $ "}
+
+
+def diff(before: str, after: str) -> str:
+    """A command that compares two files. Windows has no `diff`."""
+    program = ["git", "diff", "--no-index"] if sys.platform == "win32" else ["diff", "-uN"]
+    return join([*program, before, after])
+
+
 def quote(word: str) -> str:
     """For a command to paste. On Windows, double quotes serve both cmd.exe and PowerShell."""
     if sys.platform != "win32":

@@ -1,4 +1,4 @@
-"""Sets up noxrig's own output, so that printing never fails on an encoding."""
+"""Handles noxrig's own input and output, so that printing never fails on an encoding."""
 
 import errno
 import io
@@ -26,3 +26,10 @@ def is_reader_gone(error: OSError) -> bool:
     if sys.platform == "win32" and error.errno == errno.EINVAL:
         return error.filename is None and error.winerror is None
     return isinstance(error, BrokenPipeError)
+
+
+def wait_for_input(seconds: float) -> bool:
+    """Whether there is input to read. Windows cannot tell, so there the read itself has to wait."""
+    import select
+
+    return sys.platform == "win32" or bool(select.select([0], [], [], seconds)[0])

@@ -64,5 +64,4 @@ def _comparison(old_files: OldFiles, path: str, old: str | None) -> tuple[str, .
     if old and old.startswith(manifests.LINK):
         return ()
     before = storage.shown(old_files.place(path, old)) if old else os.devnull
-    program = ["git", "diff", "--no-index"] if os.name == "nt" else ["diff", "-uN"]
-    return (command_lines.join([*program, before, storage.shown(old_files.root / path)]),)
+    return (command_lines.diff(before, storage.shown(old_files.root / path)),)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
+from noxrig.errors import ProjectError
 from noxrig.machine.gpus import Gpu
 from noxrig.results import Result, Status, outputs, runner_reports, verdicts
 from noxrig.results.runner_reports import Report
@@ -92,7 +93,10 @@ def _in_turn(
     """Stops at the first command that fails. Returns the last that ran, how it ended, and every report."""
     job, tree, started = opened.cell.job, opened.top, time.monotonic()
     found: list[Report] = []
-    for typed, ignores_status in job.steps(opened.arguments):
+    if not (steps := job.steps(opened.arguments)):
+        hint = "give a command after `--`, or a default such as `{args:pytest}`"
+        raise ProjectError("its command is only `{args}`, and there are none", hint)
+    for typed, ignores_status in steps:
         argv = command_globs.expand(typed, opened.working_folder())
         resolved = opened.resolve(argv)
         log.line(f"$ {mask_secrets(shlex.join(argv))}")

@@ -60,3 +60,9 @@ def test_a_dash_lets_no_broken_run_of_tests_pass(project, test, more, status):
 )
 def test_a_misplaced_dash_is_explained(project, command, said):
     assert said in project.config(f"command: {command}").run("list", expect=2).err
+
+
+def test_a_command_that_is_only_the_arguments_fails_without_them(project):
+    project.config(f"{BASE}requirements: []\ncommand: '{{args}}'")
+    assert "only `{args}`" in project.test(expect=1).cell["reason"]
+    assert project.test("--", "python", "-V").cell["status"] == "passed"

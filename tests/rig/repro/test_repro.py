@@ -24,11 +24,13 @@ def test_a_dump_is_rebuilt_on_its_python_and_what_differs_is_listed(project, ind
         ("libd", "1.0"),
     ):
         index.add(name, version)
-    index.add("libw", tag="py3-none-win_amd64")
+    index.add(
+        "libw", tag="py3-none-" + ("win_amd64" if project.other_platform == "windows" else "linux_x86_64")
+    )
     dump = {
         "schema": 1,
         "python": {"version": f"{two_pythons[0]}.98"},
-        "os": {"system": "windows"},
+        "os": {"system": project.other_platform},
         "gpus": [{"model": "NVIDIA Z9", "driver": "1.0"}],
         "packages": {
             "liba": "1.0",
@@ -44,7 +46,7 @@ def test_a_dump_is_rebuilt_on_its_python_and_what_differs_is_listed(project, ind
     assert done.json["packages"] == {"liba": "1.0", "libb": "1.0", "libd": "1.0"}
     for part in (
         "with 3 of 6 packages",
-        "windows in the report",
+        f"{project.other_platform} in the report",
         "NVIDIA Z9 in the report",
         ".98 in the report",
         "libc 9.0: the index has no such release",

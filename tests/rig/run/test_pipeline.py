@@ -27,12 +27,12 @@ def test_the_summary_names_failures_the_log_and_the_rerun_with_the_checkouts_pat
     done = project.config(f"python: {two_pythons}").run("test", "--", "-k", "not none", expect=1)
     for python in two_pythons:
         assert re.search(rf"test-{python} +failed +1 passed, 1 failed, 1 error, 2 skipped +\d", done.out)
-        assert f"rerun: noxrig test test-{python} -- -k 'not none'" in done.out
+        assert f"rerun: noxrig test test-{python} -- -k 'not none'" in done.out.replace('"', "'")
     assert "tests/test_a.py::test_bad - ValueError: wrong" in done.out
     assert "\x1b" not in done.text
     log = re.search(r"log: +(\S+)", done.out)[1]
     for text in (project.read(log), project.read(log.replace("log.txt", "junit.xml"))):
-        assert "pkg/__init__.py:2: ValueError" in text
+        assert f"pkg{os.sep}__init__.py:2: ValueError" in text
         assert ".noxrig" not in text
 
 

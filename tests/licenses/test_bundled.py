@@ -52,6 +52,12 @@ def test_a_notice_is_tied_to_the_libraries_that_it_names(bundled, texts):
     assert bundled(files) == {"libgeo": "LGPL-2.1-only", "libzipper": "BSD-3-Clause"}
 
 
+def test_a_notice_in_a_wheel_for_windows_has_backslashes(bundled, texts):
+    stanza = "\nName: Geometry\nFiles: pkg.libs\\libgeo*.dll\nLicense: LGPLv2.1\n"
+    files = {"@/LICENSE": f"{texts.mit}{stanza}".replace("\n", "\r\n"), "pkg.libs/libgeo64_-3ef06f11.dll": ""}
+    assert bundled(files) == {"libgeo64_": "LGPL-2.1-only"}
+
+
 def test_libraries_with_no_notice(bundled):
     files = {
         "pkg.libs/libssl-3e69114b.so.1.1": "",

@@ -103,7 +103,7 @@ def _contrary_classifiers(package: Evidence, own: Detection) -> Iterator[_Part]:
 
 
 def _section(section: sections.Section, name: str, where: str) -> Iterator[_Part]:
-    globs = tuple(glob for glob in re.split(r"[,\s]+", section.field("Files")) if glob)
+    globs = tuple(glob for glob in re.split(r"[,\s]+", section.field("Files").replace("\\", "/")) if glob)
     found, stated = section.found, section.field("Licen[cs]e")
     answer = Detection(texts.all_terms(found), f"text in {where}")
     if stated and (section.name or not found.passages):

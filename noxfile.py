@@ -34,8 +34,8 @@ def types(session: nox.Session) -> None:
     for platform in ("linux", "win32"):
         dev(session, "mypy", "--platform", platform)
         dev(session, "mypy", "--platform", platform, "ci/dev", "noxfile.py")
-    with session.chdir("runtime"):
-        dev(session, "mypy")
+        with session.chdir("runtime"):
+            dev(session, "mypy", "--platform", platform)
 
 
 @nox.session

@@ -79,10 +79,17 @@ licenses:
     Python-2.0.1, Zlib, ZPL-2.1]
   allow_in_tests: [BSD-2-Clause-Views, BSD-4-Clause-UC, curl, ICU, IJG,
     libpng-1.6.35, libpng-2.0, Minpack, MPL-2.0, NAIST-2003, OpenSSL, Spencer-94]
-  exceptions:
+  exceptions:  # wheels differ by platform, so each platform reports some of these as unused
+    google-re2: &msvc {license: LicenseRef-Proprietary, reason: Its wheel for Windows has Microsoft's redistributable C++ runtime.}
+    cuda-bindings: *msvc
+    cuda-core: *msvc
+    onnx: *msvc
+    optree: *msvc
     certifi: {license: MPL-2.0, reason: Installed unmodified as its own package.}
     pathspec: {license: MPL-2.0, reason: Installed unmodified as its own package.}
-    ml-dtypes: {license: MPL-2.0, reason: It compiles in Eigen. We use its wheel unmodified.}
+    ml-dtypes:
+      - {license: MPL-2.0, reason: It compiles in Eigen. We use its wheel unmodified.}
+      - *msvc
     pip: {license: MPL-2.0, reason: It vendors certifi. We use its wheel unmodified.}
     setuptools:
       - {license: MPL-2.0, reason: It vendors a validator of pyproject.toml. We use its wheel unmodified.}
@@ -91,7 +98,10 @@ licenses:
     numpy:
       - {license: GPL-3.0-or-later WITH GCC-exception-3.1, reason: The exception covers the Fortran runtime.}
       - {license: LGPL-2.1-or-later, reason: It links libquadmath dynamically.}
-    cupy-cuda12x: {license: NOASSERTION, reason: Its copy of the Kokkos headers has no licence file. CuPy is an optional extra.}
+      - *msvc
+    cupy-cuda12x:
+      - {license: NOASSERTION, reason: Its copy of the Kokkos headers has no licence file. CuPy is an optional extra.}
+      - *msvc
     cuda-toolkit: {license: NOASSERTION, reason: It holds no files and only names the packages below.}
     nvidia-cublas-cu12: &cuda {license: LicenseRef-Proprietary, reason: Users of the extra `gpu` install the CUDA toolkit under its own terms.}
     nvidia-cuda-nvrtc-cu12: *cuda
@@ -117,6 +127,8 @@ licenses:
       - {license: libtiff, reason: The permissive licence of a bundled library.}
       - {license: MIT-Modern-Variant, reason: The permissive licence of a bundled library.}
       - {license: MIT-open-group, reason: The permissive licence of a bundled library.}
+      - {license: BSD-4.3TAHOE, reason: The permissive licence of a bundled library.}
+      - {license: GPL-2.0-only, reason: Its wheel for Windows quotes both of FreeType's licences. We take the permissive one.}
       - {license: TCL, reason: The permissive licence of a bundled library.}
     simplejpeg:
       - {license: IJG, reason: The permissive licence of libjpeg-turbo.}

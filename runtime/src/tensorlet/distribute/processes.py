@@ -84,7 +84,7 @@ class Processes:
 
 def _end(process: subprocess.Popen[str]) -> None:
     """Kill a process and its children."""
-    if process.returncode is None and hasattr(os, "killpg"):
+    if sys.platform != "win32" and process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()

@@ -113,7 +113,7 @@ def _ragged_to_dense(
         rows = _row_ids(level) if kind == "ROW_SPLITS" else level
         check_indices(rows, len(places[0]))
         places = [*(axis[rows] for axis in places), np.arange(len(rows)) - np.searchsorted(rows, rows)]
-        natural.append(places[-1].max(initial=-1) + 1)
+        natural.append(int(places[-1].max(initial=-1)) + 1)
     wanted = sizes[: len(natural)] if sizes.ndim else np.full(len(natural), -1)
     outer = np.where(wanted < 0, natural, wanted)
     result, kept = np.full((*outer, *values.shape[1:]), default), (np.stack(places, 1) < outer).all(1)

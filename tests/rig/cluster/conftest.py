@@ -1,5 +1,6 @@
 """Real Dask schedulers and workers on loopback."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -60,6 +61,9 @@ class Cluster:
 
 @pytest.fixture(scope="session")
 def start_cluster(tmp_path_factory):
+    if os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("under Wine, Dask never finishes calibrating its clock")
+
     @contextmanager
     def start(env, *options):
         cluster = Cluster(tmp_path_factory.mktemp("cluster"), env, *options)

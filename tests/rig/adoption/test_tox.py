@@ -377,3 +377,17 @@ def test_hatchs_matrix_becomes_axes_and_its_other_scripts_manual_jobs(project, r
         (["pylint"], True),
     ]
     assert draft.not_carried == ["`{env:NAME}` became its default, for LEVEL"]
+
+
+def test_the_options_of_hatch_test_go_to_the_tests_and_not_to_a_report(project, request, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(request.config.rootpath / ".pytest_cache"))
+    text = """
+        [envs.hatch-test]
+        matrix = [{python = ["3.12"]}]
+        scripts.run = "coverage run -m pytest && coverage report"
+    """
+    jobs, _ = carried(project, {"hatch.toml": text})
+    assert jobs["test"].commands() == [
+        ["coverage", "run", "-m", "pytest", "-p", "no:randomly", "tests"],
+        ["coverage", "report"],
+    ]

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -55,8 +55,7 @@ def read(project: Project, name: str, machine: Machine) -> Declared:
             tests = _test_script(scripts) if "matrix" in own or not has_matrix else None
             if tests and ("matrix" in own or tests in table(own, "scripts")):
                 more = _test_arguments(settings) if parent == _BUILT_IN else ()
-                commands = (*scripts[tests][:-1], (*scripts[tests][-1], *more))
-                found.environments.append(replace(base, commands=commands))
+                found.environments.append(replace(base, commands=_with_options(scripts[tests], more)))
             others = [script for script in table(own, "scripts") if script != tests and script in scripts]
             found.environments += _tasks(
                 found, base, parent or "default", {key: scripts[key] for key in others}
@@ -129,6 +128,12 @@ def _tasks(
         name = script if parent == "default" else f"{parent}-{script}"
         if all(each.name != name for each in found.environments):
             yield replace(base, name=name, factors=(name,), is_default=False, commands=commands)
+
+
+def _with_options(commands: Sequence[Words], options: Iterable[str]) -> tuple[Words, ...]:
+    """The options go to the last command that runs tests, and not to a report that follows it."""
+    last = max(at for at, words in enumerate(commands) if other_runners.is_test_command(words))
+    return *commands[:last], (*commands[last], *options), *commands[last + 1 :]
 
 
 def _test_arguments(settings: Mapping[str, Any]) -> Iterator[str]:

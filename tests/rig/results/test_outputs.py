@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -60,7 +61,7 @@ def test_each_pythons_coverage_combines_to_all_under_the_checkouts_paths(
     project.run("report", "--fail-under=100", f"--data-file={data[0]}", program="coverage", expect=2)
     project.run("combine", *data, program="coverage")
     report = project.run("report", "--fail-under=100", program="coverage").out
-    assert f"\n{folder}/pkg/__init__.py".replace("./", "") in report.replace("\\", "/")
+    assert f"\n{Path(folder, 'pkg', '__init__.py')}" in report
 
 
 def test_a_double_star_may_touch_other_characters(project):

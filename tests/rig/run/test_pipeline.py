@@ -25,9 +25,10 @@ def test_the_summary_names_failures_the_log_and_the_rerun_with_the_checkouts_pat
         {"pkg/__init__.py": "def fail():\n    raise ValueError('wrong')", "tests/test_a.py": MIXED}
     )
     done = project.config(f"python: {two_pythons}").run("test", "--", "-k", "not none", expect=1)
+    quoted = '"not none"' if os.name == "nt" else "'not none'"
     for python in two_pythons:
         assert re.search(rf"test-{python} +failed +1 passed, 1 failed, 1 error, 2 skipped +\d", done.out)
-        assert f"rerun: noxrig test test-{python} -- -k 'not none'" in done.out.replace('"', "'")
+        assert f"rerun: noxrig test test-{python} -- -k {quoted}" in done.out
     assert "tests/test_a.py::test_bad - ValueError: wrong" in done.out
     assert "\x1b" not in done.text
     log = re.search(r"log: +(\S+)", done.out)[1]
